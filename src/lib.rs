@@ -1,0 +1,28 @@
+//! The engine behind `git speckit`. Modules are listed from the top layer down, and each imports
+//! only from those below it.
+
+pub mod cli;
+
+pub mod ui;
+
+pub mod ops;
+
+pub mod runner;
+
+pub mod workflow;
+
+pub mod project;
+pub mod spec;
+
+pub mod store;
+
+pub mod forge;
+
+pub mod git;
+
+pub mod config;
+pub mod process;
+
+pub mod error;
+pub mod files;
+pub mod redact;

@@ -1,0 +1,3 @@
+//! Every integration test, in one binary so that gix is linked once.
+
+mod support;

@@ -1,0 +1,3 @@
+//! What the tests share: scratch repositories, and stand-ins for the model's and the forge's servers.
+
+pub mod outside;
