@@ -1,1 +1,4 @@
-//! spec
+//! What a project's spec folders say, and byte-exact edits to them. Everything here maps values to
+//! values: files arrive through [`crate::files::Files`].
+
+pub mod text;
