@@ -1,1 +1,108 @@
-//! process
+//! The only place that starts a child process.
+//!
+//! Short trusted children go through [`capture`]. Anything that runs a user's or an agent's code goes
+//! through [`supervise`] or [`collect`], which bound its time and output and end all that it started.
+//! Every child leads its own process group, so a Ctrl-C reaches us alone and we choose when it stops.
+
+mod excerpt;
+pub mod interrupt;
+mod job;
+mod lines;
+mod mark;
+#[cfg(all(test, unix))]
+mod tests;
+
+#[cfg(unix)]
+#[path = "unix/mod.rs"]
+mod system;
+#[cfg(windows)]
+#[path = "windows.rs"]
+mod system;
+
+use std::io::Write;
+use std::path::Path;
+use std::process::{Child, Command, Stdio};
+
+use anyhow::{Context, Result};
+
+pub use excerpt::Excerpt;
+pub use job::{End, Flow, Job, Stream, collect, collect_leaving_children, supervise};
+pub use mark::MARKS_VARIABLE;
+
+/// POSIX promises that an empty pipe takes this much without blocking.
+const FITS_IN_A_PIPE: usize = 512;
+
+/// `script` run by the POSIX shell. On Windows that is the one git brings, as it is for git's hooks.
+pub fn shell(script: &str) -> Command {
+    let mut command = Command::new(if cfg!(unix) { "/bin/sh" } else { "sh" });
+    command.arg("-c").arg(script);
+    command
+}
+
+#[derive(Clone, Debug)]
+pub struct Captured {
+    /// `None` when a signal ended the child.
+    pub code: Option<i32>,
+    pub stdout: Vec<u8>,
+    pub stderr: Vec<u8>,
+}
+
+impl Captured {
+    pub fn success(&self) -> bool {
+        self.code == Some(0)
+    }
+}
+
+/// Runs a short trusted child to its end. Nothing interrupts it and nothing limits its output.
+pub fn capture(command: &mut Command, stdin: &[u8]) -> Result<Captured> {
+    system::own_group(command);
+    let mut child = spawn(command.stdin(input(stdin)).stdout(Stdio::piped()).stderr(Stdio::piped()))?;
+    let output = std::thread::scope(|scope| {
+        if let Some(mut pipe) = child.stdin.take() {
+            // A child that stops reading says why through its exit status.
+            let mut feed = move || drop(pipe.write_all(stdin));
+            if stdin.len() <= FITS_IN_A_PIPE {
+                feed();
+            } else {
+                scope.spawn(feed);
+            }
+        }
+        child.wait_with_output()
+    })?;
+    Ok(Captured { code: output.status.code(), stdout: output.stdout, stderr: output.stderr })
+}
+
+/// Starts a process that outlives this one and its terminal, with both streams appended to `log`.
+pub fn spawn_detached(mut command: Command, log: &Path) -> Result<u32> {
+    let file = create_parent(log)
+        .and_then(|()| std::fs::File::options().create(true).append(true).open(log))
+        .with_context(|| format!("cannot write {}", log.display()))?;
+    system::own_session(&mut command);
+    let mut child = spawn(command.stdin(Stdio::null()).stdout(file.try_clone()?).stderr(file))?;
+    let pid = child.id();
+    // Unreaped, a finished child would look alive for as long as this process runs.
+    std::thread::spawn(move || child.wait());
+    Ok(pid)
+}
+
+/// Ends what the jobs with this mark left behind when their supervisor died, and counts the processes.
+/// They are found by the mark in their environment, so a reused process id misleads nothing.
+pub fn end_marked(mark: &str) -> usize {
+    // Asked from inside such a job, it would end the caller and its parents.
+    if mark.is_empty() || mark::is_inherited(mark) { 0 } else { system::end_marked(&mark::word(mark)) }
+}
+
+fn create_parent(file: &Path) -> std::io::Result<()> {
+    file.parent().map_or(Ok(()), std::fs::create_dir_all)
+}
+
+fn input(stdin: &[u8]) -> Stdio {
+    if stdin.is_empty() { Stdio::null() } else { Stdio::piped() }
+}
+
+fn spawn(command: &mut Command) -> Result<Child> {
+    command.spawn().with_context(|| match command.get_current_dir() {
+        Some(dir) => format!("cannot start {} in {}", command.get_program().display(), dir.display()),
+        None => format!("cannot start {}", command.get_program().display()),
+    })
+}

@@ -1,0 +1,33 @@
+//! Turns SIGINT, SIGTERM and SIGHUP into a request that long work looks at when it is safe to stop.
+
+use std::sync::{Condvar, Mutex, Once, PoisonError};
+use std::time::Duration;
+
+static REQUESTED: Mutex<bool> = Mutex::new(false);
+static CHANGED: Condvar = Condvar::new();
+
+/// From here on the signals no longer end the process. Starts a thread, the first time only.
+pub fn install() {
+    static ONCE: Once = Once::new();
+    ONCE.call_once(|| {
+        super::system::respecting_nohup(|| {
+            // Without a handler the signals keep their default effect, which recovery copes with.
+            let _ = ctrlc::set_handler(|| {
+                *REQUESTED.lock().unwrap_or_else(PoisonError::into_inner) = true;
+                CHANGED.notify_all();
+            });
+        });
+    });
+}
+
+pub fn requested() -> bool {
+    *REQUESTED.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Waits for `duration`. False when an interrupt cut that short.
+pub fn sleep(duration: Duration) -> bool {
+    install();
+    let requested = REQUESTED.lock().unwrap_or_else(PoisonError::into_inner);
+    let waited = CHANGED.wait_timeout_while(requested, duration, |requested| !*requested);
+    !*waited.unwrap_or_else(PoisonError::into_inner).0
+}

@@ -1,0 +1,40 @@
+//! Process groups, sessions and signals on Unix.
+
+mod running;
+mod sweep;
+
+#[cfg(target_os = "linux")]
+#[path = "procfs.rs"]
+mod table;
+#[cfg(not(target_os = "linux"))]
+#[path = "ps.rs"]
+mod table;
+
+use std::os::unix::process::CommandExt;
+use std::process::Command;
+
+pub use running::Running;
+
+pub fn own_group(command: &mut Command) {
+    command.process_group(0);
+}
+
+pub fn own_session(command: &mut Command) {
+    // SAFETY: setsid is one system call, and safe between fork and exec.
+    unsafe { command.pre_exec(|| Ok(rustix::process::setsid().map(drop)?)) };
+}
+
+pub fn end_marked(word: &str) -> usize {
+    sweep::end_all(word, None)
+}
+
+/// Installs signal handlers, but keeps ignoring SIGHUP when `nohup` asked for that.
+pub fn respecting_nohup(install: impl FnOnce()) {
+    // SAFETY: ignoring a signal runs no code of ours.
+    let ignore_hangup = || unsafe { libc::signal(libc::SIGHUP, libc::SIG_IGN) };
+    let was_ignored = ignore_hangup() == libc::SIG_IGN;
+    install();
+    if was_ignored {
+        ignore_hangup();
+    }
+}
