@@ -1,0 +1,180 @@
+//! The project as GitLab's REST and GraphQL APIs show it.
+
+use git_speckit::forge::{Mergeable, Method, PullState, Review, RunState};
+use serde_json::{Value, json};
+
+use super::project::{Ci, Project, PullRequest, US, WRITERS, WorkflowRun};
+use super::{Answer, Call, graphql, refuse, text};
+
+const SITE: &str = "http://127.0.0.1/acme/demo";
+
+pub fn answer(project: &mut Project, call: &Call) -> Answer {
+    let path = match call.path[..] {
+        ["api", "graphql"] => {
+            return Ok(graphql::execute(&call.body, &mut |_, name, with| Ok(field(project, name, with))));
+        }
+        ["api", "v4", "user"] => return Ok(user(project, US)),
+        ["api", "v4", "projects", "acme/demo" | "1", ref rest @ ..] => rest,
+        _ => return refuse(404, "404 Project Not Found"),
+    };
+    let body = &call.body;
+    match (call.method, path) {
+        ("GET", []) => Ok(json!({"id": 1, "default_branch": project.default_branch()})),
+        ("GET", ["merge_requests"]) => {
+            let mut pulls = project.pulls.clone();
+            pulls.retain(|pull| call.query.get("source_branch").is_none_or(|branch| *branch == pull.branch));
+            Ok(pulls.iter().rev().map(|pull| merge_request(project, pull)).collect())
+        }
+        ("POST", ["merge_requests"]) => {
+            let [branch, base, title, about] =
+                ["source_branch", "target_branch", "title", "description"].map(|key| text(&body[key]));
+            let number = project.open(branch, base, title, about, false)?;
+            answer_about(project, call, &number.to_string(), &[])
+        }
+        (_, ["merge_requests", number, action @ ..]) => answer_about(project, call, number, action),
+        ("GET", ["members", "all", id]) => match project.named_by(id)?.as_str() {
+            "reporter" => Ok(json!({"access_level": 20})),
+            name if WRITERS.contains(&name) => Ok(json!({"access_level": 30})),
+            _ => refuse(404, "404 Not found"),
+        },
+        ("GET", ["pipelines"]) => Ok(match call.query.get("sha") {
+            Some(commit) => {
+                let found = pipeline(project, commit);
+                if found.is_none() {
+                    project.checks_were_read();
+                }
+                found.into_iter().collect()
+            }
+            None => {
+                project.runs.iter().rev().filter(|r| Some(&r.workflow) == call.query.get("name")).map(run).collect()
+            }
+        }),
+        ("POST", ["pipeline"]) => {
+            let id = project.start_run(text(&body["variables"][0]["value"]), text(&body["ref"]))?;
+            project.run(&id.to_string()).map(run)
+        }
+        ("GET", ["pipelines", id]) => project.run(id).map(run),
+        ("GET", ["pipelines", id, "jobs"]) => {
+            let checks = project.checks_of(&project.named_by(id)?);
+            project.checks_were_read();
+            let job = |(name, result): &(String, Ci)| json!({"id": project.id_of(name), "name": name, "status": status(*result), "web_url": SITE});
+            Ok(checks.iter().rev().map(job).collect())
+        }
+        ("GET", ["jobs", id, "trace"]) => project.job_log(id),
+        _ => refuse(404, "404 Not found"),
+    }
+}
+
+fn answer_about(project: &mut Project, call: &Call, number: &str, action: &[&str]) -> Answer {
+    let (pull, body) = (project.pull(number)?, &call.body);
+    match (call.method, action) {
+        ("PUT", []) => project.pull_mut(pull.number).body = text(&body["description"]).to_owned(),
+        (_, []) => {}
+        ("PUT", ["merge"]) => {
+            let method = if body["squash"] == true { Method::Squash } else { Method::Merge };
+            project.request_merge(&pull, body["sha"].as_str(), method)?;
+        }
+        ("GET", ["approvals"]) => {
+            let left = u8::from(project.review == Review::Awaited);
+            return Ok(json!({"approvals_left": left, "approved_by": approvers(project)}));
+        }
+        ("POST", ["notes"]) => project.remark(pull.number, US, text(&body["body"]), false),
+        ("GET", ["notes"]) => {
+            let mut notes = vec![json!({"system": true, "body": "added 1 commit", "author": user(project, US)})];
+            for remark in &pull.remarks {
+                notes.push(json!({"system": false, "body": remark.body, "author": user(project, &remark.author)}));
+            }
+            return Ok(notes.into());
+        }
+        _ => return refuse(404, "404 Not found"),
+    }
+    Ok(merge_request(project, &project.pull(number)?))
+}
+
+fn user(project: &mut Project, name: &str) -> Value {
+    json!({"id": project.id_of(name), "username": name})
+}
+
+fn approvers(project: &Project) -> Value {
+    (project.review == Review::Approved).then(|| json!({"username": "maintainer"})).into_iter().collect()
+}
+
+fn status(result: Ci) -> &'static str {
+    match result {
+        Ci::None | Ci::Pending => "running",
+        Ci::Passed => "success",
+        Ci::Failed => "failed",
+        Ci::Cancelled => "canceled",
+        Ci::Skipped => "skipped",
+    }
+}
+
+fn pipeline(project: &mut Project, commit: &str) -> Option<Value> {
+    let checks = project.checks_of(commit);
+    let by_weight = [Ci::Pending, Ci::Failed, Ci::Cancelled, Ci::Passed, Ci::Skipped];
+    let result = by_weight.into_iter().find(|result| checks.iter().any(|check| check.1 == *result))?;
+    Some(json!({"id": project.id_of(commit), "sha": commit, "status": status(result)}))
+}
+
+fn run(run: &WorkflowRun) -> Value {
+    let status = match run.state {
+        RunState::Running => "running",
+        RunState::Passed => "success",
+        RunState::Failed => "failed",
+    };
+    let url = format!("{SITE}/-/pipelines/{}", run.id);
+    json!({"id": run.id, "ref": run.branch, "sha": run.head, "status": status, "web_url": url})
+}
+
+fn merge_request(project: &mut Project, pull: &PullRequest) -> Value {
+    let state = match pull.state {
+        PullState::Open => "opened",
+        PullState::Merged => "merged",
+        PullState::Closed => "closed",
+    };
+    let detail = match project.mergeable(pull) {
+        Mergeable::Yes => "mergeable",
+        Mergeable::Conflicting => "conflict",
+        Mergeable::Behind => "need_rebase",
+        Mergeable::Blocked if pull.draft => "draft_status",
+        Mergeable::Blocked if project.review == Review::Awaited => "not_approved",
+        Mergeable::Blocked => "requested_changes",
+        Mergeable::Unknown => "not_open",
+    };
+    json!({
+        "iid": pull.number, "title": pull.title, "description": pull.body, "state": state, "draft": pull.draft,
+        "source_project_id": if pull.from_fork { 2 } else { 1 }, "target_project_id": 1,
+        "source_branch": pull.branch, "target_branch": pull.base, "sha": pull.head,
+        "has_conflicts": detail == "conflict", "detailed_merge_status": detail,
+        "head_pipeline": pipeline(project, &pull.head), "merge_commit_sha": pull.merge_commit,
+        "merge_when_pipeline_succeeds": pull.queued, "web_url": format!("{SITE}/-/merge_requests/{}", pull.number),
+    })
+}
+
+fn field(project: &mut Project, name: &str, arguments: &Value) -> Option<Value> {
+    match name {
+        "project" => (arguments["fullPath"] == "acme/demo").then(|| json!({})),
+        "mergeRequests" => {
+            let (branches, mut pulls) = (arguments["sourceBranches"].as_array()?, project.pulls.clone());
+            pulls.retain(|pull| branches.iter().any(|branch| *branch == pull.branch));
+            let nodes: Value = pulls.iter().rev().map(|pull| node(project, pull)).collect();
+            project.checks_were_read();
+            Some(json!({"nodes": nodes}))
+        }
+        _ => None,
+    }
+}
+
+/// GraphQL has other names than REST, a string for the number, and most states in capitals.
+fn node(project: &mut Project, pull: &PullRequest) -> Value {
+    let rest = merge_request(project, pull);
+    let pipeline = rest["head_pipeline"]["status"].as_str().map(|status| json!({"status": status.to_uppercase()}));
+    json!({
+        "iid": pull.number.to_string(), "state": rest["state"], "draft": pull.draft, "webUrl": rest["web_url"],
+        "sourceProjectId": rest["source_project_id"], "targetProjectId": 1, "sourceBranch": pull.branch,
+        "targetBranch": pull.base, "diffHeadSha": pull.head, "conflicts": rest["has_conflicts"],
+        "detailedMergeStatus": text(&rest["detailed_merge_status"]).to_uppercase(), "headPipeline": pipeline,
+        "mergeCommitSha": pull.merge_commit, "autoMergeEnabled": pull.queued,
+        "approvedBy": {"nodes": approvers(project)},
+    })
+}
