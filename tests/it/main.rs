@@ -1,4 +1,5 @@
 //! Every integration test, in one binary so that gix is linked once.
 
+mod corpus;
 mod forge_clis;
 mod support;

@@ -1,0 +1,286 @@
+//! Where features live, and what their files are called in each layout.
+//!
+//! [`find`] and [`find_one`] judge a folder with the same function, so they cannot disagree.
+
+mod name;
+
+use std::collections::HashSet;
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+pub use self::name::{matches, number, slug};
+use super::tasks::TaskFile;
+use crate::fail;
+use crate::files::{Entry, Files};
+
+/// The task file's name in every layout.
+pub const TASKS_FILE: &str = "tasks.md";
+
+/// How many folders deep below its root a feature can be.
+pub const MAX_DEPTH: usize = 4;
+
+const DEFAULT_ROOTS: [&str; 6] =
+    ["specs", ".specify/specs", ".kiro/specs", "openspec/changes", ".claude/specs", ".codex/specs"];
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Layout {
+    #[default]
+    Speckit,
+    Kiro,
+    Openspec,
+    StatusBlocks,
+}
+
+impl Layout {
+    pub fn name(self) -> &'static str {
+        match self {
+            Layout::Speckit => "speckit",
+            Layout::Kiro => "kiro",
+            Layout::Openspec => "openspec",
+            Layout::StatusBlocks => "status-blocks",
+        }
+    }
+
+    pub fn spec_file(self) -> &'static str {
+        match self {
+            Layout::Speckit => "spec.md",
+            Layout::Openspec => "proposal.md",
+            Layout::Kiro | Layout::StatusBlocks => "requirements.md",
+        }
+    }
+
+    pub fn plan_file(self) -> &'static str {
+        if self == Layout::Speckit { "plan.md" } else { "design.md" }
+    }
+
+    pub fn plan_is_optional(self) -> bool {
+        self == Layout::Openspec
+    }
+
+    /// Whether a phase is a unit of work. Kiro lists are flat, and status blocks go by their dependencies.
+    pub fn has_phases(self) -> bool {
+        matches!(self, Layout::Speckit | Layout::Openspec)
+    }
+
+    /// The format of a task file, from where it is and what it holds.
+    pub fn of_file(path: &str, file: &TaskFile) -> Layout {
+        match Layout::of_folder(path) {
+            layout @ (Layout::Openspec | Layout::Kiro) => layout,
+            _ if file.status_blocks => Layout::StatusBlocks,
+            _ => Layout::Speckit,
+        }
+    }
+
+    fn of_folder(path: &str) -> Layout {
+        let is_under = |folder| path.split(['/', '\\']).any(|part| part == folder);
+        [
+            ("changes", Layout::Openspec),
+            (".kiro", Layout::Kiro),
+            (".claude", Layout::StatusBlocks),
+            (".codex", Layout::StatusBlocks),
+        ]
+        .into_iter()
+        .find_map(|(folder, layout)| is_under(folder).then_some(layout))
+        .unwrap_or_default()
+    }
+}
+
+/// A folder that holds features.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Root {
+    pub path: String,
+    pub layout: Layout,
+}
+
+/// A feature's folder.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Folder {
+    /// The path below the root, or the whole path when an earlier root has a feature of that name.
+    pub id: String,
+    pub path: String,
+    pub layout: Layout,
+}
+
+/// The configured roots, then the default ones.
+pub fn roots(configured: &[String]) -> Vec<Root> {
+    let mut roots: Vec<Root> = Vec::new();
+    for written in configured.iter().map(|path| path.trim()).filter(|path| !path.is_empty()).chain(DEFAULT_ROOTS) {
+        let parts: Vec<_> = written.split(['/', '\\']).filter(|part| !matches!(*part, "" | ".")).collect();
+        let path = format!("{}{}", if written.starts_with('/') { "/" } else { "" }, parts.join("/"));
+        if roots.iter().all(|root| root.path != path) {
+            roots.push(Root { layout: Layout::of_folder(&path), path });
+        }
+    }
+    roots
+}
+
+/// Every feature, sorted by id.
+pub fn find(files: &dyn Files, roots: &[Root]) -> Result<Vec<Folder>> {
+    let (mut folders, mut taken) = (Vec::new(), HashSet::new());
+    for root in roots {
+        let mut pending = vec![(Place::top(root, roots)?, files.list(&root.path)?)];
+        while let Some((place, entries)) = pending.pop() {
+            for entry in entries.iter().filter(|entry| entry.is_dir) {
+                pending.extend(place.enter(files, &entry.name)?);
+            }
+            if place.is_feature {
+                folders.push(place.folder(!taken.insert(place.id.clone())));
+            }
+        }
+    }
+    folders.sort();
+    Ok(folders)
+}
+
+/// The feature that [`find`] gives this id, without listing any root.
+pub fn find_one(files: &dyn Files, roots: &[Root], id: &str) -> Result<Option<Folder>> {
+    let first_with = |candidates: &[Root], id: &str| -> Result<Option<Folder>> {
+        let mut found = candidates.iter().map(|root| Place::top(root, roots)?.feature_at(files, id));
+        found.find_map(Result::transpose).transpose()
+    };
+    if let Some(folder) = first_with(roots, id)? {
+        return Ok(Some(folder));
+    }
+    for (index, root) in roots.iter().enumerate() {
+        if let Some(below) = id.strip_prefix(&root.path).and_then(|rest| rest.strip_prefix('/'))
+            && first_with(&roots[..index], below)?.is_some()
+            && let Some(folder) = first_with(&roots[index..=index], below)?
+        {
+            return Ok(Some(Folder { id: id.to_owned(), ..folder }));
+        }
+    }
+    Ok(None)
+}
+
+/// A folder at or below a root.
+struct Place<'a> {
+    root: &'a Root,
+    roots: &'a [Root],
+    id: String,
+    depth: usize,
+    is_feature: bool,
+}
+
+impl<'a> Place<'a> {
+    fn top(root: &'a Root, roots: &'a [Root]) -> Result<Self> {
+        if root.path.starts_with('/') || root.path.split('/').any(|part| part == ".." || part.ends_with(':')) {
+            fail!(
+                "bad_setting",
+                format!("speckit.specRoot is {}, which is not a folder inside the repository", root.path),
+                "Give a path from the top of the repository: git config speckit.specRoot docs/specs"
+            );
+        }
+        Ok(Place { root, roots, id: String::new(), depth: 0, is_feature: false })
+    }
+
+    /// The subfolder and its entries, unless no feature can be there.
+    fn enter(&self, files: &dyn Files, name: &str) -> Result<Option<(Place<'a>, Vec<Entry>)>> {
+        let layout = self.root.layout;
+        let id = join(&self.id, name);
+        let path = join(&self.root.path, &id);
+        let belongs_to_feature =
+            self.is_feature && (layout == Layout::Openspec || matches!(name, "contracts" | "checklists"));
+        if name.is_empty()
+            || name.starts_with('.')
+            || name.contains(['\\', '\0'])
+            || name.trim_start_matches('_').eq_ignore_ascii_case("archive")
+            || belongs_to_feature
+            || self.depth == MAX_DEPTH
+            || self.roots.iter().any(|root| root.path == path)
+        {
+            return Ok(None);
+        }
+        let entries = files.list(&path)?;
+        let own_files = [layout.spec_file(), layout.plan_file(), TASKS_FILE];
+        // Git keeps no empty folder, and listing one cannot tell it from a missing one.
+        let is_numbered =
+            layout == Layout::Speckit && self.depth == 0 && name::is_numbered(name) && !entries.is_empty();
+        let is_feature = is_numbered || entries.iter().any(|entry| !entry.is_dir && own_files.contains(&&*entry.name));
+        Ok(Some((Place { id, depth: self.depth + 1, is_feature, ..*self }, entries)))
+    }
+
+    fn feature_at(mut self, files: &dyn Files, id: &str) -> Result<Option<Folder>> {
+        for name in id.split('/') {
+            match self.enter(files, name)? {
+                Some((place, _)) => self = place,
+                None => return Ok(None),
+            }
+        }
+        Ok(self.is_feature.then(|| self.folder(false)))
+    }
+
+    fn folder(&self, id_is_taken: bool) -> Folder {
+        let path = join(&self.root.path, &self.id);
+        Folder { id: if id_is_taken { &path } else { &self.id }.clone(), path, layout: self.root.layout }
+    }
+}
+
+fn join(folder: &str, name: &str) -> String {
+    if folder.is_empty() { name.to_owned() } else { format!("{folder}/{name}") }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeMap;
+
+    use super::*;
+    use crate::error::Failure;
+
+    #[test]
+    fn both_searches_find_the_same_features() {
+        let features = [
+            (".kiro/specs/login", ".kiro/specs/login/requirements.md", Layout::Kiro),
+            ("001-a", "specs/001-a/notes.txt", Layout::Speckit),
+            ("001-b", "specs/001-b/spec.md", Layout::Speckit),
+            ("001-b/v1.1", "specs/001-b/v1.1/tasks.md", Layout::Speckit),
+            ("add-cache", "openspec/changes/add-cache/proposal.md", Layout::Openspec),
+            ("billing", ".codex/specs/billing/design.md", Layout::StatusBlocks),
+            ("login", "specs/extra/login/plan.md", Layout::Speckit),
+            ("team/002-c", "specs/team/002-c/spec.md", Layout::Speckit),
+        ];
+        let others = [
+            "specs/001-b/contracts/spec.md",
+            "specs/archive/000-old/spec.md",
+            "specs/.draft/spec.md",
+            "specs/team/003-notes/a.txt",
+            "specs/a/b/c/d/e/spec.md",
+            "openspec/changes/add-cache/specs/cache/design.md",
+            "elsewhere/spec.md",
+        ];
+        let files: BTreeMap<_, _> = features.iter().map(|row| row.1).chain(others).map(|path| (path, "")).collect();
+        let roots = roots(&["./specs/extra/".to_owned(), "specs/extra".to_owned()]);
+        let found = find(&files, &roots).unwrap();
+        let expected = features.map(|(id, file, layout)| Folder {
+            id: id.to_owned(),
+            path: file.rsplit_once('/').unwrap().0.to_owned(),
+            layout,
+        });
+        assert_eq!(found, expected);
+        for folder in found {
+            assert_eq!(find_one(&files, &roots, &folder.id).unwrap(), Some(folder));
+        }
+        for id in [
+            "",
+            "team",
+            "009-no",
+            "001-b/contracts",
+            "extra/login",
+            "specs/001-b",
+            "../elsewhere",
+            "/001-b",
+            "a/b/c/d/e",
+        ] {
+            assert_eq!(find_one(&files, &roots, id).unwrap(), None, "{id}");
+        }
+    }
+
+    #[test]
+    fn a_root_outside_the_repository_is_refused() {
+        for path in ["../specs", "/srv/specs", "C:\\specs"] {
+            let error = find(&BTreeMap::<&str, &str>::new(), &roots(&[path.to_owned()])).unwrap_err();
+            assert!(Failure::is(&error, "bad_setting"), "{path}");
+        }
+    }
+}
