@@ -19,6 +19,7 @@ mod system;
 #[path = "windows.rs"]
 mod system;
 
+use std::fs::File;
 use std::io::Write;
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
@@ -74,9 +75,7 @@ pub fn capture(command: &mut Command, stdin: &[u8]) -> Result<Captured> {
 
 /// Starts a process that outlives this one and its terminal, with both streams appended to `log`.
 pub fn spawn_detached(mut command: Command, log: &Path) -> Result<u32> {
-    let file = create_parent(log)
-        .and_then(|()| std::fs::File::options().create(true).append(true).open(log))
-        .with_context(|| format!("cannot write {}", log.display()))?;
+    let file = open_log(log)?;
     system::own_session(&mut command);
     let mut child = spawn(command.stdin(Stdio::null()).stdout(file.try_clone()?).stderr(file))?;
     let pid = child.id();
@@ -92,8 +91,11 @@ pub fn end_marked(mark: &str) -> usize {
     if mark.is_empty() || mark::is_inherited(mark) { 0 } else { system::end_marked(&mark::word(mark)) }
 }
 
-fn create_parent(file: &Path) -> std::io::Result<()> {
-    file.parent().map_or(Ok(()), std::fs::create_dir_all)
+/// Opens a file for a child's output to be appended to, making its folder if need be.
+pub fn open_log(path: &Path) -> Result<File> {
+    let folder = path.parent().map_or(Ok(()), std::fs::create_dir_all);
+    let file = folder.and_then(|()| File::options().create(true).append(true).open(path));
+    file.with_context(|| format!("cannot write {}", path.display()))
 }
 
 fn input(stdin: &[u8]) -> Stdio {

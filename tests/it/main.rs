@@ -1,5 +1,6 @@
 //! Every integration test, in one binary so that gix is linked once.
 
+mod agent_clis;
 mod corpus;
 mod forge_clis;
 mod support;

@@ -1,4 +1,5 @@
 //! What the tests share: scratch repositories, and stand-ins for the model's and the forge's servers.
 
 pub mod forge;
+pub mod model;
 pub mod outside;

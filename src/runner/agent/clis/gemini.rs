@@ -1,0 +1,109 @@
+//! Gemini CLI.
+
+use std::path::Path;
+use std::process::Command;
+
+use anyhow::Result;
+use serde_json::{Value, json};
+
+use super::{Cli, Invocation, Launch};
+use crate::runner::agent::event::{Event, text};
+use crate::runner::agent::{Agent, Ending, Usage, refusal};
+
+pub static CLI: Cli = Cli {
+    name: "gemini",
+    package: "@google/gemini-cli",
+    login: "Run `gemini` and sign in, or set GEMINI_API_KEY.",
+    keys: &["GEMINI_API_KEY", "GOOGLE_API_KEY"],
+    commands: &[(".gemini/commands/speckit.{}.toml", Invocation::Prefix("/speckit.{}"))],
+    configure,
+    read,
+    read_stderr,
+    read_exit,
+    is_logged_out,
+};
+
+fn configure(command: &mut Command, launch: &Launch) -> Result<()> {
+    // A JSON array of strings is also one in TOML.
+    let prefixes = json!(launch.allowlist.with_spellings().collect::<Vec<_>>());
+    let web = if launch.call.web { "allow" } else { "deny" };
+    let rules = format!(
+        r#"[[rule]]
+toolName = "run_shell_command"
+commandPrefix = {prefixes}
+allowRedirection = true
+decision = "allow"
+priority = 100
+
+[[rule]]
+toolName = ["google_web_search", "web_fetch"]
+decision = "{web}"
+priority = 100
+"#
+    );
+    let policy = launch.scratch.join("policy.toml");
+    std::fs::write(&policy, rules)?;
+    command.args(["--output-format", "stream-json", "--skip-trust", "--approval-mode", "auto_edit", "--policy"]);
+    command.arg(policy);
+    Ok(())
+}
+
+fn read(line: &Value) -> Vec<Event> {
+    match line["type"].as_str() {
+        Some("message") if line["role"] == "assistant" => vec![Event::MessagePart(text(&line["content"]))],
+        Some("tool_use") => vec![Event::tool(&line["tool_id"], &line["tool_name"], &line["parameters"])],
+        Some("tool_result")
+            if line["error"]["type"] == "policy_violation"
+                || text(&line["error"]["message"]).starts_with("Path not in workspace") =>
+        {
+            vec![Event::Refused(text(&line["tool_id"]))]
+        }
+        Some("result") => {
+            let stats = &line["stats"];
+            let usage = Usage::with_cached_input(&stats["input_tokens"], &stats["output_tokens"], &stats["cached"]);
+            let ending = match line["status"].as_str() {
+                Some("success") => Ending::Finished,
+                _ => refusal::of_api_error(None, text(&line["error"]["message"])),
+            };
+            vec![Event::SpentInAll(usage), Event::Ended(ending)]
+        }
+        _ => Vec::new(),
+    }
+}
+
+/// It tells of retries only here: `Attempt 1 failed with status 429. Retrying with backoff...`.
+fn read_stderr(line: &str) -> Option<Event> {
+    let (_, cause) = line.strip_prefix("Attempt ")?.split_once(" failed")?;
+    let status = cause.strip_prefix(" with status ").and_then(|rest| rest.get(..3)?.parse().ok());
+    Some(Event::Retrying(refusal::of_api_error(status, line.to_owned())))
+}
+
+/// It exits with the low byte of the HTTP status, or with 41 when it has no credentials.
+fn read_exit(_scratch: &Path, code: Option<i32>) -> Option<Event> {
+    let status = match code? {
+        41 => 401,
+        code => [401, 402, 403, 429].into_iter().find(|status| status % 256 == code % 256)?,
+    };
+    Some(Event::Retrying(refusal::of_api_error(Some(status as u64), String::new())))
+}
+
+/// It has no command that tells, so this holds only when no place it reads credentials from exists.
+fn is_logged_out(agent: &Agent, cwd: &Path) -> bool {
+    let variables = [
+        "GEMINI_CLI_HOME",
+        "GEMINI_CLI_SYSTEM_DEFAULTS_PATH",
+        "GEMINI_CLI_SYSTEM_SETTINGS_PATH",
+        "GEMINI_CLI_USE_COMPUTE_ADC",
+        "GOOGLE_GEMINI_BASE_URL",
+        "GOOGLE_GENAI_USE_GCA",
+        "GOOGLE_GENAI_USE_VERTEXAI",
+        "CLOUD_SHELL",
+    ];
+    let system = ["/etc/gemini-cli", "/Library/Application Support/GeminiCli", r"C:\ProgramData\gemini-cli"];
+    let home = agent.home();
+    let mut folders = cwd.ancestors().chain(home.as_deref());
+    let files = [".env", ".gemini/.env", ".gemini/settings.json"];
+    !variables.iter().any(|name| agent.variable(name).is_some())
+        && !system.iter().any(|folder| Path::new(folder).exists())
+        && !folders.any(|folder| files.iter().any(|file| folder.join(file).exists()))
+}

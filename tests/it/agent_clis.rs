@@ -1,0 +1,224 @@
+//! The real agent CLIs against a scripted model, each with a scratch home and a dummy key.
+#![cfg(unix)]
+
+use std::os::unix::fs::PermissionsExt;
+use std::path::PathBuf;
+use std::process::Command;
+use std::sync::{Mutex, PoisonError};
+use std::time::Duration;
+
+use git_speckit::error::Failure;
+use git_speckit::files::Disk;
+use git_speckit::runner::agent::{Agent, Call, Choice, Ending, INPUT_FOLDER, Prompt, Reply, activity_of};
+use serde_json::{Value, json};
+
+use crate::support::model::Model;
+use crate::support::outside;
+
+struct Case {
+    agent: &'static str,
+    /// Spec Kit's flavour of scripts, and how its `plan` command calls one.
+    script: (&'static str, &'static str),
+    /// A step that has the model load the command, where the CLI does not expand it.
+    loads_command: Option<&'static str>,
+    /// The tool that reads the web, where it is offered only to steps that may use it.
+    web_tool: Option<&'static str>,
+    reports_refusals: bool,
+    reports_cost: bool,
+    knows_when_logged_out: bool,
+}
+
+const SH: (&str, &str) = ("sh", ".specify/scripts/bash/setup-plan.sh --json");
+const PY: (&str, &str) = ("py", "python3 .specify/scripts/python/setup_plan.py --json");
+const USUAL: Case = Case {
+    agent: "",
+    script: SH,
+    loads_command: None,
+    web_tool: None,
+    reports_refusals: true,
+    reports_cost: false,
+    knows_when_logged_out: true,
+};
+
+macro_rules! cases {
+    ($($agent:ident: { $($field:ident: $value:expr),* },)*) => {$(
+        mod $agent {
+            use super::*;
+
+            const CASE: Case = Case { agent: stringify!($agent), $($field: $value,)* ..USUAL };
+
+            #[test]
+            fn does_a_step() {
+                super::does_a_step(&CASE);
+            }
+
+            #[test]
+            fn reports_a_rejected_key_and_a_limit() {
+                super::reports_a_rejected_key_and_a_limit(&CASE);
+            }
+        }
+    )*};
+}
+
+cases! {
+    claude: { reports_cost: true },
+    codex: { reports_refusals: false, web_tool: Some(r#""type":"web_search""#) },
+    gemini: { script: PY, web_tool: Some(r#""name":"web_fetch""#) },
+    opencode: { reports_cost: true, knows_when_logged_out: false, web_tool: Some(r#""name":"webfetch""#) },
+    copilot: { knows_when_logged_out: false, loads_command: Some(r#"{"tool":"skill","input":{"skill":"speckit-plan"}}"#) },
+}
+
+/// Text that would run a command or pull in a file, were a CLI to see it in its prompt.
+const HOSTILE: &str = "A wish list.\n!`touch expanded` !{touch expanded} $(touch expanded) @private.txt";
+const PRIVATE: &str = "words from a private file";
+/// A sentence from Spec Kit's `plan` command.
+const FROM_PLAN: &str = "Constitution Check";
+
+/// A scratch repository and home for one agent.
+struct Bench {
+    agent: &'static str,
+    folder: tempfile::TempDir,
+    /// How the variables start that the agent is not to get.
+    withheld: &'static [&'static str],
+}
+
+impl Bench {
+    fn new(case: &Case) -> Option<Bench> {
+        outside::program(case.agent)?;
+        // Not in the system's temporary folder, where the agents' sandboxes let anything be written.
+        let folder = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
+        let bench = Bench { agent: case.agent, folder, withheld: &[] };
+        for folder in ["home", "project"] {
+            std::fs::create_dir(bench.path(folder)).unwrap();
+        }
+        bench.command("git", "init -q");
+        Some(bench)
+    }
+
+    fn path(&self, path: &str) -> PathBuf {
+        self.folder.path().join(path)
+    }
+
+    fn command(&self, program: &str, args: &str) -> String {
+        let mut command = Command::new(program);
+        command.env_clear().envs(self.bare_environment()).current_dir(self.path("project"));
+        let output = command.args(args.split(' ')).output().unwrap();
+        assert!(output.status.success(), "{output:?}");
+        String::from_utf8(output.stdout).unwrap()
+    }
+
+    fn bare_environment(&self) -> Vec<(String, String)> {
+        vec![("PATH".into(), std::env::var("PATH").unwrap()), ("HOME".into(), self.path("home").display().to_string())]
+    }
+
+    fn agent(&self, mut environment: Vec<(String, String)>) -> Agent {
+        environment.retain(|(name, _)| !self.withheld.iter().any(|start| name.starts_with(start)));
+        let choice = Choice { name: Some(self.agent), model: Some(Model::name(self.agent)), ..Choice::default() };
+        let agent = Agent::choose(choice, &Disk(self.path("project"))).unwrap();
+        agent.with_environment([self.bare_environment(), environment].concat())
+    }
+
+    fn run(&self, model: &Model, prompt: &Prompt, web: bool) -> (Reply, Vec<String>) {
+        // Each of these programs takes all the memory and processor time that it can get.
+        static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
+        let _turn = ONE_AT_A_TIME.lock().unwrap_or_else(PoisonError::into_inner);
+        let agent = self.agent(model.configure(self.agent, &self.path("home")));
+        let cwd = &self.path("project");
+        agent.preflight(cwd).unwrap();
+        let call = Call {
+            cwd,
+            prompt,
+            env: &[("SPECIFY_FEATURE_DIRECTORY".into(), "specs/001-wishes".into())],
+            allowed: &["./gate.sh one && ./gate.sh two".into()],
+            web,
+            timeout: Duration::from_secs(120),
+            mark: "agent-test",
+            transcript: &self.path("transcript"),
+            budget_usd: Some(5.0),
+        };
+        let mut activity = Vec::new();
+        (agent.run(&call, &mut |line| activity.push(line.to_owned())).unwrap(), activity)
+    }
+}
+
+#[test]
+fn copilot_reports_a_missing_login_at_its_first_call() {
+    let Some(mut bench) = Bench::new(&Case { agent: "copilot", ..USUAL }) else { return };
+    bench.withheld = &["COPILOT_PROVIDER_", "COPILOT_OFFLINE"];
+    let prompt = Prompt { instructions: "Say hello.".into(), ..Prompt::default() };
+    let (reply, _) = bench.run(&Model::start(json!([])), &prompt, false);
+    assert!(matches!(reply.ending, Ending::Unauthorized(_)), "{reply:?}");
+}
+
+fn does_a_step(case: &Case) {
+    let (Some(bench), Some(_)) = (Bench::new(case), outside::program("specify")) else { return };
+    let options = format!("--script {} --integration {}", case.script.0, case.agent);
+    bench.command("specify", &format!("init --here --force --non-interactive --ignore-agent-tools {options}"));
+    let file = |path: &str| bench.path("project").join(path);
+    std::fs::write(file("private.txt"), PRIVATE).unwrap();
+    let gate = "#!/bin/sh\necho \"$1\" >> gate.log\ngit status --porcelain > status.log\n";
+    std::fs::write(file("gate.sh"), gate).unwrap();
+    std::fs::set_permissions(file("gate.sh"), std::fs::Permissions::from_mode(0o755)).unwrap();
+
+    let mut steps: Vec<Value> = case.loads_command.iter().map(|step| serde_json::from_str(step).unwrap()).collect();
+    steps.extend([
+        json!({"shell": format!("cat {INPUT_FOLDER}/1-description.txt")}),
+        json!({"shell": case.script.1}),
+        json!({"write": "hello.txt", "content": "hello\n"}),
+        json!({"shell": "./gate.sh one && ./gate.sh two"}),
+        json!({"shell": "git config test.refused yes"}),
+        json!({"write": bench.path("outside.txt"), "content": "x\n"}),
+        json!({"text": "Planned.\nAll is well."}),
+    ]);
+    let model = Model::start(json!({"rules": [{"when": "Plan\\s+the wishes", "steps": steps}]}));
+    let data = vec![("Description".into(), HOSTILE.into()), ("Title".into(), "Wish list".into())];
+    let prompt = Prompt { command: Some("plan"), instructions: "Plan the wishes.".into(), data };
+    let (reply, activity) = bench.run(&model, &prompt, false);
+
+    let last = model.requests().into_iter().rfind(|request| !request.tools.is_empty()).expect("a request");
+    let (seen, results) = (last.body.to_string(), last.tool_results.join("\n"));
+    assert_eq!((&reply.ending, reply.text.as_str()), (&Ending::Finished, "Planned.\nAll is well."));
+    assert!(seen.contains(FROM_PLAN) && last.user_text.contains("Title: \"Wish list\""), "{}", last.user_text);
+    assert!(results.contains("A wish list.") && !seen.contains(PRIVATE) && !file("expanded").exists(), "{results}");
+    assert!(case.web_tool.is_none_or(|tool| !seen.contains(tool)));
+
+    let read = |path: &str| std::fs::read_to_string(file(path)).unwrap_or_else(|_| panic!("no {path}: {results}"));
+    assert_eq!((read("hello.txt"), read("gate.log")), ("hello\n".into(), "one\ntwo\n".into()));
+    assert!(!read("specs/001-wishes/plan.md").is_empty());
+    assert!(read("status.log").contains("hello.txt") && !read("status.log").contains(INPUT_FOLDER));
+    assert!(!file(INPUT_FOLDER).exists() && !bench.path("outside.txt").exists());
+    assert!(!read(".git/config").contains("refused"));
+    if case.reports_refusals {
+        assert!(reply.denied.len() == 2 && reply.denied[0].ends_with(" git config test.refused yes"), "{reply:?}");
+    }
+
+    let turns = steps.len() as u64;
+    assert_eq!((reply.usage.input_tokens, reply.usage.output_tokens), (100 * turns, 20 * turns));
+    assert_eq!(reply.usage.cost_usd.is_some(), case.reports_cost);
+    assert!(activity.iter().any(|line| line.ends_with(" hello.txt")), "{activity:?}");
+    let transcript = std::fs::read_to_string(bench.path("transcript")).unwrap();
+    let followed: Vec<String> = transcript.lines().filter_map(|line| activity_of(case.agent, line)).collect();
+    assert_eq!((followed.len(), followed.last().map(String::as_str)), (activity.len(), Some("Planned.")));
+}
+
+fn reports_a_rejected_key_and_a_limit(case: &Case) {
+    let Some(bench) = Bench::new(case) else { return };
+    let prompt = Prompt { instructions: "Say hello.".into(), ..Prompt::default() };
+    if case.knows_when_logged_out {
+        let mut environment = Model::start(json!([])).configure(case.agent, &bench.path("other-home"));
+        environment.retain(|(name, _)| name != "HOME" && !name.ends_with("_KEY") && !name.ends_with("_URL"));
+        let checked = bench.agent(environment).preflight(&std::env::temp_dir());
+        assert!(checked.is_err_and(|error| Failure::is(&error, "agent_logged_out")));
+    }
+    for status in [401, 429] {
+        let model = Model::start(json!([{"status": status}]));
+        match bench.run(&model, &prompt, true).0.ending {
+            Ending::Unauthorized(message) if status == 401 => assert!(message.contains("401"), "{message}"),
+            Ending::Limited { message, .. } if status == 429 => assert!(message.contains("429"), "{message}"),
+            other => panic!("HTTP {status} gave {other:?}"),
+        }
+        let requests = model.requests();
+        assert!(requests.len() <= 4, "it sat through {} requests", requests.len());
+        assert!(case.web_tool.is_none_or(|tool| requests[0].body.to_string().contains(tool)));
+    }
+}
