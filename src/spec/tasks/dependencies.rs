@@ -79,13 +79,7 @@ fn section_lines<'a>(file: &TaskFile, lines: &[Line<'a>]) -> Vec<Line<'a>> {
             || heading.level > 1 && words::mentions_dependencies(&heading.title)
             || heading.title.to_lowercase().contains("execution order");
     }
-    let mut spans: Vec<_> = file.tasks.iter().filter(|task| task.parent.is_none()).map(|task| &task.span).collect();
-    spans.sort_by_key(|span| span.start);
-    let is_in_task = |line: &Line| {
-        spans[..spans.partition_point(|span| span.start <= line.start)]
-            .last()
-            .is_some_and(|span| span.contains(&line.start))
-    };
+    let is_in_task = super::covered_by(&file.tasks);
     let is_wanted = |line: &&Line| {
         outline
             .heading_at(line.start + 1)

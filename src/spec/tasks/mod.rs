@@ -31,6 +31,8 @@ use crate::fail;
 
 /// The most tasks that are read from one file.
 pub const MAX_TASKS: usize = 50_000;
+/// A longer file is not read at all, which bounds the memory that its outline takes.
+pub const MAX_LINES: usize = 500_000;
 
 #[derive(Clone, Debug, Default)]
 pub struct TaskFile {
@@ -87,6 +89,9 @@ pub struct Task {
 
 pub fn parse(bytes: &[u8]) -> TaskFile {
     let source = text::decode(bytes).into_owned();
+    if let Some(excess) = unplaced::excess_line(&source) {
+        return TaskFile { unplaced: vec![excess], ..TaskFile::default() };
+    }
     let outline = Outline::of(&source);
     let select::Selection { mut tasks, status_blocks } = select::tasks(&outline);
     let unplaced = unplaced::find(&outline, &tasks);
@@ -140,6 +145,18 @@ impl TaskFile {
             fail!("bad_task_file", format!("{path}:{line}: {why}"), "Correct the file and run the command again.");
         }
         Ok(())
+    }
+}
+
+/// A test of whether a line is part of any of these tasks.
+fn covered_by(tasks: &[Task]) -> impl Fn(&text::Line) -> bool + use<> {
+    let mut spans: Vec<_> = tasks.iter().map(|task| task.span.clone()).collect();
+    spans.sort_by_key(|span| span.start);
+    spans.dedup_by(|inner, outer| inner.end <= outer.end);
+    move |line| {
+        spans[..spans.partition_point(|span| span.start <= line.start)]
+            .last()
+            .is_some_and(|span| span.contains(&line.start))
     }
 }
 

@@ -9,7 +9,7 @@ use serde::Serialize;
 use super::label::{IdKind, Label};
 use super::outline::{Outline, box_of};
 use super::phases::is_called_phase;
-use super::{MAX_TASKS, Task};
+use super::{MAX_LINES, MAX_TASKS, Task};
 use crate::spec::text::{self, Line};
 
 const MOST_REPORTED: usize = 100;
@@ -17,6 +17,7 @@ const LONGEST_QUOTE: usize = 120;
 
 const NOT_TEXT: &str = "the file holds NUL bytes; save it as UTF-8";
 const CONFLICT: &str = "a merge conflict is not resolved";
+const TOO_LONG: &str = "the file has more than 500,000 lines; split it";
 const TOO_MANY: &str = "the file has more than 50,000 tasks; split it";
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -33,8 +34,15 @@ impl Unplaced {
 
     /// Whether the rest of the file cannot be trusted either.
     pub fn is_fatal(&self) -> bool {
-        [NOT_TEXT, CONFLICT, TOO_MANY].contains(&self.why)
+        [NOT_TEXT, CONFLICT, TOO_LONG, TOO_MANY].contains(&self.why)
     }
+}
+
+pub fn excess_line(source: &str) -> Option<Unplaced> {
+    let may_be_too_long =
+        source.len() > MAX_LINES && source.bytes().filter(|byte| matches!(byte, b'\n' | b'\r')).count() >= MAX_LINES;
+    let line = may_be_too_long.then(|| text::lines(source).nth(MAX_LINES))??;
+    Some(Unplaced::new(line.number, line.text, TOO_LONG))
 }
 
 pub fn find(outline: &Outline, tasks: &[Task]) -> Vec<Unplaced> {
@@ -95,17 +103,11 @@ fn misspelling(line: &Line, is_stray_id: impl Fn(&str) -> bool) -> Option<&'stat
 
 /// The boxes of a "Phase" that has no task at all, and numbered boxes outside every task.
 fn passed_over<'a>(outline: &Outline<'a>, tasks: &[Task]) -> impl Iterator<Item = (Line<'a>, &'static str)> {
-    let mut spans: Vec<_> = tasks.iter().filter(|task| task.parent.is_none()).map(|task| task.span.clone()).collect();
-    spans.sort_by_key(|span| span.start);
+    let is_counted = super::covered_by(tasks);
     let mut has_tasks = vec![false; outline.headings.len()];
     for heading in tasks.iter().flat_map(|task| outline.enclosing(task.section)) {
         has_tasks[heading] = true;
     }
-    let is_counted = move |line: &Line| {
-        let before = spans.partition_point(|span| span.start <= line.start);
-        tasks.binary_search_by_key(&line.number, |task| task.line).is_ok()
-            || spans[..before].last().is_some_and(|span| span.contains(&line.start))
-    };
     let has_ids = tasks.iter().any(|task| task.has_id);
     let outer = outline.boxes.iter().filter(move |item| has_ids && item.parent.is_none() && !is_counted(&item.line));
     outer.filter_map(move |item| {

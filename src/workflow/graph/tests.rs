@@ -112,6 +112,8 @@ fn stories_run_side_by_side_when_the_file_says_so() {
         ),
         ("- Stories can run in parallel\n- US3 depends on all previous stories", "T1 | T2 T3 | T4 | T5"),
         ("- Stories can run in parallel\n- US1 → US2/US3", "T1 | T2 | T3 T4 | T5"),
+        ("- Stories can run in parallel\n- US1 is the core; US2/US3 depend on US1", "T1 | T2 | T3 T4 | T5"),
+        ("- Stories can run in parallel\n- US3: Extends US2 but is independently testable", "T1 | T2 T3 | T4 | T5"),
         ("- US1 depends on US2", "T1 | T3 | T2 | T4 | T5"),
     ] {
         assert_waves(&format!("{phases}{section}"), expected);

@@ -21,19 +21,12 @@ pub fn read<'a>(file: &'a TaskFile, ids: &Ids, section: impl Iterator<Item = &'a
     let mut all_are_independent = false;
     for words in section {
         all_are_independent |= speaks_for_all(words);
-        let cue = words.iter().position(|word| matches!(word, Word::Depends | Word::After | Word::Apart | Word::No));
-        let Some((subject, claim)) = cue.map(|cue| words.split_at(cue)) else {
-            reader.read_arrows(words);
-            continue;
-        };
-        // "US1 tests: T4 and T5 in parallel" is about the story's own tasks.
-        let is_about_tasks = outside_remarks(subject).iter().any(|word| matches!(word, Word::Id(..) | Word::Arrow));
-        if is_about_tasks {
-            reader.read_arrows(words);
-            continue;
-        }
-        for phase in reader.subjects(subject) {
-            reader.read_claim(phase, claim, true);
+        reader.read_arrows(words);
+        reader.read_sentence(words);
+        for sentence in words.split(|word| *word == Word::Stop).skip(1) {
+            if split_subject(sentence).1.first() == Some(&Word::Depends) {
+                reader.read_sentence(sentence);
+            }
         }
     }
     for (index, phase) in file.phases.iter().enumerate() {
@@ -65,13 +58,19 @@ fn speaks_for_all(words: &[Word]) -> bool {
     })
 }
 
-fn outside_remarks<'a>(mut words: &[Word<'a>]) -> Vec<Word<'a>> {
-    let mut kept = Vec::new();
-    while let Some((first, rest)) = words.split_first() {
-        kept.extend((*first != Word::Open).then_some(*first));
-        words = if *first == Word::Open { words::after_remark(words) } else { rest };
+/// The stories and phases that `words` starts with, without remarks, and the words after them.
+fn split_subject<'a, 'w>(mut words: &'w [Word<'a>]) -> (Vec<Word<'a>>, &'w [Word<'a>]) {
+    let mut subject = Vec::new();
+    loop {
+        words = match words {
+            [Word::Open, ..] => words::after_remark(words),
+            [first @ (Word::Story(_) | Word::Phase(_) | Word::And | Word::Dash), rest @ ..] => {
+                subject.push(*first);
+                rest
+            }
+            _ => return (subject, words),
+        };
     }
-    kept
 }
 
 /// What the words so far make of the next story that a sentence names.
@@ -139,11 +138,21 @@ impl<'a> Reader<'a> {
         last.into_iter().flat_map(move |last| first.unwrap_or(last).min(last)..=last)
     }
 
-    /// The stories that a line starts with.
+    /// The phases that a sentence starts with.
     fn subjects(&self, words: &[Word]) -> Vec<usize> {
-        let words = outside_remarks(words);
-        let is_listed = |word: &&Word| matches!(word, Word::Story(_) | Word::Phase(_) | Word::And | Word::Dash);
-        (0..words.iter().take_while(is_listed).count()).flat_map(|at| self.phases_at(&words, at)).collect()
+        let subject = split_subject(words).0;
+        (0..subject.len()).flat_map(|at| self.phases_at(&subject, at)).collect()
+    }
+
+    fn read_sentence(&mut self, words: &[Word]) {
+        let claim = split_subject(words).1;
+        let cue = claim.iter().position(|word| matches!(word, Word::Depends | Word::After | Word::Apart));
+        // "US1 tests: T4 and T5 in parallel" is about the story's own tasks.
+        if !claim[..cue.unwrap_or(claim.len())].iter().any(|word| matches!(word, Word::Id(..) | Word::Arrow)) {
+            for phase in self.subjects(words) {
+                self.read_claim(phase, claim, true);
+            }
+        }
     }
 
     fn read_claim(&mut self, phase: usize, words: &[Word], declares: bool) {
@@ -182,7 +191,6 @@ impl<'a> Reader<'a> {
 
     /// `US1 → US2/US3`
     fn read_arrows(&mut self, words: &[Word]) {
-        let words = outside_remarks(words);
         let stages: Vec<Vec<usize>> =
             words.split(|word| *word == Word::Arrow).map(|stage| self.subjects(stage)).collect();
         for pair in stages.windows(2) {
