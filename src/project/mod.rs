@@ -1,1 +1,24 @@
-//! project
+//! What a project's own files say about it: its gates, its set-up, and which files are tests,
+//! secrets or litter. Nothing here runs a command, and only `environment` looks past [`Files`].
+//!
+//! [`Files`]: crate::files::Files
+
+mod cargo;
+mod environment;
+mod gate_changes;
+mod go;
+mod make;
+mod manifest;
+mod node;
+mod output;
+mod paths;
+mod python;
+mod test_count;
+mod toolchain;
+
+pub use environment::gate_env;
+pub use gate_changes::changes_gate;
+pub use output::{excerpt, has_no_tests};
+pub use paths::{is_leftover, is_secret, is_security_code, is_test_file};
+pub use test_count::count_tests;
+pub use toolchain::{allowed_commands, gates, setup};

@@ -1,0 +1,157 @@
+//! What a path says about a file: a test, a secret, a tool's litter, or security code.
+
+use bstr::ByteSlice;
+
+fn file_name(path: &str) -> &str {
+    path.rsplit('/').next().unwrap_or(path)
+}
+
+pub fn is_test_file(path: &str) -> bool {
+    const FOLDERS: [&str; 5] = ["test", "tests", "__tests__", "spec", "e2e"];
+    let name = file_name(path);
+    let (stem, extension) = name.rsplit_once('.').unwrap_or((name, ""));
+    if ["md", "txt", "rst"].contains(&extension) {
+        return false;
+    }
+    path.split('/').rev().skip(1).any(|folder| FOLDERS.contains(&folder))
+        || ["test", "tests", "conftest"].contains(&stem)
+        || stem.starts_with("test_")
+        || ["_test", "_tests", ".test", "-test", ".spec", "_spec", "Test", "Tests"]
+            .iter()
+            .any(|end| stem.ends_with(end))
+}
+
+/// Whether the file looks like one that holds credentials.
+pub fn is_secret(path: &str, first_bytes: &[u8]) -> bool {
+    const NAMES: [&str; 14] = [
+        ".netrc",
+        "_netrc",
+        ".pgpass",
+        ".git-credentials",
+        ".htpasswd",
+        "credentials",
+        "credentials.json",
+        ".credentials.json",
+        "secrets.json",
+        "secrets.toml",
+        "id_rsa",
+        "id_dsa",
+        "id_ecdsa",
+        "id_ed25519",
+    ];
+    const EXAMPLES: [&str; 6] = ["example", "sample", "template", "dist", "defaults", "schema"];
+    // Code that parses keys mentions the header too, but not at the start of a line.
+    let has_key = first_bytes
+        .lines()
+        .any(|line| line.trim_start().starts_with(b"-----BEGIN") && line.contains_str("PRIVATE KEY"))
+        || first_bytes.contains_str("\"private_key\": \"-----BEGIN")
+        || first_bytes.starts_with(b"PuTTY-User-Key-File");
+    let name = file_name(path).to_lowercase();
+    let extension = name.rsplit_once('.').map_or("", |(_, extension)| extension);
+    let is_code = ["js", "mjs", "ts", "py", "md"].contains(&extension);
+    let by_name = NAMES.contains(&name.as_str())
+        || ["env", "p12", "pfx", "jks", "keystore", "tfstate"].contains(&extension)
+        || name.starts_with(".env.") && !is_code
+        || name.starts_with("client_secret") && extension == "json"
+        || [".npmrc", ".pypirc"].contains(&name.as_str())
+            && first_bytes
+                .lines()
+                .any(|line| (line.contains_str("_auth") || line.contains_str("password")) && !line.contains_str("${"));
+    has_key || by_name && !name.split(['.', '-', '_']).any(|part| EXAMPLES.contains(&part))
+}
+
+/// Whether this is something that tools drop and nobody commits, even where `.gitignore` forgets it.
+pub fn is_leftover(path: &str) -> bool {
+    const ANYWHERE: [&str; 15] = [
+        "node_modules",
+        "__pycache__",
+        ".pytest_cache",
+        ".mypy_cache",
+        ".ruff_cache",
+        ".hypothesis",
+        ".tox",
+        ".nox",
+        ".venv",
+        ".nyc_output",
+        ".eslintcache",
+        ".turbo",
+        ".coverage",
+        ".DS_Store",
+        "Thumbs.db",
+    ];
+    const IN_TARGET: [&str; 6] =
+        ["debug", "release", "tmp", "CACHEDIR.TAG", ".rustc_info.json", ".rustdoc_fingerprint.json"];
+    let parts = || path.split('/');
+    parts().any(|part| {
+        ANYWHERE.contains(&part) || [".egg-info", ".pyc", ".tsbuildinfo"].iter().any(|end| part.ends_with(end))
+    }) || parts()
+        .zip(parts().skip(1))
+        .take_while(|(folder, _)| *folder != "src")
+        .any(|(folder, inside)| folder == "target" && IN_TARGET.contains(&inside))
+}
+
+pub fn is_security_code(path: &str) -> bool {
+    const WORDS: [&str; 17] = [
+        "auth", "authn", "authz", "login", "jwt", "sso", "saml", "oidc", "acl", "rbac", "csrf", "xss", "tls", "ssl",
+        "secret", "secrets", "security",
+    ];
+    const STEMS: [&str; 10] = [
+        "authentic",
+        "authoriz",
+        "authoris",
+        "oauth",
+        "crypt",
+        "encrypt",
+        "decrypt",
+        "password",
+        "credential",
+        "permission",
+    ];
+    if path.ends_with(".md") {
+        return false;
+    }
+    let mut spaced = String::new();
+    let mut after_lowercase = false;
+    for letter in path.chars() {
+        if after_lowercase && letter.is_uppercase() {
+            spaced.push(' ');
+        }
+        after_lowercase = letter.is_lowercase();
+        spaced.push(letter.to_ascii_lowercase());
+    }
+    spaced
+        .split(|c: char| !c.is_alphabetic())
+        .any(|word| WORDS.contains(&word) || STEMS.iter().any(|stem| word.starts_with(stem)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn check(predicate: fn(&str) -> bool, yes: &str, no: &str) {
+        yes.split(' ').for_each(|path| assert!(predicate(path), "{path}"));
+        no.split(' ').for_each(|path| assert!(!predicate(path), "{path}"));
+    }
+
+    #[test]
+    fn classifies_paths() {
+        check(
+            is_test_file,
+            "tests/a.rs a_test.go a.spec.ts test_a.py ATest.java",
+            "latest.py specs/1/spec.md contest/a.c",
+        );
+        check(
+            |path| is_secret(path, b""),
+            ".env a/.env.local prod.env id_rsa",
+            ".env.example id_rsa.pub env.rs .npmrc",
+        );
+        check(is_leftover, "a/node_modules/b target/debug/a a.egg-info/b", "target/a.rs src/target/debug/a.rs");
+        check(is_security_code, "src/auth/a.rs UserLogin.tsx oauth2.go", "author.rs tokenizer.rs SECURITY.md");
+    }
+
+    #[test]
+    fn knows_a_key_by_its_content() {
+        assert!(is_secret("deploy", b"-----BEGIN OPENSSH PRIVATE KEY-----\nabc"));
+        assert!(!is_secret("pem.rs", b"const HEAD: &str = \"-----BEGIN PRIVATE KEY-----\";"));
+    }
+}
