@@ -40,7 +40,7 @@ fn isolate(files: &dyn Files, root: &Path, main_checkout: Option<&Path>, inherit
 }
 
 fn isolate_python(project: &Root, root: &Path, main: Option<&Path>, inherited: Inherited) -> Result<Variables> {
-    let inherited_paths = |name| inherited(name).map(|list| env::split_paths(&list).collect()).unwrap_or(Vec::new());
+    let inherited_paths = |name| inherited(name).iter().flat_map(env::split_paths).collect::<Vec<_>>();
     // Cached bytecode is trusted by size and whole seconds, which a quick edit can leave the same.
     let mut variables = vec![("PYTHONDONTWRITEBYTECODE".to_owned(), OsString::from("1"))];
 

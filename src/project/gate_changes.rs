@@ -239,7 +239,7 @@ impl Trace<'_> {
                 _ => {
                     CARGO_SELECTORS.contains(&setting.key)
                         && !setting.section.contains("dependencies")
-                        && (setting.section, setting.key) != ("package", "exclude")
+                        && !matches!((setting.section, setting.key), ("package", "exclude") | ("bench", _))
                 }
             });
             self.taken.extend(chosen.map(|setting| format!("{}={}", setting.key, setting.value)));

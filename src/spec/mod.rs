@@ -1,6 +1,7 @@
 //! What a project's spec folders say, and byte-exact edits to them. Everything here maps values to
 //! values: files arrive through [`crate::files::Files`].
 
+pub mod docs;
 pub mod layout;
 pub mod tasks;
 pub mod text;

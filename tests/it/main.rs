@@ -2,5 +2,6 @@
 
 mod agent_clis;
 mod corpus;
+mod corpus_specs;
 mod forge_clis;
 mod support;

@@ -16,14 +16,18 @@ pub fn specs(text: &str) -> Result<Vec<(String, usize)>> {
     for (line, item) in outer_items(lines) {
         let item = ["[ ] ", "[x] ", "[X] "].iter().find_map(|mark| item.strip_prefix(mark)).unwrap_or(item);
         // A remark may follow the name.
-        let listed = [" - ", " — ", " – ", " (", ": ", "<!--"].iter().fold(item, |rest, mark| rest.split(mark).next().unwrap_or(rest));
+        let listed = [" - ", " — ", " – ", " (", ": ", "<!--"]
+            .iter()
+            .fold(item, |rest, mark| rest.split(mark).next().unwrap_or(rest));
         if says_none(listed) {
             continue;
         }
         for written in listed.split(',').filter(|written| !written.trim().is_empty()) {
             let written = unlinked(written);
             let path = written.split('`').nth(1).unwrap_or(written).trim_matches(['*', '"', ' ', '\t', '.', ':']);
-            let Some(name) = path.rsplit('/').find(|part| part.contains(char::is_alphanumeric) && !part.ends_with(".md")) else {
+            let Some(name) =
+                path.rsplit('/').find(|part| part.contains(char::is_alphanumeric) && !part.ends_with(".md"))
+            else {
                 fail!(
                     "bad_dependency",
                     format!("line {} under \"Depends On\" names no spec: {item}", line.number),

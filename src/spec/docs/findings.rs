@@ -50,7 +50,11 @@ pub fn set_done(bytes: &[u8], text: &str, done: bool) -> Result<Vec<u8>> {
     let mut review = saved::editable(bytes, "review.md")?.into_owned();
     let same: Vec<_> = boxes(&review).into_iter().flatten().filter(|(finding, _)| finding.text == text).collect();
     if same.is_empty() {
-        fail!("unknown_finding", format!("review.md no longer lists \"{text}\""), "Put the finding back under ## Feedback.");
+        fail!(
+            "unknown_finding",
+            format!("review.md no longer lists \"{text}\""),
+            "Put the finding back under ## Feedback."
+        );
     }
     if let Some((_, at)) = same.iter().find(|(finding, _)| finding.done != done) {
         review.replace_range(*at..at + 1, if done { "x" } else { " " });
@@ -78,7 +82,8 @@ fn blocks(text: &str) -> Vec<Block> {
             Event::Start(Tag::Item) | Event::End(TagEnd::Item | TagEnd::Paragraph) => {
                 let text = take();
                 blocks.extend((!std::mem::take(&mut ticked) && !text.is_empty()).then_some(Block::Text(depth, text)));
-                depth = depth + usize::from(event == Event::Start(Tag::Item)) - usize::from(event == Event::End(TagEnd::Item));
+                depth = depth + usize::from(event == Event::Start(Tag::Item))
+                    - usize::from(event == Event::End(TagEnd::Item));
             }
             Event::End(TagEnd::Heading(level)) => blocks.push(Block::Heading(level as usize, take())),
             Event::End(TagEnd::TableCell) => cells.push(take()),
@@ -109,25 +114,38 @@ fn is_settled(text: &str) -> bool {
 fn after_label(text: &str) -> Option<&str> {
     let at = text.to_ascii_lowercase().find("critical")?;
     let (before, after) = (&text[..at], &text[at + "critical".len()..]);
-    let is_id = |word: &str| word.contains(char::is_alphabetic) && word.contains(char::is_numeric) || word.eq_ignore_ascii_case("finding");
+    let is_id = |word: &str| {
+        word.contains(char::is_alphabetic) && word.contains(char::is_numeric) || word.eq_ignore_ascii_case("finding")
+    };
     let leads = before.split(|c: char| !c.is_alphanumeric()).all(|word| word.is_empty() || is_id(word));
-    let is_set_off = after.trim_start().starts_with([':', ']', ')', '-', '—', '–', '|', '(', '[']) && !after.starts_with('-');
+    let is_set_off =
+        after.trim_start().starts_with([':', ']', ')', '-', '—', '–', '|', '(', '[']) && !after.starts_with('-');
     let is_tagged = before.ends_with(['[', '(']) && is_set_off || slug(before).ends_with("severity");
-    let is_shouted = text[at..].starts_with("CRITICAL") && !["issue", "issues", "finding", "findings", "count"].iter().any(|word| opens_with(after, word));
-    if is_tagged { Some(if after.contains(char::is_alphanumeric) { after } else { before }) } else { (leads && (is_set_off || is_shouted)).then_some(after) }
+    let is_shouted = text[at..].starts_with("CRITICAL")
+        && !["issue", "issues", "finding", "findings", "count"].iter().any(|word| opens_with(after, word));
+    if is_tagged {
+        Some(if after.contains(char::is_alphanumeric) { after } else { before })
+    } else {
+        (leads && (is_set_off || is_shouted)).then_some(after)
+    }
 }
 
 /// Whether the text is a finding and not "None" or a count.
 fn says_something(text: &str) -> bool {
     let words = slug(text);
-    let is_all_clear = words.starts_with("no-") && ["critical", "issues", "findings"].iter().any(|word| words.contains(word));
-    let is_count = words.split('-').all(|word| word.parse::<u32>().is_ok() || ["critical", "high", "medium", "low", "issues", "findings", "found", "open"].contains(&word));
+    let is_all_clear =
+        words.starts_with("no-") && ["critical", "issues", "findings"].iter().any(|word| words.contains(word));
+    let is_count = words.split('-').all(|word| {
+        word.parse::<u32>().is_ok()
+            || ["critical", "high", "medium", "low", "issues", "findings", "found", "open"].contains(&word)
+    });
     !(is_all_clear || is_count || words.starts_with("0-") || says_none(text) && !words.starts_with("no-"))
 }
 
 /// The open CRITICAL findings of an analysis.
 pub fn critical(analysis: &str) -> Vec<String> {
-    const ASIDES: [&str; 8] = ["legend", "severity", "metrics", "next actions", "next steps", "resolved", "fixed", "key"];
+    const ASIDES: [&str; 8] =
+        ["legend", "severity", "metrics", "next actions", "next steps", "resolved", "fixed", "key"];
     let (mut found, mut header) = (Vec::new(), Vec::new());
     // The levels of the enclosing headings that switch findings off, or make every item one.
     let (mut aside, mut listing) = (None, None);
@@ -136,8 +154,12 @@ pub fn critical(analysis: &str) -> Vec<String> {
             Block::Heading(level, title) => {
                 let is_aside = level > 1 && (ASIDES.iter().any(|name| opens_with(&title, name)) || is_settled(&title));
                 aside = aside.filter(|outer| level > *outer).or(is_aside.then_some(level));
-                let is_finding = after_label(&title).is_some_and(says_something) || listing.is_some_and(|outer| level > outer);
-                listing = listing.filter(|outer| level > *outer).or((!is_finding && opens_with(&title, "critical") && !opens_with(&title, "critical path")).then_some(level));
+                let is_finding =
+                    after_label(&title).is_some_and(says_something) || listing.is_some_and(|outer| level > outer);
+                listing = listing
+                    .filter(|outer| level > *outer)
+                    .or((!is_finding && opens_with(&title, "critical") && !opens_with(&title, "critical path"))
+                        .then_some(level));
                 let reported = (is_finding && aside.is_none()).then_some(title);
                 // What stands under a finding's own heading describes it.
                 aside = aside.or(is_finding.then_some(level));
@@ -149,8 +171,10 @@ pub fn critical(analysis: &str) -> Vec<String> {
                 None
             }
             Block::Row(cells) => {
-                let is_legend = header.iter().any(|name| ["meaning", "definition", "count", "criteria"].contains(&name.as_str()));
-                let is_critical = |cell: &String| slug(cell) == "critical" || after_label(cell).is_some() && cell.len() < 30;
+                let is_legend =
+                    header.iter().any(|name| ["meaning", "definition", "count", "criteria"].contains(&name.as_str()));
+                let is_critical =
+                    |cell: &String| slug(cell) == "critical" || after_label(cell).is_some() && cell.len() < 30;
                 let is_marked_done = header.iter().zip(&cells).any(|(name, cell)| {
                     name == "status" && (cell.contains('✅') || SETTLED.iter().any(|word| opens_with(cell, word)))
                 });
@@ -190,17 +214,21 @@ pub fn without_repeats(before: &[u8], after: &[u8]) -> Vec<u8> {
         let words = text::list_item(line.text).unwrap_or(line.text).replace(['`', '*'], "").to_lowercase();
         let words: Vec<&str> = words.trim_end().trim_end_matches(['.', '!']).split_whitespace().collect();
         let is_sentence = words.len() > 2 && heading(line.text).is_none() && !line.text.starts_with('|');
-        let is_learning = line.region == Region::Prose && indent(line.text) < 2 && (is_sentence || text::list_item(line.text).is_some());
+        let is_learning = line.region == Region::Prose
+            && indent(line.text) < 2
+            && (is_sentence || text::list_item(line.text).is_some());
         is_learning.then(|| words.join(" "))
     };
     let (old_lines, new_lines): (Vec<_>, Vec<_>) = (text::lines(&old).collect(), text::lines(&new).collect());
-    let [old_texts, new_texts] = [&old_lines, &new_lines].map(|lines| lines.iter().map(|line| line.text).collect::<Vec<_>>());
+    let [old_texts, new_texts] =
+        [&old_lines, &new_lines].map(|lines| lines.iter().map(|line| line.text).collect::<Vec<_>>());
     let mut added = vec![true; new_lines.len()];
     for step in similar::capture_diff_slices(similar::Algorithm::Myers, &old_texts, &new_texts) {
         added[step.new_range()].fill(step.tag() != similar::DiffTag::Equal);
     }
     // Only lines that are still there count as known, so that a moved line is not lost.
-    let mut known: HashSet<String> = new_lines.iter().zip(&added).filter(|(_, added)| !**added).filter_map(|(line, _)| learning(line)).collect();
+    let mut known: HashSet<String> =
+        new_lines.iter().zip(&added).filter(|(_, added)| !**added).filter_map(|(line, _)| learning(line)).collect();
     let mut kept = String::new();
     for (index, line) in new_lines.iter().enumerate() {
         let next = new_lines.get(index + 1);
@@ -220,8 +248,14 @@ mod tests {
     fn ticking_a_finding_changes_one_byte() {
         let review = "\u{feff}# Review\r\n- [ ] other\r\n## Feedback\r\n* [ ] Fix it\r\n  now\r\n- [X] Old\r\n## Notes\r\n- [ ] no";
         let found = feedback(review.as_bytes()).unwrap();
-        assert_eq!(found.iter().map(|one| (one.text.as_str(), one.done, one.line)).collect::<Vec<_>>(), [("Fix it now", false, 4), ("Old", true, 6)]);
-        assert_eq!(set_done(review.as_bytes(), "Fix it now", true).unwrap(), review.replace("* [ ]", "* [x]").as_bytes());
+        assert_eq!(
+            found.iter().map(|one| (one.text.as_str(), one.done, one.line)).collect::<Vec<_>>(),
+            [("Fix it now", false, 4), ("Old", true, 6)]
+        );
+        assert_eq!(
+            set_done(review.as_bytes(), "Fix it now", true).unwrap(),
+            review.replace("* [ ]", "* [x]").as_bytes()
+        );
         assert_eq!((feedback(b"# Review"), feedback(b"## Feedback\nNone.")), (None, Some(vec![])));
     }
 

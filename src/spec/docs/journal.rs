@@ -36,7 +36,8 @@ pub fn append(existing: &[u8], entry: &str) -> Vec<u8> {
 /// The last `count` entries, oldest first, each cut to a bounded size.
 pub fn tail(bytes: &[u8], count: usize) -> Vec<String> {
     let text = text::decode(bytes);
-    let lines: Vec<&str> = text::lines(&text).filter(|line| line.region != Region::FrontMatter).map(|line| line.text).collect();
+    let lines: Vec<&str> =
+        text::lines(&text).filter(|line| line.region != Region::FrontMatter).map(|line| line.text).collect();
     let entries = lines.rsplit(|line| is_separator(line)).map(|entry| entry.join("\n").trim().to_owned());
     let is_title = |entry: &str| entry.starts_with("# ") && !entry.contains('\n');
     let mut last: Vec<String> = entries.filter(|entry| !entry.is_empty() && !is_title(entry)).take(count).collect();

@@ -44,7 +44,8 @@ fn question(rest: &str) -> Option<String> {
 /// The number of entries under `## Clarifications`.
 pub fn answers(text: &str) -> usize {
     let lines = section(text, "Clarifications").unwrap_or_default();
-    let unlisted = lines.iter().filter(|line| text::list_item(line.text).is_none() && opens_with(line.text, "Q")).count();
+    let unlisted =
+        lines.iter().filter(|line| text::list_item(line.text).is_none() && opens_with(line.text, "Q")).count();
     outer_items(lines).count().max(unlisted)
 }
 

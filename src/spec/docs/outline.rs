@@ -18,9 +18,11 @@ pub fn outline(text: &str) -> impl Iterator<Item = (Line<'_>, Option<(usize, &st
     std::iter::from_fn(move || {
         let line = lines.next()?;
         let may_be_title = after_blank && line.text.starts_with(char::is_alphanumeric) && !line.text.ends_with('.');
-        let underlines = |next: &Line| next.number == line.number + 1 && (is_rule(next.text, '=') || is_rule(next.text, '-'));
+        let underlines =
+            |next: &Line| next.number == line.number + 1 && (is_rule(next.text, '=') || is_rule(next.text, '-'));
         let title = heading(line.text).or_else(|| {
-            let rule = lines.next_if(|next| may_be_title && underlines(next) && text::list_item(line.text).is_none())?;
+            let rule =
+                lines.next_if(|next| may_be_title && underlines(next) && text::list_item(line.text).is_none())?;
             Some((if rule.text.starts_with('=') { 1 } else { 2 }, line.text.trim()))
         });
         after_blank = title.is_some() || line.text.trim().is_empty();
@@ -111,7 +113,9 @@ pub fn outside_code(line: &str) -> Vec<std::ops::Range<usize>> {
     let (mut parts, mut start) = (Vec::new(), line.len() - line.trim_start().len());
     let offset = start;
     if line.contains('`') {
-        for (_, span) in Parser::new(&line[offset..]).into_offset_iter().filter(|(event, _)| matches!(event, Event::Code(_))) {
+        for (_, span) in
+            Parser::new(&line[offset..]).into_offset_iter().filter(|(event, _)| matches!(event, Event::Code(_)))
+        {
             parts.push(start..offset + span.start);
             start = offset + span.end;
         }

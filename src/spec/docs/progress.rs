@@ -56,7 +56,8 @@ struct Page {
 fn cells(line: &text::Line) -> Vec<Range<usize>> {
     let bars = line.text.match_indices('|').map(|(at, _)| at).filter(|at| !line.text[..*at].ends_with('\\'));
     let mut from = 0;
-    let mut cells: Vec<_> = bars.chain([line.text.len()]).map(|bar| std::mem::replace(&mut from, bar + 1)..bar).collect();
+    let mut cells: Vec<_> =
+        bars.chain([line.text.len()]).map(|bar| std::mem::replace(&mut from, bar + 1)..bar).collect();
     cells.retain(|cell| cell.start > 0 && cell.end < line.text.len() || !line.text[cell.clone()].trim().is_empty());
     cells.into_iter().map(|cell| line.start + cell.start..line.start + cell.end).collect()
 }
@@ -74,11 +75,14 @@ impl Page {
             };
             let columns: Vec<String> = cells(header).into_iter().map(|cell| slug(&text[cell])).collect();
             let column = |name: &str| columns.iter().position(|column| column == name);
-            let under_history = page.headings.last().is_some_and(|(_, title)| slug(&text[title.clone()]).contains("history"));
+            let under_history =
+                page.headings.last().is_some_and(|(_, title)| slug(&text[title.clone()]).contains("history"));
             if let (Some(name), Some(_)) = (column("feature"), column(STAGES[IMPLEMENTED])) {
                 page.features.extend(rows.iter().map(|row| {
                     let cells = cells(row);
-                    let words = |index: usize| cells.get(index).map_or(String::new(), |cell| slug(unlinked(&text[cell.clone()])));
+                    let words = |index: usize| {
+                        cells.get(index).map_or(String::new(), |cell| slug(unlinked(&text[cell.clone()])))
+                    };
                     let stages = STAGES.map(|stage| cells.get(column(stage)?).cloned());
                     Feature { number: words(0), name: words(name), stages, start: row.start }
                 }));
@@ -99,13 +103,20 @@ impl Page {
             fitting.next().filter(|_| fitting.next().is_none())
         };
         let has_number = |feature: &Feature| !number.is_empty() && feature.number == number;
-        (self.features.iter().find(|feature| feature.name == id || feature.number == id || has_number(feature) && feature.name == name))
-            .or_else(|| only(&|feature| feature.name == name && feature.number.len() != number.len().max(3)))
-            .or_else(|| only(&|feature| has_number(feature) && numbered(&feature.name).is_none()))
+        (self
+            .features
+            .iter()
+            .find(|feature| feature.name == id || feature.number == id || has_number(feature) && feature.name == name))
+        .or_else(|| only(&|feature| feature.name == name && feature.number.len() != number.len().max(3)))
+        .or_else(|| only(&|feature| has_number(feature) && numbered(&feature.name).is_none()))
     }
 
     fn history_rows<'a>(&self, text: &'a str) -> Vec<&'a str> {
-        self.history.iter().flat_map(|history| &history.rows).map(|row| text[row.clone()].trim_start_matches(['\r', '\n'])).collect()
+        self.history
+            .iter()
+            .flat_map(|history| &history.rows)
+            .map(|row| text[row.clone()].trim_start_matches(['\r', '\n']))
+            .collect()
     }
 
     /// Every stage cell, by its feature and stage.
@@ -132,7 +143,11 @@ fn apply(text: &str, mut edits: Vec<Edit>) -> String {
 /// 0 for not started, 2 for complete, 1 for anything else.
 fn rank(cell: &str) -> u8 {
     match slug(cell).as_str() {
-        words if words.starts_with("white-check-mark") || matches!(words, "complete" | "done") || cell.contains('✅') => 2,
+        words
+            if words.starts_with("white-check-mark") || matches!(words, "complete" | "done") || cell.contains('✅') =>
+        {
+            2
+        }
         words if words.is_empty() || words.ends_with("not-started") => 0,
         _ => 1,
     }
@@ -162,7 +177,10 @@ fn recount(text: &str) -> String {
         };
         let Some(at) = numbers.windows(2).rposition(is_count) else { continue };
         let total: usize = text[numbers[at + 1].clone()].parse().unwrap_or(0);
-        let end = page.headings[index + 1..].iter().find(|(next, _)| next <= level).map_or(text.len(), |(_, next)| next.start);
+        let end = page.headings[index + 1..]
+            .iter()
+            .find(|(next, _)| next <= level)
+            .map_or(text.len(), |(_, next)| next.start);
         let before = |offset| page.features.partition_point(|feature| feature.start < offset);
         let rows = match &page.features[before(title.start)..before(end)] {
             [] if total == page.features.len() => &page.features[..],
@@ -171,7 +189,11 @@ fn recount(text: &str) -> String {
         if rows.is_empty() || total < rows.len() {
             continue;
         }
-        let done = rows.iter().filter_map(|row| row.stages[IMPLEMENTED].clone()).filter(|cell| rank(&text[cell.clone()]) == 2).count();
+        let done = rows
+            .iter()
+            .filter_map(|row| row.stages[IMPLEMENTED].clone())
+            .filter(|cell| rank(&text[cell.clone()]) == 2)
+            .count();
         edits.push((numbers[at].clone(), done.to_string()));
         let percent = numbers.get(at + 2).filter(|number| text[number.end..].starts_with('%'));
         edits.extend(percent.map(|number| (number.clone(), ((done * 100 + total / 2) / total).to_string())));
@@ -201,7 +223,8 @@ pub fn update(bytes: &[u8], rows: &[Row], history: Option<(&str, &str)>) -> Resu
         for (cell, done) in cells.zip([row.spec, row.plan, row.tasks, row.implemented]) {
             if let Some(cell) = cell.clone().filter(|cell| (rank(&text[cell.clone()]) == 2) != done) {
                 let old = &text[cell.clone()];
-                let start = cell.start + (old.len() - old.trim_start().len()).min(if old.trim().is_empty() { 1 } else { usize::MAX });
+                let start = cell.start
+                    + (old.len() - old.trim_start().len()).min(if old.trim().is_empty() { 1 } else { usize::MAX });
                 edits.push((start..start + old.trim().len(), if done { COMPLETE } else { NOT_STARTED }.to_owned()));
             }
         }
@@ -233,7 +256,9 @@ fn merge_lines(texts: &[String; 3]) -> Option<String> {
     for side in [&ours, &theirs] {
         let steps = similar::capture_diff_slices(Algorithm::Myers, &base, side).into_iter();
         let changed = steps.filter(|step| step.tag() != DiffTag::Equal);
-        changes.extend(changed.map(|step| (step.old_range().start, step.old_range().end, side[step.new_range()].concat())));
+        changes.extend(
+            changed.map(|step| (step.old_range().start, step.old_range().end, side[step.new_range()].concat())),
+        );
     }
     changes.sort();
     changes.dedup();
@@ -251,15 +276,20 @@ fn merge_lines(texts: &[String; 3]) -> Option<String> {
 /// Joins two versions: the furthest cell wins, the histories are united and the headings recounted.
 /// `None` if the rest of the text conflicts.
 pub fn merge(base: &[u8], ours: &[u8], theirs: &[u8]) -> Option<Vec<u8>> {
-    let texts = [saved::editable(base, PATH).ok()?, saved::editable(ours, PATH).ok()?, saved::editable(theirs, PATH).ok()?];
+    let texts =
+        [saved::editable(base, PATH).ok()?, saved::editable(ours, PATH).ok()?, saved::editable(theirs, PATH).ok()?];
     let pages = texts.each_ref().map(|text| Page::of(text));
     let merged = merge_lines(&[0, 1, 2].map(|side| skeleton(&texts[side], &pages[side])))?;
     let page = Page::of(&merged);
 
-    let cells = [0, 1, 2].map(|side| pages[side].stage_cells().map(|(key, cell)| (key, &texts[side][cell])).collect::<HashMap<_, _>>());
+    let cells = [0, 1, 2]
+        .map(|side| pages[side].stage_cells().map(|(key, cell)| (key, &texts[side][cell])).collect::<HashMap<_, _>>());
     let mut edits = Vec::new();
     for (key, cell) in page.stage_cells() {
-        let furthest = cells[1..].iter().filter_map(|side| side.get(&key)).max_by_key(|cell| (rank(cell), cells[0].get(&key) != Some(cell)))?;
+        let furthest = cells[1..]
+            .iter()
+            .filter_map(|side| side.get(&key))
+            .max_by_key(|cell| (rank(cell), cells[0].get(&key) != Some(cell)))?;
         edits.push((cell, (*furthest).to_owned()));
     }
     let [old, ours_rows, theirs_rows] = [0, 1, 2].map(|side| pages[side].history_rows(&texts[side]));

@@ -31,7 +31,9 @@ fn fenced(text: &str) -> Option<&str> {
         return Some(text[after(last)..].trim_end().trim_end_matches('`'));
     }
     let closing = text[after(last)..].trim();
-    if closing.len() > MAX_CLOSING_BYTES || closing.lines().filter(|line| !line.trim().is_empty()).count() > MAX_CLOSING_LINES {
+    if closing.len() > MAX_CLOSING_BYTES
+        || closing.lines().filter(|line| !line.trim().is_empty()).count() > MAX_CLOSING_LINES
+    {
         return None;
     }
     let opening = fences.next()?;
@@ -43,11 +45,14 @@ fn fenced(text: &str) -> Option<&str> {
 fn bare(text: &str) -> Option<&str> {
     let text = text.trim_end();
     let last = text::lines(text).last().filter(|line| line.text.ends_with('}') || line.region == Region::Prose)?;
-    let opens_object = |json: &str| json.strip_prefix('{').is_some_and(|rest| rest.trim_start().starts_with(['"', '}']));
+    let opens_object =
+        |json: &str| json.strip_prefix('{').is_some_and(|rest| rest.trim_start().starts_with(['"', '}']));
     let parses = |json: &&str| serde_json::from_str::<Map<String, Value>>(json).is_ok();
     let in_last_line = last.text.match_indices('{').take(1).map(|(at, _)| &last.text[at..]);
-    let from_margin = text::lines(text).filter(|line| line.text.starts_with('{')).last().map(|line| &text[line.start..]);
-    let is_attempt = |json: &&str| opens_object(json) && !json.contains("\n```") && (text.ends_with('}') || !json.contains('\n'));
+    let from_margin =
+        text::lines(text).filter(|line| line.text.starts_with('{')).last().map(|line| &text[line.start..]);
+    let is_attempt =
+        |json: &&str| opens_object(json) && !json.contains("\n```") && (text.ends_with('}') || !json.contains('\n'));
     from_margin.into_iter().chain(in_last_line).find(parses).or(from_margin.filter(is_attempt))
 }
 

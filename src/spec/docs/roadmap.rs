@@ -39,8 +39,11 @@ pub struct Planned {
 impl Roadmap {
     /// By `M2`, `m2`, `2` or its name.
     pub fn milestone(&self, name: &str) -> Option<&Milestone> {
-        let id = milestone_title(name).or_else(|| milestone_title(&format!("M{name}")).map(|(id, _)| (id, ""))).map(|(id, _)| id);
-        let by_name = self.milestones.iter().find(|milestone| !milestone.name.is_empty() && slug(&milestone.name) == slug(name));
+        let id = milestone_title(name)
+            .or_else(|| milestone_title(&format!("M{name}")).map(|(id, _)| (id, "")))
+            .map(|(id, _)| id);
+        let by_name =
+            self.milestones.iter().find(|milestone| !milestone.name.is_empty() && slug(&milestone.name) == slug(name));
         by_name.or_else(|| self.milestones.iter().find(|milestone| Some(&milestone.id) == id.as_ref()))
     }
 
@@ -73,7 +76,9 @@ fn milestone_title(title: &str) -> Option<(String, &str)> {
 }
 
 fn words(text: &str) -> impl Iterator<Item = &str> {
-    text.split(|c: char| !c.is_alphanumeric() && !"-_./".contains(c)).map(|word| word.trim_matches(['.', '_', '-'])).filter(|word| !word.is_empty())
+    text.split(|c: char| !c.is_alphanumeric() && !"-_./".contains(c))
+        .map(|word| word.trim_matches(['.', '_', '-']))
+        .filter(|word| !word.is_empty())
 }
 
 fn is_numbered_id(word: &str) -> bool {
@@ -87,9 +92,11 @@ fn priority(text: &str) -> Option<u8> {
 /// The feature that a heading or bullet opens with. An id without a number has to be marked as one,
 /// by backticks or by a definition that follows.
 fn planned(title: &str, line: usize, is_defined: bool) -> Option<Planned> {
-    let is_preamble = |word: &&str| word.eq_ignore_ascii_case("feature") || *word == "x" || !word.contains(char::is_alphabetic);
+    let is_preamble =
+        |word: &&str| word.eq_ignore_ascii_case("feature") || *word == "x" || !word.contains(char::is_alphabetic);
     let first = words(unlinked(title)).find(|word| !is_preamble(word))?;
-    let is_name = !first.contains(['/', '.']) && (title.contains(&format!("`{first}`")) || first.contains('-') && !first.contains(char::is_uppercase));
+    let is_name = !first.contains(['/', '.'])
+        && (title.contains(&format!("`{first}`")) || first.contains('-') && !first.contains(char::is_uppercase));
     let id = match words(title).find(|word| is_numbered_id(word)) {
         Some(id) if id == first || is_defined => id.to_owned(),
         _ if is_defined && is_name => first.to_owned(),
@@ -97,7 +104,14 @@ fn planned(title: &str, line: usize, is_defined: bool) -> Option<Planned> {
         _ => return None,
     };
     let rating = title.split(['(', ')', '[', ']', ',']).find_map(|part| part.parse().ok());
-    (!id.is_empty()).then(|| Planned { id, priority: priority(title), parallel: title.contains("[P]"), rating, line, ..Planned::default() })
+    (!id.is_empty()).then(|| Planned {
+        id,
+        priority: priority(title),
+        parallel: title.contains("[P]"),
+        rating,
+        line,
+        ..Planned::default()
+    })
 }
 
 fn is_label(label: &str, names: &[&str]) -> bool {
@@ -126,10 +140,12 @@ fn describe(feature: &mut Planned, body: &str) {
         } else if is_label(label, &["priority"]) {
             feature.priority = priority(value).or(feature.priority);
         } else if is_label(label, &["status", "owner", "branch"]) {
-        } else if let Some((depth, awaited)) = was_listing.filter(|(depth, awaited)| match line.text.trim().is_empty() {
-            true => *awaited,
-            false => indent(line.text) >= *depth && (item.is_some() || label.is_empty()),
-        }) {
+        } else if let Some((depth, awaited)) =
+            was_listing.filter(|(depth, awaited)| match line.text.trim().is_empty() {
+                true => *awaited,
+                false => indent(line.text) >= *depth && (item.is_some() || label.is_empty()),
+            })
+        {
             feature.dependencies.push(item.unwrap_or(line.text).to_owned());
             listing_at = Some((depth, awaited && line.text.trim().is_empty()));
         } else {
@@ -155,14 +171,20 @@ fn titles(text: &str) -> Vec<Title<'_>> {
     for (line, heading) in outline(text) {
         let label = heading.map(|(_, title)| title).or_else(|| Some(field(line.text)?.0)).unwrap_or_default();
         if is_label(label, &DEFINITION) || is_label(label, &DEPENDENCIES) {
-            titles.last_mut().into_iter().for_each(|title| title.is_defined |= label.eq_ignore_ascii_case(DEFINITION[0]) || title.level > 3);
+            titles
+                .last_mut()
+                .into_iter()
+                .for_each(|title| title.is_defined |= label.eq_ignore_ascii_case(DEFINITION[0]) || title.level > 3);
             // Bullets under a milestone's own dependencies are not its features.
-            under_heading = if titles.last().is_some_and(|title| title.level == BULLET) { under_heading } else { BULLET };
+            under_heading =
+                if titles.last().is_some_and(|title| title.level == BULLET) { under_heading } else { BULLET };
         } else if let Some((level, text)) = heading {
             titles.push(Title { level, text, line, is_defined: false });
             under_heading = level;
-        } else if let Some(text) = text::list_item(line.text).filter(|_| indent(line.text) == 0 && under_heading != BULLET)
-            && planned(text, 0, false).is_some_and(|feature| feature.id.bytes().take(3).all(|byte| byte.is_ascii_digit()))
+        } else if let Some(text) =
+            text::list_item(line.text).filter(|_| indent(line.text) == 0 && under_heading != BULLET)
+            && planned(text, 0, false)
+                .is_some_and(|feature| feature.id.bytes().take(3).all(|byte| byte.is_ascii_digit()))
         {
             titles.push(Title { level: BULLET, text, line, is_defined: false });
         }
@@ -179,15 +201,21 @@ pub fn parse(bytes: &[u8]) -> Result<Roadmap> {
     for (index, title) in titles.iter().enumerate() {
         milestone_level = milestone_level.filter(|outer| title.level > *outer);
         feature_level = feature_level.filter(|outer| title.level > *outer);
-        if let Some((id, name)) = milestone_title(title.text).filter(|_| milestone_level.is_none() && title.level != BULLET) {
+        if let Some((id, name)) =
+            milestone_title(title.text).filter(|_| milestone_level.is_none() && title.level != BULLET)
+        {
             // A summary may mention a milestone ahead of its section.
             roadmap.milestones.retain(|earlier| earlier.id != id || !earlier.features.is_empty());
             roadmap.milestones.push(Milestone { id, name: name.to_owned(), features: Vec::new() });
             milestone_level = Some(title.level);
-        } else if let Some(milestone) = roadmap.milestones.last_mut().filter(|_| milestone_level.is_some() && feature_level.is_none())
+        } else if let Some(milestone) =
+            roadmap.milestones.last_mut().filter(|_| milestone_level.is_some() && feature_level.is_none())
             && let Some(mut feature) = planned(title.text, title.line.number, title.is_defined)
         {
-            let end = titles[index + 1..].iter().find(|next| next.level <= title.level).map_or(text.len(), |next| next.line.start);
+            let end = titles[index + 1..]
+                .iter()
+                .find(|next| next.level <= title.level)
+                .map_or(text.len(), |next| next.line.start);
             if title.level == BULLET {
                 let remark = [": ", " - ", " — "].iter().find_map(|mark| title.text.split_once(mark));
                 feature.definition = remark.map(|(_, remark)| format!("{remark}\n")).unwrap_or_default();
@@ -209,7 +237,9 @@ pub fn parse(bytes: &[u8]) -> Result<Roadmap> {
     }
     let names = Names::of(&roadmap);
     let resolved: Vec<_> = roadmap.features().map(|feature| names.resolve(feature)).collect();
-    for (feature, dependencies) in roadmap.milestones.iter_mut().flat_map(|milestone| &mut milestone.features).zip(resolved) {
+    for (feature, dependencies) in
+        roadmap.milestones.iter_mut().flat_map(|milestone| &mut milestone.features).zip(resolved)
+    {
         feature.dependencies = dependencies;
     }
     Ok(roadmap)
@@ -222,7 +252,10 @@ impl<'a> Names<'a> {
     fn of(roadmap: &'a Roadmap) -> Self {
         let mut names: HashMap<String, Vec<&str>> = HashMap::new();
         for milestone in &roadmap.milestones {
-            names.entry(milestone.id.clone()).or_default().extend(milestone.features.iter().map(|feature| feature.id.as_str()));
+            names
+                .entry(milestone.id.clone())
+                .or_default()
+                .extend(milestone.features.iter().map(|feature| feature.id.as_str()));
             for id in milestone.features.iter().map(|feature| feature.id.as_str()) {
                 let short = numbered(id).into_iter().flat_map(|(number, name)| [number.to_string(), slug(name)]);
                 short.chain([slug(id)]).for_each(|name| names.entry(name).or_default().push(id));
@@ -251,7 +284,8 @@ impl<'a> Names<'a> {
 
     fn phrase(&self, phrase: &str, own_id: &str, found: &mut Vec<String>) {
         // Of its own milestone, a feature can only wait for what comes before it.
-        let known = |name: &str| Some(self.0.get(name)?.iter().take_while(|id| **id != own_id).map(|id| (*id).to_owned()));
+        let known =
+            |name: &str| Some(self.0.get(name)?.iter().take_while(|id| **id != own_id).map(|id| (*id).to_owned()));
         if let Some(ids) = known(&slug(phrase)) {
             return found.extend(ids);
         }
@@ -263,13 +297,21 @@ impl<'a> Names<'a> {
         for word in words(phrase) {
             let after = |label| opens_with(previous, label);
             let is_padded = |number: &str| number.len() == 3 && number.starts_with('0');
-            let milestone = if after("milestone") { milestone_title(&format!("M{}", word.trim_start_matches('M'))).map(|(id, _)| id) } else { milestone_title(word).map(|(id, _)| id) };
+            let milestone = if after("milestone") {
+                milestone_title(&format!("M{}", word.trim_start_matches('M'))).map(|(id, _)| id)
+            } else {
+                milestone_title(word).map(|(id, _)| id)
+            };
             let is_quoted = phrase.contains(&format!("`{word}`"));
-            let range = word.split_once('-').filter(|(from, to)| is_padded(from) && is_padded(to)).and_then(|(from, to)| Some(from.parse::<u64>().ok()?..=to.parse().ok()?));
+            let range = word
+                .split_once('-')
+                .filter(|(from, to)| is_padded(from) && is_padded(to))
+                .and_then(|(from, to)| Some(from.parse::<u64>().ok()?..=to.parse().ok()?));
             let number = word.parse::<u64>().ok().filter(|_| is_padded(word) || after("feature") || after("features"));
             if let Some(range) = range {
                 found.extend(range.filter_map(|number| known(&number.to_string())).flatten());
-            } else if let Some(name) = milestone.filter(|_| !names_feature).or(number.map(|number| number.to_string())) {
+            } else if let Some(name) = milestone.filter(|_| !names_feature).or(number.map(|number| number.to_string()))
+            {
                 found.extend(known(&name).map_or(vec![word.to_owned()], Iterator::collect));
             } else if let Some(ids) = known(&slug(word)).filter(|_| is_quoted || word.contains(['-', '_'])) {
                 found.extend(ids);
@@ -292,7 +334,10 @@ mod tests {
     #[test]
     fn reads_the_ordinary_variations() {
         let roadmap = parse(ROADMAP.replace('\n', "\r\n").as_bytes()).unwrap();
-        let seen: Vec<_> = roadmap.features().map(|one| (&*one.id, one.priority, one.parallel, &*one.definition, one.rating)).collect();
+        let seen: Vec<_> = roadmap
+            .features()
+            .map(|one| (&*one.id, one.priority, one.parallel, &*one.definition, one.rating))
+            .collect();
         let expected = [
             ("001-core", Some(1), true, "First\nline two.", None),
             ("002-text-tools", None, false, "Second", Some(Rating::High)),

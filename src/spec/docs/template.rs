@@ -22,6 +22,9 @@ enum Place {
     Anywhere,
 }
 
+const PLAN_TITLE_BLOCK: [&str; 2] = ["[FEATURE]", "[###-feature-name]"];
+const FULL_PLAN_LINES: usize = 40;
+
 fn markers(kind: Kind) -> &'static [(&'static str, Place)] {
     match kind {
         Kind::Spec => &[
@@ -34,6 +37,7 @@ fn markers(kind: Kind) -> &'static [(&'static str, Place)] {
         Kind::Plan => &[
             ("[FEATURE]", Place::Heading),
             ("[###-feature-name]", Place::After("**Branch")),
+            ("[e.g., Python 3.11", Place::After("**Language")),
             ("# [REMOVE IF UNUSED]", Place::Anywhere),
             ("ACTION REQUIRED", Place::Comment),
         ],
@@ -72,7 +76,8 @@ fn has_body(kind: Kind, text: &str) -> bool {
     text::lines(text).any(|line| match (line.region, heading(line.text)) {
         // Some layouts write each task as a heading.
         (Region::Prose, Some((level, title))) => {
-            let is_task = title.strip_prefix('T').is_some_and(|id| id.trim_start_matches('-').starts_with(char::is_numeric));
+            let is_task =
+                title.strip_prefix('T').is_some_and(|id| id.trim_start_matches('-').starts_with(char::is_numeric));
             kind == Kind::Tasks && level > 1 && is_task
         }
         (Region::Prose | Region::Fence, _) => !line.text.trim().is_empty() && !is_rule(line.text, '-'),
@@ -88,10 +93,18 @@ pub fn unfilled(kind: Kind, text: &str, template: Option<&str>) -> Option<String
     if template.is_some_and(|template| template.split_whitespace().eq(text.split_whitespace())) {
         return Some("is still its template".to_owned());
     }
-    markers(kind).iter().filter(|(marker, _)| text.contains(marker)).find_map(|(marker, place)| {
-        let line = text::lines(text).find(|line| holds(line, marker, *place))?;
-        Some(format!("still has the template's {} on line {}", marker.trim_start_matches([']', '#', ' ']), line.number))
-    })
+    // Finished plans do turn up with the title block untouched.
+    let is_forgiven = |marker| PLAN_TITLE_BLOCK.contains(marker) && text.lines().count() >= FULL_PLAN_LINES;
+    markers(kind).iter().filter(|(marker, _)| text.contains(marker) && !is_forgiven(marker)).find_map(
+        |(marker, place)| {
+            let line = text::lines(text).find(|line| holds(line, marker, *place))?;
+            Some(format!(
+                "still has the template's {} on line {}",
+                marker.trim_start_matches([']', '#', ' ']),
+                line.number
+            ))
+        },
+    )
 }
 
 /// Whether the document is empty or an essentially untouched template. Files that people already

@@ -28,7 +28,8 @@ impl Rating {
 
     /// The rating that a line such as `**Complexity**: low (one file)` gives.
     pub(super) fn stated(label: &str, value: &str) -> Option<Self> {
-        let is_rating = ["complexity", "rating", "estimated complexity"].iter().any(|name| label.eq_ignore_ascii_case(name));
+        let is_rating =
+            ["complexity", "rating", "estimated complexity"].iter().any(|name| label.eq_ignore_ascii_case(name));
         value.split(|c: char| !c.is_alphabetic()).find(|word| !word.is_empty()).filter(|_| is_rating)?.parse().ok()
     }
 }
@@ -43,7 +44,9 @@ impl FromStr for Rating {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let found = [Rating::Low, Rating::Medium, Rating::High].into_iter().find(|rating| text.trim().eq_ignore_ascii_case(rating.name()));
+        let found = [Rating::Low, Rating::Medium, Rating::High]
+            .into_iter()
+            .find(|rating| text.trim().eq_ignore_ascii_case(rating.name()));
         found.ok_or_else(|| format!("'{text}' is not low, medium or high"))
     }
 }
@@ -84,8 +87,15 @@ const DEMANDING: [(Topic, &str); 5] = [
 ];
 const CHECKLISTS: [(Topic, &str); 4] =
     [(Topic::Authentication, "security"), (Topic::Security, "security"), (Topic::Api, "an API"), (Topic::Ux, "UX")];
-const ASIDES: [&str; 7] =
-    ["out of scope", "non-goals", "assumptions", "future", "constitution check", "complexity tracking", "review & acceptance"];
+const ASIDES: [&str; 7] = [
+    "out of scope",
+    "non-goals",
+    "assumptions",
+    "future",
+    "constitution check",
+    "complexity tracking",
+    "review & acceptance",
+];
 
 /// Beyond these a feature is taken to pass 100 and 500 lines.
 const MAX_LOW_TASKS: usize = 8;
@@ -93,13 +103,17 @@ const MAX_MEDIUM_TASKS: usize = 25;
 
 fn topic(previous: &[u8], word: &[u8]) -> Option<Topic> {
     Some(match word {
-        b"authentication" | b"authenticate" | b"authenticates" | b"oauth" | b"oauth2" | b"sso" | b"jwt" | b"login" => Topic::Authentication,
+        b"authentication" | b"authenticate" | b"authenticates" | b"oauth" | b"oauth2" | b"sso" | b"jwt" | b"login" => {
+            Topic::Authentication
+        }
         b"payment" | b"payments" | b"billing" | b"stripe" | b"paypal" => Topic::Payment,
         b"ml" | b"llm" | b"embeddings" | b"neural" | b"pytorch" | b"tensorflow" => Topic::Learning,
         b"learning" if previous == b"machine" => Topic::Learning,
         b"etl" => Topic::Pipeline,
         b"pipeline" | b"pipelines" if matches!(previous, b"data" | b"ingestion") => Topic::Pipeline,
-        b"service" | b"services" | b"api" | b"apis" if matches!(previous, b"external" | b"party" | b"cloud") => Topic::Service,
+        b"service" | b"services" | b"api" | b"apis" if matches!(previous, b"external" | b"party" | b"cloud") => {
+            Topic::Service
+        }
         b"webhook" | b"webhooks" | b"twilio" | b"sendgrid" | b"aws" | b"openai" | b"smtp" => Topic::Service,
         b"security" | b"encryption" | b"encrypted" | b"encrypt" | b"authorization" | b"password" | b"passwords"
         | b"credentials" | b"csrf" | b"xss" => Topic::Security,
@@ -112,7 +126,8 @@ fn topic(previous: &[u8], word: &[u8]) -> Option<Topic> {
 
 /// The topics that a lower-case line affirms, as a set of bits.
 fn topics(line: &str) -> u8 {
-    const DENIED_AFTER: [&str; 7] = ["not needed", "not required", "out of scope", "not applicable", ": n/a", ": none", "unchanged"];
+    const DENIED_AFTER: [&str; 7] =
+        ["not needed", "not required", "out of scope", "not applicable", ": n/a", ": none", "unchanged"];
     let (mut found, mut denied, mut previous) = (0, false, &[][..]);
     for piece in line.as_bytes().split_inclusive(|byte| !byte.is_ascii_alphanumeric()) {
         let word = if piece[piece.len() - 1].is_ascii_alphanumeric() { piece } else { &piece[..piece.len() - 1] };
@@ -130,13 +145,23 @@ fn topics(line: &str) -> u8 {
 fn states_performance(value: &str) -> bool {
     const UNITS: [&str; 10] = ["ms", "milliseconds", "fps", "rps", "qps", "req", "requests", "concurrent", "sec", "µs"];
     let words: Vec<&str> = value.split(|c: char| !c.is_alphanumeric()).collect();
-    let is_unit = |word: &&str| UNITS.contains(&word.trim_start_matches(char::is_numeric)) || matches!(*word, "p95" | "p99");
+    let is_unit =
+        |word: &&str| UNITS.contains(&word.trim_start_matches(char::is_numeric)) || matches!(*word, "p95" | "p99");
     !says_none(value) && value.contains(char::is_numeric) && (words.iter().any(is_unit) || value.contains("per second"))
 }
 
 fn names_libraries(value: &str) -> bool {
-    const AT_HAND: [&str; 9] =
-        ["standard library", "stdlib", "std only", "built-in", "builtin", "existing", "no new", "no external", "no third"];
+    const AT_HAND: [&str; 9] = [
+        "standard library",
+        "stdlib",
+        "std only",
+        "built-in",
+        "builtin",
+        "existing",
+        "no new",
+        "no external",
+        "no third",
+    ];
     !says_none(value) && !AT_HAND.iter().any(|phrase| value.contains(phrase))
 }
 
@@ -173,9 +198,15 @@ impl Evidence {
             }
             self.stated = self.stated.or_else(|| Rating::stated(label, value).filter(|_| !is_plan));
             self.libraries |= label == "primary dependencies" && names_libraries(value);
-            self.unknowns |= is_plan && value.contains("needs clarification") && line.starts_with("**") && !says_none(value);
+            self.unknowns |= is_plan
+                && section.starts_with("technical context")
+                && value.contains("needs clarification")
+                && !says_none(value);
             let sets_goal = label.starts_with("performance") || section.starts_with("performance");
-            self.performance |= (sets_goal || label.starts_with("nfr") || label.starts_with("fr-") || label.starts_with("sc-") && !is_plan)
+            self.performance |= (sets_goal
+                || label.starts_with("nfr")
+                || label.starts_with("fr-")
+                || label.starts_with("sc-") && !is_plan)
                 && states_performance(value);
             let is_summary = title.is_some_and(|(level, _)| level == 1) || label == "input" || section == "summary";
             if is_plan && !is_summary && label != "primary dependencies" || !label.is_empty() && says_none(value) {
@@ -186,7 +217,9 @@ impl Evidence {
                 *weight += usize::from(found >> bit & 1) * if is_summary { 2 } else { 1 };
             }
             let names_checklist = CHECKLISTS.iter().any(|(topic, _)| found >> *topic as u8 & 1 == 1);
-            self.priority_one |= label == "priority" && value.trim_start_matches(['*', '`']).starts_with("p1") && !section.contains("story")
+            self.priority_one |= label == "priority"
+                && value.trim_start_matches(['*', '`']).starts_with("p1")
+                && !section.contains("story")
                 || title.is_some() && (is_summary || names_checklist) && line.contains("p1)");
         }
     }
@@ -239,9 +272,13 @@ mod tests {
     fn boilerplate_leaves_a_tiny_feature_low() {
         let spec = "# Greet\n### User Story 1 - Greet (Priority: P1)\n<!-- payment -->\nNo authentication needed.\n\
             Login is not required.\n## Out of Scope\n- OAuth";
-        let plan = "**Primary Dependencies**: None\n**Performance Goals**: N/A\n**Storage**: [e.g., x or NEEDS CLARIFICATION]";
+        let plan =
+            "**Primary Dependencies**: None\n**Performance Goals**: N/A\n**Storage**: [e.g., x or NEEDS CLARIFICATION]";
         let traits = Traits::of(spec, plan, 3, 1);
-        assert_eq!((traits.rating, traits.priority_one, traits.security, traits.unknowns), (Rating::Low, false, false, None));
+        assert_eq!(
+            (traits.rating, traits.priority_one, traits.security, traits.unknowns),
+            (Rating::Low, false, false, None)
+        );
     }
 
     #[test]
