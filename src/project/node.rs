@@ -38,6 +38,9 @@ fn run_once(script: &str) -> Option<&'static str> {
         Some("--watchAll=false")
     } else if last.trim_start().starts_with("ng test") {
         Some("--watch=false")
+    } else if last.split_whitespace().any(|word| word == "vitest") && !watches {
+        // Some versions watch by default, even without a terminal.
+        Some(if last.contains("--run") { "" } else { "--run" })
     } else if !watches {
         Some("")
     } else {

@@ -101,7 +101,7 @@ mod tests {
             (&[("Cargo.toml", "[package]")], "test=cargo test --workspace"),
             (
                 &[("Cargo.toml", ""), ("package.json", r#"{"scripts":{"test":"vitest"}}"#), ("yarn.lock", "")],
-                "test=cargo test --workspace; test-node=yarn run test",
+                "test=cargo test --workspace; test-node=yarn run test --run",
             ),
             (
                 &[("pyproject.toml", "[tool.ruff.lint]\n[tool.pytest.ini_options]"), ("uv.lock", "")],
