@@ -1,1 +1,196 @@
-//! git
+//! The only place that knows gix or runs `git`.
+//!
+//! gix reads refs and objects and writes objects, so the Look commands start no process. git itself
+//! changes refs, the index and the working tree: it alone is safe beside `git pack-refs`, runs the
+//! user's hooks and filters, and understands sparse indexes, partial clones and reftable.
+
+mod checkout;
+mod command;
+mod commit;
+mod merge;
+mod notes;
+mod objects;
+mod refs;
+mod remote;
+mod restore;
+mod snapshot;
+mod status;
+mod trees;
+mod worktrees;
+
+use std::cell::RefCell;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use bstr::ByteSlice;
+
+pub use checkout::Checkout;
+pub use command::LOCATION_VARIABLES;
+pub use commit::{CommitOutcome, HookLimits};
+pub use gix::ObjectId as Oid;
+pub use merge::Merged;
+pub use objects::Commit;
+pub use refs::{RefEdit, branch_ref, is_valid_branch};
+pub use snapshot::{Extras, RawPath, Scope, Snapshot};
+pub use trees::{Change, Leaf, LeafKind, TreeFiles, is_under};
+pub use worktrees::Worktree;
+
+use crate::fail;
+
+/// One repository, seen from one of its worktrees. Each thread uses a clone of its own.
+#[derive(Clone)]
+pub struct Repo {
+    inner: gix::Repository,
+    common_dir: PathBuf,
+    root: Option<PathBuf>,
+    /// gix misreads reftable without an error, so such repositories are read through git.
+    reftable: bool,
+    /// Objects written since the last ref change, which has to make them durable first.
+    unflushed: RefCell<Vec<Oid>>,
+}
+
+const KNOWN_EXTENSIONS: [&str; 9] = [
+    "compatobjectformat",
+    "noop",
+    "noop-v1",
+    "objectformat",
+    "partialclone",
+    "preciousobjects",
+    "refstorage",
+    "relativeworktrees",
+    "worktreeconfig",
+];
+
+impl Repo {
+    /// Finds the repository as git would from `directory`, with git's environment variables.
+    pub fn discover(directory: &Path) -> Result<Repo> {
+        // gix does not read what `git -c name=value` passes on.
+        let overrides = shell_words::split(&std::env::var("GIT_CONFIG_PARAMETERS").unwrap_or_default())?;
+        let found = gix::ThreadSafeRepository::discover_with_environment_overrides_opts(
+            directory,
+            gix::discover::upwards::Options { match_ceiling_dir_or_error: false, ..Default::default() },
+            |options, _| options.cli_overrides(overrides),
+        );
+        match found {
+            Ok(found) => Repo::new(found.to_thread_local()),
+            Err(cause) if directory.ancestors().any(|folder| folder.join(".git").exists()) => fail!(
+                "unsupported_repository",
+                format!("cannot open this repository: {:#}", anyhow::Error::from(cause)),
+                "Check that `git status` works here, and that git-speckit is up to date."
+            ),
+            Err(_) => fail!(
+                "not_a_repository",
+                format!("{} is not in a git repository", directory.display()),
+                "Change to your project's folder, or run `git init` there."
+            ),
+        }
+    }
+
+    /// Makes an empty repository on branch `main`.
+    pub fn init(directory: &Path) -> Result<Repo> {
+        command::Git::new(directory, &["init", "--quiet", "--initial-branch=main"]).run()?;
+        Repo::open(directory)
+    }
+
+    /// The repository at exactly `directory`, whatever the environment says.
+    pub fn open(directory: &Path) -> Result<Repo> {
+        Repo::new(gix::open(directory)?)
+    }
+
+    fn new(inner: gix::Repository) -> Result<Repo> {
+        let canonical = |path: &Path| path.canonicalize().with_context(|| format!("cannot find {}", path.display()));
+        let mut repo = Repo {
+            common_dir: canonical(inner.common_dir())?,
+            root: inner.workdir().map(canonical).transpose()?,
+            reftable: false,
+            unflushed: RefCell::default(),
+            inner,
+        };
+        let strict = repo.config_value("core.repositoryformatversion").is_some_and(|version| version != "0");
+        for (name, value) in repo.config_section("extensions") {
+            let unknown_storage = name == "refstorage" && value != "files" && value != "reftable";
+            if unknown_storage || (strict && !KNOWN_EXTENSIONS.contains(&name.as_str())) {
+                fail!(
+                    "unsupported_repository",
+                    format!("this repository's format is not supported: extensions.{name} is {value}"),
+                    "Update git-speckit, or work in a clone made without that extension."
+                );
+            }
+            repo.reftable |= name == "refstorage" && value == "reftable";
+        }
+        Ok(repo)
+    }
+
+    pub fn common_dir(&self) -> &Path {
+        &self.common_dir
+    }
+
+    /// The top of the worktree that the command runs in; none in a bare repository.
+    pub fn root(&self) -> Option<&Path> {
+        self.root.as_deref()
+    }
+
+    pub fn config_value(&self, key: &str) -> Option<String> {
+        self.inner.config_snapshot().string(key).map(|value| value.to_str_lossy().into_owned())
+    }
+
+    fn config_flag(&self, key: &str) -> Option<bool> {
+        self.inner.config_snapshot().boolean(key)
+    }
+
+    /// The `subsection.name` and value of each setting in a section, the winning ones last.
+    pub fn config_section(&self, section: &str) -> Vec<(String, String)> {
+        section_entries(self.inner.config_snapshot().plumbing(), section)
+    }
+
+    /// Like [`Repo::config_section`], but as the files are now, not as they were at the start.
+    pub fn reread_config_section(&self, section: &str) -> Result<Vec<(String, String)>> {
+        let fresh = self.inner.open_options().clone_without_trust().open(self.inner.git_dir())?;
+        Ok(section_entries(fresh.config_snapshot().plumbing(), section))
+    }
+
+    pub fn set_config(&self, key: &str, value: &str) -> Result<()> {
+        self.git(&["config", "--local", "--", key, value]).run().map(drop)
+    }
+
+    /// Fails unless git knows who would commit.
+    pub fn require_identity(&self) -> Result<()> {
+        if self.inner.committer().is_none() && !self.git(&["var", "GIT_COMMITTER_IDENT"]).output()?.success() {
+            fail!(
+                "no_identity",
+                "git does not know who you are, so it cannot commit",
+                "Run `git config --global user.name NAME` and `git config --global user.email ADDRESS`."
+            );
+        }
+        Ok(())
+    }
+
+    pub fn user_name(&self) -> String {
+        self.signature().name.to_str_lossy().into_owned()
+    }
+}
+
+/// Reads one section of a file in git's configuration syntax. Includes are not followed.
+pub fn parse_config_section(text: &str, section: &str) -> Result<Vec<(String, String)>> {
+    let metadata = gix::config::file::Metadata::api();
+    let file = gix::config::File::from_bytes_no_includes(text.as_bytes(), metadata, Default::default())?;
+    Ok(section_entries(&file, section))
+}
+
+fn section_entries(file: &gix::config::File, section: &str) -> Vec<(String, String)> {
+    let mut entries = Vec::new();
+    for section in file.sections_by_name(section).into_iter().flatten() {
+        let prefix = section.header().subsection_name().map(|name| format!("{name}.")).unwrap_or_default();
+        let mut names: Vec<String> = section.value_names().map(|name| name.to_ascii_lowercase()).collect();
+        let mut seen = std::collections::HashSet::new();
+        names.retain(|name| seen.insert(name.clone()));
+        for name in names {
+            let values = match section.value_implicit(&name) {
+                Some(None) => vec!["true".into()],
+                _ => section.values(&name),
+            };
+            entries.extend(values.iter().map(|value| (format!("{prefix}{name}"), value.to_str_lossy().into_owned())));
+        }
+    }
+    entries
+}

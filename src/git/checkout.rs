@@ -1,0 +1,219 @@
+//! One worktree's HEAD, index and files.
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use bstr::{BStr, BString, ByteSlice};
+
+use super::command::Git;
+use super::{Leaf, Oid, RefEdit, Repo, Worktree, branch_ref};
+use crate::fail;
+
+#[derive(Clone, Copy)]
+pub struct Checkout<'a> {
+    pub repo: &'a Repo,
+    pub worktree: &'a Worktree,
+}
+
+/// What git leaves in the git directory during an operation, and the command that owns it.
+const OPERATIONS: [(&str, &str); 5] = [
+    ("rebase-merge", "rebase"),
+    ("rebase-apply", "rebase"),
+    ("MERGE_HEAD", "merge"),
+    ("CHERRY_PICK_HEAD", "cherry-pick"),
+    ("REVERT_HEAD", "revert"),
+];
+
+impl Repo {
+    pub fn checkout<'a>(&'a self, worktree: &'a Worktree) -> Checkout<'a> {
+        Checkout { repo: self, worktree }
+    }
+}
+
+impl Checkout<'_> {
+    pub fn root(&self) -> &Path {
+        &self.worktree.path
+    }
+
+    pub(super) fn git(&self, args: &[&str]) -> Git {
+        Git::new(self.root(), args)
+    }
+
+    pub fn path_of(&self, path: &BStr) -> PathBuf {
+        self.root().join(path.to_path_lossy())
+    }
+
+    /// The branch that is checked out now, if any, and its commit.
+    pub fn head(&self) -> Result<(Option<String>, Option<Oid>)> {
+        match self.repo.head_of(&self.worktree.git_dir)? {
+            (Some(branch), _) => Ok((Some(branch.clone()), self.repo.find_branch(&branch)?)),
+            detached => Ok(detached),
+        }
+    }
+
+    pub fn head_commit(&self) -> Result<Oid> {
+        match self.head()?.1 {
+            Some(commit) => Ok(commit),
+            None => fail!("no_commits", "this branch has no commits yet", "Make a first commit, then try again."),
+        }
+    }
+
+    /// Points HEAD at `branch` and that at `commit`, leaving index and files as they are.
+    pub fn set_head(&self, branch: Option<&str>, commit: Oid) -> Result<()> {
+        let (current, at) = self.head()?;
+        let Some(branch) = branch else {
+            if current.is_some() || at != Some(commit) {
+                self.git(&["update-ref", "--no-deref", "-m", "speckit: restore", "HEAD"]).oid(commit).run()?;
+            }
+            return Ok(());
+        };
+        let edit = RefEdit { name: branch_ref(branch), old: self.repo.find_branch(branch)?, new: Some(commit) };
+        if edit.old != edit.new {
+            self.repo.update_refs(std::slice::from_ref(&edit), "speckit: restore")?;
+        }
+        if current.as_deref() != Some(branch) {
+            self.git(&["symbolic-ref", "-m", "speckit: restore", "HEAD", &edit.name]).run()?;
+        }
+        Ok(())
+    }
+
+    /// The merge, rebase or the like that is under way.
+    pub fn operation(&self) -> Option<&'static str> {
+        OPERATIONS.iter().find(|(file, _)| self.worktree.git_dir.join(file).exists()).map(|(_, command)| *command)
+    }
+
+    pub fn is_rebasing(&self, branch: &str) -> bool {
+        let head_name = |folder: &str| std::fs::read(self.worktree.git_dir.join(folder).join("head-name"));
+        ["rebase-merge", "rebase-apply"]
+            .into_iter()
+            .any(|folder| head_name(folder).is_ok_and(|name| name.trim() == branch_ref(branch).as_bytes()))
+    }
+
+    /// Lets the index know which files match it, which git's merges go by.
+    pub fn refresh_index(&self) -> Result<()> {
+        self.git(&["update-index", "-q", "--refresh"]).output().map(drop)
+    }
+
+    pub fn require_valid(&self) -> Result<()> {
+        if !self.worktree.is_valid() {
+            fail!(
+                "invalid_worktree",
+                format!("{} is not a valid worktree: its folder or its .git file is missing", self.root().display()),
+                "Run `git worktree repair`, or move the folder away and run `git worktree prune`."
+            );
+        }
+        Ok(())
+    }
+
+    pub fn require_no_operation(&self) -> Result<()> {
+        self.require_valid()?;
+        if let Some(command) = self.operation() {
+            fail!(
+                "operation_in_progress",
+                format!("a {command} is in progress in {}", self.root().display()),
+                format!("Finish it with `git {command} --continue`, or give it up with `git {command} --abort`.")
+            );
+        }
+        Ok(())
+    }
+
+    /// Forgets an operation under way, leaving HEAD, index and files as they are.
+    pub fn quit_operation(&self) -> Result<()> {
+        for (file, command) in OPERATIONS {
+            if self.worktree.git_dir.join(file).exists() {
+                let applying = self.worktree.git_dir.join("rebase-apply/applying").exists();
+                self.git(&[if applying { "am" } else { command }, "--quit"]).run()?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Removes locks that killed processes left. The caller has ended everything that it started
+    /// here; a lock of the user's own git gets a moment to go away by itself.
+    pub fn clear_stale_locks(&self) {
+        let branch = self.worktree.branch.as_ref().map(|name| self.repo.common_dir.join(branch_ref(name) + ".lock"));
+        let own = ["index.lock", "HEAD.lock"].map(|name| self.worktree.git_dir.join(name));
+        for lock in own.into_iter().chain(branch) {
+            let deadline = std::time::Instant::now() + std::time::Duration::from_secs(1);
+            while lock.exists() && std::time::Instant::now() < deadline {
+                std::thread::sleep(std::time::Duration::from_millis(20));
+            }
+            let _ = std::fs::remove_file(lock);
+        }
+    }
+
+    pub(super) fn index_entries<'p>(&self, entries: impl IntoIterator<Item = (&'p BStr, Option<Leaf>)>) -> Vec<u8> {
+        let mut entries: Vec<_> = entries.into_iter().collect();
+        entries.sort_by_key(|(_, leaf)| leaf.is_some());
+        let mut input = Vec::new();
+        for (path, leaf) in entries {
+            let (mode, id) = leaf.map_or(("0", self.repo.null_id()), |leaf| (leaf.kind.octal(), leaf.id));
+            input.extend([format!("{mode} {id}\t").as_bytes(), path, b"\0"].concat());
+        }
+        input
+    }
+
+    /// Sets or removes these index entries, and no others.
+    pub fn stage<'p>(&self, entries: impl IntoIterator<Item = (&'p BStr, Option<Leaf>)>) -> Result<()> {
+        let input = self.index_entries(entries);
+        if !input.is_empty() {
+            self.git(&["update-index", "--add", "--replace", "-z", "--index-info"]).stdin(input).run()?;
+        }
+        Ok(())
+    }
+
+    /// Replaces a file in one move, keeping its permissions. It never writes through a symlink to
+    /// somewhere outside the worktree.
+    pub fn write_file(&self, path: &BStr, bytes: &[u8]) -> Result<()> {
+        let full = self.path_of(path);
+        let existing = full.ancestors().find_map(|folder| folder.canonicalize().ok()).unwrap_or_default();
+        if !existing.starts_with(self.root()) {
+            fail!(
+                "outside_repository",
+                format!("{path} leads out of the repository, to {}", existing.display()),
+                "Replace the symbolic link with the file or folder itself."
+            );
+        }
+        let target = if full.exists() { existing } else { full };
+        let write = || -> std::io::Result<()> {
+            let folder = target.parent().unwrap_or(self.root());
+            std::fs::create_dir_all(folder)?;
+            let Ok(old) = target.metadata() else { return std::fs::File::create_new(&target)?.write_all(bytes) };
+            let mut file = tempfile::Builder::new().prefix(".speckit-").tempfile_in(folder)?;
+            file.write_all(bytes)?;
+            file.as_file().set_permissions(old.permissions())?;
+            file.persist(&target).map(drop).map_err(|error| error.error)
+        };
+        write().with_context(|| format!("cannot write {}", target.display()))
+    }
+
+    /// The untracked files, ignored or not, under these paths.
+    pub fn untracked_under(&self, paths: &[&str]) -> Result<Vec<BString>> {
+        self.listed(self.git(&["--literal-pathspecs", "ls-files", "-z", "--others", "--"]).args(paths))
+    }
+
+    /// The untracked files that the patterns in `file`, in `.gitignore` syntax, match.
+    pub fn untracked_matching(&self, file: &Path) -> Result<Vec<BString>> {
+        self.listed(self.git(&["ls-files", "-z", "--others", "--ignored", "--exclude-from"]).arg(file))
+    }
+
+    fn listed(&self, git: Git) -> Result<Vec<BString>> {
+        // A name that ends with a slash is another repository.
+        let is_file = |path: &&[u8]| !path.is_empty() && !path.ends_with(b"/");
+        Ok(git.run()?.split_str("\0").filter(is_file).map(BString::from).collect())
+    }
+
+    /// Checks out the submodules, and returns git's message if that fails.
+    pub fn init_submodules(&self, limits: super::HookLimits) -> Result<Option<String>> {
+        let update = self.git(&["submodule", "update", "--init", "--recursive"]);
+        let (end, output) = update.run_within(limits.timeout, limits.mark)?;
+        Ok((!matches!(end, crate::process::End::Exited(0))).then_some(output))
+    }
+
+    /// Checks out `commit`, discarding other changes. Only for checkouts that the tool alone uses.
+    pub fn reset_scratch(&self, commit: Oid) -> Result<()> {
+        self.git(&["checkout", "--quiet", "--force", "--detach"]).oid(commit).run()?;
+        self.git(&["clean", "--quiet", "--force", "-d"]).run().map(drop)
+    }
+}

@@ -1,0 +1,101 @@
+//! Commits on the user's branches, made by git so that their hooks and signing apply.
+
+use std::time::Duration;
+
+use anyhow::Result;
+use bstr::ByteSlice;
+
+use super::{Checkout, Oid};
+use crate::error::{Exit, Failure};
+use crate::fail;
+use crate::process::End;
+
+/// How long git may take when it runs other people's programs, and the mark that those carry.
+#[derive(Clone, Copy)]
+pub struct HookLimits<'a> {
+    pub timeout: Duration,
+    pub mark: &'a str,
+}
+
+pub enum CommitOutcome {
+    Made(Oid),
+    /// A hook said no, with this output.
+    Refused(String),
+}
+
+impl Checkout<'_> {
+    /// Commits the index. With `merged`, the commit gets that second parent.
+    pub fn commit(&self, message: &str, merged: Option<Oid>, limits: HookLimits) -> Result<CommitOutcome> {
+        if let Some(merged) = merged {
+            std::fs::write(self.worktree.git_dir.join("MERGE_HEAD"), format!("{merged}\n"))?;
+        }
+        let options = ["commit", "--quiet", "--allow-empty", "--cleanup=whitespace", "--file=-"];
+        let (end, output) = self.git(&options).stdin(message).run_within(limits.timeout, limits.mark)?;
+        match end {
+            End::Exited(0) => Ok(CommitOutcome::Made(self.head_commit()?)),
+            // git turns any hook's refusal into 1, and gives its own errors 128.
+            End::Exited(1) => Ok(CommitOutcome::Refused(output)),
+            end => Err(self.commit_failure(end, &output, limits)),
+        }
+    }
+
+    /// Commits every file. Only for a repository that the tool has just made.
+    pub fn commit_all(&self, message: &str) -> Result<()> {
+        self.git(&["add", "--all"]).run()?;
+        self.git(&["commit", "--quiet", "--file=-"]).stdin(message).run().map(drop)
+    }
+
+    /// A commit of `tree` on `parent` that no branch points at yet. The commit-msg hook and signing
+    /// apply; the pre-commit hook has seen this content already.
+    pub fn commit_tree(&self, tree: Oid, parent: Oid, message: &str, limits: HookLimits) -> Result<CommitOutcome> {
+        let file = tempfile::Builder::new().prefix("speckit-").tempfile_in(&self.worktree.git_dir)?;
+        std::fs::write(&file, message)?;
+        let hook = self.git(&["hook", "run", "--ignore-missing", "commit-msg", "--"]).arg(file.path());
+        match hook.run_within(limits.timeout, limits.mark)? {
+            (End::Exited(0), _) => {}
+            (End::Exited(_), output) => return Ok(CommitOutcome::Refused(output)),
+            (end, output) => return Err(self.commit_failure(end, &output, limits)),
+        }
+        let signed = self.repo.config_flag("commit.gpgSign") == Some(true);
+        let commit = self.git(&["commit-tree", "-F"]).arg(file.path()).args(signed.then_some("-S"));
+        let (end, output) = commit.arg("-p").oid(parent).oid(tree).run_within(limits.timeout, limits.mark)?;
+        match output.lines().find_map(|line| line.trim().parse().ok()) {
+            Some(id) if matches!(end, End::Exited(0)) => Ok(CommitOutcome::Made(self.repo.wrote(id))),
+            _ => Err(self.commit_failure(end, &output, limits)),
+        }
+    }
+
+    fn commit_failure(&self, end: End, output: &str, limits: HookLimits) -> anyhow::Error {
+        self.clear_stale_locks();
+        let hint = "The work is kept. Check that `git commit` works here without a terminal, then run again.";
+        match end {
+            End::Interrupted => {
+                Failure::new("interrupted", "interrupted while committing", hint).exit(Exit::Interrupted)
+            }
+            End::TimedOut => {
+                let waited = humantime::format_duration(limits.timeout);
+                let message =
+                    format!("git commit did not finish in {waited}: signing or a hook is waiting for something");
+                Failure::new("commit_failed", message, hint)
+            }
+            _ => Failure::new("commit_failed", format!("git commit failed: {}", output.trim()), hint),
+        }
+        .into()
+    }
+
+    /// Moves the checked-out branch forward. git refuses, changing nothing, if that would overwrite
+    /// an uncommitted or ignored file.
+    pub fn fast_forward(&self, commit: Oid) -> Result<()> {
+        let options = ["--quiet", "--ff-only", "--no-overwrite-ignore", "--no-autostash", "--no-verify-signatures"];
+        self.repo.flush_objects()?;
+        let output = self.git(&["merge", "--no-squash"]).args(options).oid(commit).output()?;
+        if !output.success() {
+            fail!(
+                "checkout_in_the_way",
+                format!("cannot fast-forward {}: {}", self.root().display(), output.stderr.to_str_lossy().trim()),
+                "Commit or move those changes, then run the command again."
+            );
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,157 @@
+//! Reading and writing blobs and commits, and questions about history.
+
+use anyhow::{Context, Result};
+use bstr::{BString, ByteSlice};
+use gix::objs::Kind;
+
+use super::{Oid, Repo};
+use crate::fail;
+
+#[derive(Clone, Debug)]
+pub struct Commit {
+    pub tree: Oid,
+    pub parents: Vec<Oid>,
+    pub message: BString,
+    /// The committer's time, in Unix seconds.
+    pub time: i64,
+}
+
+impl Repo {
+    pub fn has_object(&self, id: Oid) -> bool {
+        self.inner.has_object(id)
+    }
+
+    pub fn blob(&self, id: Oid) -> Result<Vec<u8>> {
+        match self.inner.try_find_object(id)? {
+            Some(object) => Ok(object.detach().data),
+            // Only git can fetch what a partial clone left out.
+            None => self.git(&["cat-file", "blob"]).oid(id).run(),
+        }
+    }
+
+    /// The object's size in bytes, if this clone has it.
+    pub fn object_size(&self, id: Oid) -> Result<Option<u64>> {
+        Ok(self.inner.try_find_header(id)?.map(|header| header.size()))
+    }
+
+    /// The id that `bytes` would have as a blob.
+    pub fn blob_id(&self, bytes: &[u8]) -> Result<Oid> {
+        Ok(gix::objs::compute_hash(self.inner.object_hash(), Kind::Blob, bytes)?)
+    }
+
+    pub fn write_blob(&self, bytes: &[u8]) -> Result<Oid> {
+        Ok(self.wrote(self.inner.write_blob(bytes)?.detach()))
+    }
+
+    pub fn commit(&self, id: Oid) -> Result<Commit> {
+        let commit = self.inner.find_commit(id)?;
+        let decoded = commit.decode()?;
+        Ok(Commit {
+            tree: decoded.tree(),
+            parents: decoded.parents().collect(),
+            message: decoded.message.to_owned(),
+            time: decoded.committer()?.seconds(),
+        })
+    }
+
+    pub fn tree_of(&self, commit: Oid) -> Result<Oid> {
+        Ok(self.inner.find_commit(commit)?.tree_id()?.detach())
+    }
+
+    /// A commit for the tool's own refs: no hooks, no signature.
+    pub fn write_commit(&self, tree: Oid, parents: &[Oid], message: &str) -> Result<Oid> {
+        if tree == self.empty_tree() {
+            // git imagines the empty tree, but other programs that read the repository do not.
+            self.write_tree(&gix::objs::Tree::empty())?;
+        }
+        let signature = self.signature();
+        let commit = gix::objs::Commit {
+            tree,
+            parents: parents.into(),
+            author: signature.clone(),
+            committer: signature,
+            encoding: None,
+            message: message.into(),
+            extra_headers: Vec::new(),
+        };
+        Ok(self.wrote(self.inner.write_object(&commit)?.detach()))
+    }
+
+    pub(super) fn write_tree(&self, tree: &gix::objs::Tree) -> Result<Oid> {
+        Ok(self.wrote(self.inner.write_object(tree)?.detach()))
+    }
+
+    pub(super) fn signature(&self) -> gix::actor::Signature {
+        let time = gix::date::Time::now_utc();
+        match self.inner.committer() {
+            Some(Ok(user)) => gix::actor::Signature { name: user.name.into(), email: user.email.into(), time },
+            _ => gix::actor::Signature { name: "git-speckit".into(), email: "git-speckit@localhost".into(), time },
+        }
+    }
+
+    pub(super) fn wrote(&self, id: Oid) -> Oid {
+        self.unflushed.borrow_mut().push(id);
+        id
+    }
+
+    /// Makes the objects written so far survive a power cut. Flushing them side by side lets the
+    /// file system serve all with one journal commit.
+    pub(super) fn flush_objects(&self) -> Result<()> {
+        const THREADS: usize = 16;
+        let mut ids = self.unflushed.take();
+        ids.sort();
+        ids.dedup();
+        let objects = self.common_dir.join("objects");
+        let flush = |ids: &[Oid]| {
+            ids.iter().try_for_each(|id| {
+                let hex = id.to_string();
+                match std::fs::File::open(objects.join(&hex[..2]).join(&hex[2..])) {
+                    // Windows flushes only through a writable handle, and objects are read-only.
+                    Ok(file) if cfg!(unix) => file.sync_data(),
+                    // Not loose, so it is in a pack, which git has flushed.
+                    _ => Ok(()),
+                }
+            })
+        };
+        let mut chunks = ids.chunks(ids.len().div_ceil(THREADS).max(1));
+        let own = chunks.next().unwrap_or_default();
+        std::thread::scope(|scope| {
+            let others: Vec<_> = chunks.map(|chunk| scope.spawn(move || flush(chunk))).collect();
+            flush(own)?;
+            others.into_iter().try_for_each(|thread| thread.join().expect("flushing does not panic"))
+        })
+        .context("cannot write to the object store")
+    }
+
+    /// The commit that a revision such as `HEAD~2` names.
+    pub fn resolve_commit(&self, revision: &str) -> Result<Oid> {
+        let peeled = format!("{revision}^{{commit}}");
+        let found = if self.reftable {
+            self.git(&["rev-parse", "--verify", "--quiet", "--end-of-options", &peeled]).run_for_oid().ok()
+        } else {
+            self.inner.rev_parse_single(peeled.as_bytes().as_bstr()).ok().map(|id| id.detach())
+        };
+        match found {
+            Some(id) => Ok(id),
+            None => fail!(
+                "unknown_revision",
+                format!("`{revision}` does not name a commit"),
+                "`git log --oneline` lists commits."
+            ),
+        }
+    }
+
+    /// A commit counts as its own ancestor. One that this clone lacks is nobody's.
+    pub fn is_ancestor(&self, ancestor: Oid, descendant: Oid) -> Result<bool> {
+        Ok(ancestor == descendant || (self.has_object(ancestor) && self.inner.is_ancestor(ancestor, descendant)?))
+    }
+
+    pub fn merge_base(&self, one: Oid, two: Oid) -> Result<Option<Oid>> {
+        Ok(self.inner.merge_base(one, two)?.map(|id| id.detach()))
+    }
+
+    /// The commits that `tip` has and `excluded` does not.
+    pub fn commits_since(&self, excluded: Oid, tip: Oid) -> Result<Vec<Oid>> {
+        self.inner.rev_walk([tip]).with_hidden([excluded]).all()?.map(|info| Ok(info?.id)).collect()
+    }
+}

@@ -1,0 +1,109 @@
+//! Reading refs, and the one way in which they are changed.
+
+use std::fmt::Write;
+
+use anyhow::Result;
+use bstr::ByteSlice;
+use gix::refs::Target;
+
+use super::{Oid, Repo};
+
+/// A compare-and-swap of one ref. `None` stands for a ref that does not exist.
+#[derive(Clone, Debug)]
+pub struct RefEdit {
+    pub name: String,
+    pub old: Option<Oid>,
+    pub new: Option<Oid>,
+}
+
+pub fn branch_ref(branch: &str) -> String {
+    format!("refs/heads/{branch}")
+}
+
+pub fn is_valid_branch(branch: &str) -> bool {
+    !branch.starts_with('-') && gix::validate::reference::branch_name(branch_ref(branch).as_bytes().as_bstr()).is_ok()
+}
+
+impl Repo {
+    fn target(&self, name: &str) -> Result<Option<Target>> {
+        if gix::validate::reference::name(name.as_bytes().as_bstr()).is_err() {
+            return Ok(None);
+        }
+        if self.reftable {
+            let format = "--format=%(refname) %(objectname) %(symref)";
+            for line in self.git(&["for-each-ref", format, name]).run()?.to_str_lossy().lines() {
+                match line.split(' ').collect::<Vec<_>>()[..] {
+                    [found, id, ""] if found == name => return Ok(Some(Target::Object(id.parse()?))),
+                    [found, _, target] if found == name => return Ok(Some(Target::Symbolic(target.try_into()?))),
+                    _ => {}
+                }
+            }
+            return Ok(None);
+        }
+        // gix would also accept `refs/heads/<name>` and the like for a full name.
+        Ok(self.inner.refs.try_find(name)?.filter(|found| found.name.as_bstr() == name).map(|found| found.target))
+    }
+
+    /// What a fully named ref points at.
+    pub fn find_ref(&self, name: &str) -> Result<Option<Oid>> {
+        match self.target(name)? {
+            Some(Target::Object(id)) => Ok(Some(id)),
+            Some(Target::Symbolic(target)) => {
+                Ok(self.target(&target.as_bstr().to_str_lossy())?.and_then(|target| target.try_id().map(Oid::from)))
+            }
+            None => Ok(None),
+        }
+    }
+
+    pub fn find_branch(&self, branch: &str) -> Result<Option<Oid>> {
+        self.find_ref(&branch_ref(branch))
+    }
+
+    pub fn symbolic_target(&self, name: &str) -> Result<Option<String>> {
+        Ok(self.target(name)?.and_then(|target| Some(target.try_name()?.as_bstr().to_str_lossy().into_owned())))
+    }
+
+    /// The refs under `prefix`, which ends with a slash, by the rest of their names.
+    pub fn list_refs(&self, prefix: &str) -> Result<Vec<(String, Oid)>> {
+        let mut found = Vec::new();
+        if self.reftable {
+            let listed = self.git(&["for-each-ref", "--format=%(refname) %(objectname) %(symref)", prefix]).run()?;
+            for line in listed.to_str_lossy().lines() {
+                if let [name, id, ""] = line.split(' ').collect::<Vec<_>>()[..] {
+                    found.push((name[prefix.len()..].to_owned(), id.parse()?));
+                }
+            }
+            return Ok(found);
+        }
+        for reference in self.inner.references()?.prefixed(prefix)? {
+            // A ref that git is packing or deleting can vanish between listing and reading.
+            let Ok(reference) = reference else { continue };
+            if let Some(id) = reference.try_id() {
+                found.push((reference.name().as_bstr()[prefix.len()..].to_str_lossy().into_owned(), id.detach()));
+            }
+        }
+        Ok(found)
+    }
+
+    /// Applies all edits or none. The objects that they need are made durable first.
+    pub fn update_refs(&self, edits: &[RefEdit], reason: &str) -> Result<()> {
+        if edits.is_empty() {
+            return Ok(());
+        }
+        self.flush_objects()?;
+        // Without the closing `commit`, as when we are killed while writing, git changes nothing.
+        let mut script = String::from("start\0");
+        for edit in edits {
+            let [old, new] = [edit.old, edit.new].map(|id| id.unwrap_or(self.null_id()));
+            if old == new {
+                write!(script, "verify {}\0{old}\0", edit.name)?;
+            } else {
+                write!(script, "update {}\0{new}\0{old}\0", edit.name)?;
+            }
+        }
+        script.push_str("commit\0");
+        let patience = ["-c", "core.filesRefLockTimeout=5000", "-c", "core.packedRefsTimeout=10000"];
+        let command = [&patience[..], &["update-ref", "-m", reason, "-z", "--stdin"]].concat();
+        self.git(&command).stdin(script).run().map(drop)
+    }
+}

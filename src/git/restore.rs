@@ -1,0 +1,132 @@
+//! Making a worktree match a snapshot again. Only paths that differ are touched, and only those
+//! that the current snapshot holds are overwritten, so ignored files are never in reach.
+
+use std::io::ErrorKind;
+
+use anyhow::{Context, Result};
+use bstr::{BStr, BString, ByteSlice};
+
+use super::{Change, Checkout, LeafKind, Snapshot};
+
+#[cfg(unix)]
+fn set_permission_bits(path: &std::path::Path, bits: impl Fn(u32) -> u32) -> std::io::Result<()> {
+    use std::os::unix::fs::PermissionsExt;
+    let metadata = path.symlink_metadata()?;
+    if !metadata.is_file() {
+        return Ok(());
+    }
+    std::fs::set_permissions(path, PermissionsExt::from_mode(bits(metadata.permissions().mode())))
+}
+
+#[cfg(not(unix))]
+fn set_permission_bits(_: &std::path::Path, _: impl Fn(u32) -> u32) -> std::io::Result<()> {
+    Ok(())
+}
+
+impl Checkout<'_> {
+    /// Takes HEAD, index and files from `current`, which the caller has saved, to `target`. Returns
+    /// the paths that could not be restored because an ignored file is in their place.
+    pub fn restore(&self, current: &Snapshot, target: &Snapshot) -> Result<Vec<BString>> {
+        self.quit_operation()?;
+        let mut changes = self.repo.diff(current.work, target.work)?;
+        // The same content for git, but other line endings or permissions on disk.
+        let wanted = self.repo.files(target.work);
+        let reformatted = self.repo.diff(current.unfiltered, target.unfiltered)?.into_iter().map(|it| it.path);
+        let reprotected = current.extras.permissions.iter().filter(|it| !target.extras.permissions.contains(it));
+        for path in reformatted.chain(reprotected.map(|(path, _)| path.as_bstr().to_owned())) {
+            if let (Some(leaf), Err(at)) = (wanted.leaf(&path)?, changes.binary_search_by(|it| it.path.cmp(&path))) {
+                changes.insert(at, Change { path, before: Some(leaf), after: Some(leaf) });
+            }
+        }
+        let in_the_way = self.write_changes(&changes)?;
+        let was_written =
+            |path: &BString| changes.binary_search_by(|it| it.path.cmp(path)).is_ok() && !in_the_way.contains(path);
+        for file in self.repo.diff(self.repo.empty_tree(), target.unfiltered)? {
+            if let Some(leaf) = file.after.filter(|_| was_written(&file.path)) {
+                self.write_file(file.path.as_bstr(), &self.repo.blob(leaf.id)?)?;
+            }
+        }
+        for (path, bits) in &target.extras.permissions {
+            if !in_the_way.iter().any(|blocked| blocked == path.as_bstr()) {
+                set_permission_bits(&self.path_of(path.as_bstr()), |_| *bits)?;
+            }
+        }
+        self.restore_index(current, target)?;
+        self.set_head(target.branch.as_deref(), target.head)?;
+        Ok(in_the_way)
+    }
+
+    pub fn restore_index(&self, current: &Snapshot, target: &Snapshot) -> Result<()> {
+        let changes = self.repo.diff(current.index, target.index)?;
+        let wanted = self.repo.files(target.index);
+        let mut entries: Vec<_> = changes.iter().map(|change| (change.path.as_bstr(), change.after)).collect();
+        for path in current.extras.conflicted.iter().chain(&current.extras.intent_to_add) {
+            entries.extend([(path.as_bstr(), None), (path.as_bstr(), wanted.leaf(path.as_bstr())?)]);
+        }
+        self.stage(entries)?;
+        let intents = target.extras.intent_to_add.iter().map(|path| path.as_bstr());
+        let paths = bstr::join("\0", intents.filter(|path| self.path_of(path).symlink_metadata().is_ok()));
+        if !paths.is_empty() {
+            let from_stdin = ["--pathspec-from-file=-", "--pathspec-file-nul"];
+            self.git(&["--literal-pathspecs", "add", "--intent-to-add", "--force"])
+                .args(from_stdin)
+                .stdin(paths)
+                .run()?;
+        }
+        Ok(())
+    }
+
+    /// Carries out `changes` on the files alone, through git's filters. Returns the paths that were
+    /// left because something that `changes` does not know of is in their place.
+    pub fn write_changes(&self, changes: &[Change]) -> Result<Vec<BString>> {
+        let is_submodule = |change: &&Change| {
+            [change.before, change.after].iter().flatten().any(|leaf| leaf.kind == LeafKind::Submodule)
+        };
+        let changes: Vec<&Change> = changes.iter().filter(|change| !is_submodule(change)).collect();
+        for change in changes.iter().filter(|change| change.after.is_none()) {
+            self.remove_file(change.path.as_bstr())?;
+        }
+        let (in_the_way, writes): (Vec<&Change>, Vec<&Change>) =
+            changes.into_iter().filter(|change| change.after.is_some()).partition(|change| self.is_obstructed(change));
+        if !writes.is_empty() {
+            let scratch = tempfile::Builder::new().prefix("speckit-").tempdir_in(&self.worktree.git_dir)?;
+            let git = |args: &[&str]| {
+                let plain_index = ["-c", "core.splitIndex=false", "-c", "core.sparseCheckout=false"];
+                self.git(&[&plain_index, args].concat()).env("GIT_INDEX_FILE", scratch.path().join("index"))
+            };
+            let entries = self.index_entries(writes.iter().map(|change| (change.path.as_bstr(), change.after)));
+            git(&["update-index", "--add", "-z", "--index-info"]).stdin(entries).run()?;
+            git(&["checkout-index", "--all", "--force"]).run()?;
+        }
+        Ok(in_the_way.into_iter().map(|change| change.path.clone()).collect())
+    }
+
+    /// Whether writing this path would destroy something that no snapshot holds.
+    fn is_obstructed(&self, change: &Change) -> bool {
+        let full = self.path_of(change.path.as_bstr());
+        let mut parents = full.ancestors().skip(1).take_while(|parent| *parent != self.root());
+        parents.any(|parent| parent.symlink_metadata().is_ok_and(|it| !it.is_dir()))
+            || full.symlink_metadata().is_ok_and(|it| match it.is_dir() {
+                true => std::fs::remove_dir(&full).is_err(),
+                false => change.before.is_none(),
+            })
+    }
+
+    /// Removes a file and the folders that this leaves empty.
+    fn remove_file(&self, path: &BStr) -> Result<()> {
+        let full = self.path_of(path);
+        match std::fs::remove_file(&full) {
+            Err(error) if !matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
+                return Err(error).with_context(|| format!("cannot remove {}", full.display()));
+            }
+            _ => {}
+        }
+        let here = std::env::current_dir().unwrap_or_default();
+        for parent in full.ancestors().skip(1).take_while(|parent| *parent != self.root() && *parent != here) {
+            if std::fs::remove_dir(parent).is_err() {
+                break;
+            }
+        }
+        Ok(())
+    }
+}

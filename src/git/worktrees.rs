@@ -1,0 +1,104 @@
+//! Listing, adding and removing worktrees.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use bstr::ByteSlice;
+
+use super::{Oid, Repo};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Worktree {
+    pub path: PathBuf,
+    /// Its own part of the git directory, which holds its HEAD and index.
+    pub git_dir: PathBuf,
+    /// None when HEAD is detached.
+    pub branch: Option<String>,
+    pub is_main: bool,
+}
+
+impl Worktree {
+    /// False when the folder is gone or has lost its link to the repository.
+    pub fn is_valid(&self) -> bool {
+        self.path.join(".git").exists()
+    }
+
+    pub fn is_locked(&self) -> bool {
+        self.git_dir.join("locked").exists()
+    }
+
+    /// A name that is unique in this clone and stays the same when the folder is moved.
+    pub fn id(&self) -> String {
+        match self.git_dir.file_name() {
+            Some(name) if !self.is_main => format!("linked-{}", name.to_string_lossy()),
+            _ => "main".to_owned(),
+        }
+    }
+}
+
+impl Repo {
+    /// Every worktree that git knows, the main one first. A bare repository has no main one.
+    pub fn worktrees(&self) -> Result<Vec<Worktree>> {
+        let mut places = Vec::from_iter(self.main_root()?.map(|path| (path, self.common_dir.clone())));
+        for proxy in self.inner.worktrees()? {
+            // Without its `gitdir` file a worktree is still being added, or is half removed.
+            let (Ok(path), Some(name)) = (proxy.base(), proxy.git_dir().file_name()) else { continue };
+            places.push((path.canonicalize().unwrap_or(path), self.common_dir.join("worktrees").join(name)));
+        }
+        (places.into_iter())
+            .map(|(path, git_dir)| {
+                Ok(Worktree { branch: self.head_of(&git_dir)?.0, is_main: git_dir == self.common_dir, path, git_dir })
+            })
+            .collect()
+    }
+
+    fn main_root(&self) -> Result<Option<PathBuf>> {
+        if self.inner.git_dir() == self.inner.common_dir() {
+            return Ok(self.root.clone());
+        }
+        if self.config_flag("core.bare") == Some(true) {
+            return Ok(None);
+        }
+        if self.common_dir.ends_with(".git") {
+            return Ok(self.common_dir.parent().map(Path::to_owned));
+        }
+        Ok(self.inner.main_repo()?.workdir().and_then(|path| path.canonicalize().ok()))
+    }
+
+    /// The branch that HEAD names in this git directory, or else the commit it is detached at.
+    pub(super) fn head_of(&self, git_dir: &Path) -> Result<(Option<String>, Option<Oid>)> {
+        let head = if self.reftable {
+            let ask = |args: &[&str]| self.git(args).env("GIT_DIR", git_dir).output().map(|output| output.stdout);
+            let named = ask(&["symbolic-ref", "--quiet", "HEAD"])?;
+            if named.is_empty() { ask(&["rev-parse", "HEAD"])? } else { named }
+        } else {
+            std::fs::read(git_dir.join("HEAD")).unwrap_or_default()
+        };
+        let head = head.to_str_lossy();
+        let head = head.trim().trim_start_matches("ref: ");
+        Ok((head.strip_prefix("refs/heads/").map(str::to_owned), head.parse().ok()))
+    }
+
+    /// Checks out an existing branch in a new folder.
+    pub fn add_worktree(&self, path: &Path, branch: &str) -> Result<Worktree> {
+        self.add_worktree_with(path, &[], branch)
+    }
+
+    pub fn add_detached_worktree(&self, path: &Path, commit: Oid) -> Result<Worktree> {
+        self.add_worktree_with(path, &["--detach"], &commit.to_string())
+    }
+
+    fn add_worktree_with(&self, path: &Path, options: &[&str], revision: &str) -> Result<Worktree> {
+        let add = self.git(&["-c", "checkout.workers=0", "worktree", "add", "--quiet"]);
+        add.args(options).arg("--").arg(path).arg(revision).run()?;
+        let path = path.canonicalize()?;
+        let added = self.worktrees()?.into_iter().find(|worktree| worktree.path == path);
+        added.ok_or_else(|| anyhow::anyhow!("git does not list the new worktree {}", path.display()))
+    }
+
+    /// Deletes the folder with all that is in it, ignored files too, or forgets one that is gone.
+    /// The caller has saved whatever matters. A locked worktree is refused.
+    pub fn delete_worktree(&self, worktree: &Worktree) -> Result<()> {
+        self.git(&["worktree", "remove", "--force", "--"]).arg(&worktree.path).run().map(drop)
+    }
+}
