@@ -1,1 +1,43 @@
-//! store
+//! The tool's state, in refs and notes.
+//!
+//! Reading takes no lock. Writing is one `git update-ref` transaction under a file lock, with
+//! everything read again inside the lock, so an event, its claim and its notes change together.
+
+mod checkpoints;
+mod claims;
+mod event;
+mod history;
+mod local;
+mod memo;
+mod names;
+mod notes;
+mod record;
+mod state;
+mod step;
+mod time;
+mod transaction;
+
+pub use checkpoints::{Checkpoint, Kept, Saved, SavedKind};
+pub use claims::{Claim, ClaimRequest, Claims, Holder};
+pub use event::{Cause, Cost, Event, Failed, GateOutcome, GateResult, Happened, Hold, Passed, PullRef, TaskRef, Work};
+pub use history::Recorded;
+pub use local::Presence;
+pub use memo::{Gate, Memo};
+pub use names::{CLAIMS, FEATURES, GATE_NOTES, LOCAL, NOTES, key};
+pub use record::Id;
+pub use state::{Progress, Setback, State};
+pub use step::Step;
+pub use time::Timestamp;
+pub use transaction::Transaction;
+
+use crate::git::Repo;
+
+#[derive(Clone, Copy)]
+pub struct Store<'a> {
+    pub repo: &'a Repo,
+}
+
+/// An id that no other claim or attempt has.
+pub fn new_id() -> String {
+    format!("{:016x}", fastrand::u64(..))
+}

@@ -1,0 +1,68 @@
+//! `<common git dir>/speckit/`: locks, signs of life and transcripts. None of it is state, so the
+//! folder can be deleted between runs.
+
+use std::fs::{File, TryLockError};
+use std::path::PathBuf;
+
+use anyhow::Result;
+
+use super::Store;
+use super::names::{digest, key};
+use crate::error::Failure;
+
+/// Shows that a process is alive for exactly as long as it is: the system drops the lock when the
+/// process ends, however it ends, and a reused process id cannot inherit it.
+pub struct Presence {
+    path: PathBuf,
+    _lock: File,
+}
+
+impl Drop for Presence {
+    fn drop(&mut self) {
+        let _ = std::fs::remove_file(&self.path);
+    }
+}
+
+impl Store<'_> {
+    pub fn local_path(&self, kind: &str, name: &str) -> PathBuf {
+        self.repo.common_dir().join("speckit").join(kind).join(key(name))
+    }
+
+    /// Waits for the named lock, and holds it until the file is dropped.
+    pub fn lock(&self, name: &str) -> Result<File> {
+        lock_file(&self.local_path("locks", name))
+    }
+
+    pub fn announce(&self, name: &str) -> Result<Presence> {
+        let path = self.local_path("live", name);
+        Ok(Presence { _lock: lock_file(&path)?, path })
+    }
+
+    pub fn is_present(&self, name: &str) -> bool {
+        File::open(self.local_path("live", name))
+            .is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
+    }
+
+    /// Tells this clone from every other, without giving away the machine's name or the path.
+    pub fn clone_id(&self) -> String {
+        let host = gethostname::gethostname();
+        digest(&[host.as_encoded_bytes(), b"\0", self.repo.common_dir().as_os_str().as_encoded_bytes()].concat())
+    }
+
+    /// Where the agent's output goes for the step that began with the event at `clock`.
+    pub fn transcript_path(&self, feature: &str, clock: u64) -> PathBuf {
+        self.local_path("transcripts", feature).join(format!("{clock:06}.log"))
+    }
+}
+
+fn lock_file(path: &std::path::Path) -> Result<File> {
+    let open = || {
+        std::fs::create_dir_all(path.parent().unwrap_or(path))?;
+        let file = File::options().create(true).truncate(false).write(true).open(path)?;
+        file.lock().map(|()| file)
+    };
+    open().map_err(|cause| {
+        let message = format!("cannot write {}: {cause}", path.display());
+        Failure::new("cannot_write", message, "Check that the repository is writable and the disk is not full.").into()
+    })
+}

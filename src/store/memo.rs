@@ -1,0 +1,53 @@
+//! What this clone remembers about a feature and shares with no other.
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+use super::names::{digest, memo_ref};
+use super::{Store, Transaction, record};
+use crate::git::Oid;
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Gate {
+    pub name: String,
+    pub command: String,
+}
+
+impl Gate {
+    pub fn digest(&self) -> String {
+        digest(self.command.as_bytes())
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Memo {
+    /// The gates that the feature has seen. They are kept here, and not in its events, because a
+    /// fetched record must never become a command.
+    pub gates: Vec<Gate>,
+    /// The feature's files as they were last taken over from the base branch's checkout.
+    #[serde(skip)]
+    pub imported: Option<Oid>,
+}
+
+impl Store<'_> {
+    pub fn memo(&self, feature: &str) -> Result<Memo> {
+        let name = memo_ref(feature);
+        let Some(tip) = self.repo.find_ref(&name)? else { return Ok(Memo::default()) };
+        let (commit, memo) = record::read(self.repo, tip, &name)?;
+        Ok(Memo { imported: Some(commit.tree).filter(|tree| *tree != self.repo.empty_tree()), ..memo })
+    }
+}
+
+impl Transaction<'_> {
+    /// Call it once in a transaction: it starts from what was stored before.
+    pub fn amend_memo(&mut self, feature: &str, change: impl FnOnce(&mut Memo)) -> Result<()> {
+        let (repo, old) = (self.store.repo, self.store.memo(feature)?);
+        let mut memo = old.clone();
+        change(&mut memo);
+        if memo == old {
+            return Ok(());
+        }
+        let commit = record::write(repo, memo.imported.unwrap_or(repo.empty_tree()), &[], feature, &memo)?;
+        self.set(&memo_ref(feature), Some(commit))
+    }
+}

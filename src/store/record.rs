@@ -1,0 +1,94 @@
+//! The envelope of every record: a commit whose message is a subject for people, an empty line, and
+//! one JSON object with a format version. One object per record keeps writing and reading cheap.
+
+use anyhow::Result;
+use bstr::ByteSlice;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use crate::fail;
+use crate::git::{Commit, Oid, Repo};
+
+pub const FORMAT: u32 = 1;
+
+/// The largest record that is read.
+const MAX_RECORD_BYTES: u64 = 16 << 20;
+
+#[derive(Serialize)]
+struct Versioned<'a, Body> {
+    format: u32,
+    #[serde(flatten)]
+    body: &'a Body,
+}
+
+#[derive(Deserialize)]
+struct Version {
+    format: u32,
+}
+
+pub(super) fn encode(body: &impl Serialize) -> Result<String> {
+    Ok(serde_json::to_string(&Versioned { format: FORMAT, body })?)
+}
+
+/// `name` says where the record is, for the error.
+pub(super) fn decode<Body: DeserializeOwned>(json: &[u8], name: &str) -> Result<Body> {
+    let decoded = match serde_json::from_slice::<Version>(json) {
+        Ok(Version { format }) if format > FORMAT => fail!(
+            "format_too_new",
+            format!("{name} is in format {format}, and this version reads up to format {FORMAT}"),
+            "Update git-speckit. The record is untouched."
+        ),
+        version => version.and_then(|_| serde_json::from_slice(json)),
+    };
+    match decoded {
+        Ok(body) => Ok(body),
+        Err(cause) => fail!(
+            "damaged_record",
+            format!("{name} is not a valid record: {cause}"),
+            format!("Look at it with `git log {name}`, and point it at its last good commit with `git update-ref`.")
+        ),
+    }
+}
+
+pub(super) fn write(repo: &Repo, tree: Oid, parents: &[Oid], subject: &str, body: &impl Serialize) -> Result<Oid> {
+    let subject: String = subject.chars().map(|c| if c.is_control() { ' ' } else { c }).take(100).collect();
+    repo.write_commit(tree, parents, &format!("{subject}\n\n{}\n", encode(body)?))
+}
+
+pub(super) fn read<Body: DeserializeOwned>(repo: &Repo, id: Oid, name: &str) -> Result<(Commit, Body)> {
+    if repo.object_size(id)?.is_some_and(|size| size > MAX_RECORD_BYTES) {
+        fail!(
+            "damaged_record",
+            format!("{name} is larger than the limit of {} MiB for a record", MAX_RECORD_BYTES >> 20),
+            format!("Point it at its last good commit with `git update-ref {name} COMMIT`.")
+        );
+    }
+    let commit = repo.commit(id)?;
+    let body = decode(commit.message.split_once_str("\n\n").map_or(&[], |(_, json)| json), name)?;
+    Ok((commit, body))
+}
+
+/// Object ids as hexadecimal strings: `#[serde(with = "hex")]`.
+pub mod hex {
+    use serde::{Deserialize, Deserializer, Serializer};
+
+    use crate::git::Oid;
+
+    pub fn serialize<S: Serializer>(id: &Oid, out: S) -> Result<S::Ok, S::Error> {
+        out.collect_str(id)
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(input: D) -> Result<Oid, D::Error> {
+        String::deserialize(input)?.parse().map_err(|_| serde::de::Error::custom("not an object id"))
+    }
+}
+
+/// An object id inside a record.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Id(#[serde(with = "hex")] pub Oid);
+
+impl Id {
+    pub fn short(self) -> String {
+        self.0.to_hex_with_len(10).to_string()
+    }
+}
