@@ -9,6 +9,8 @@ pub mod ops;
 
 pub mod runner;
 
+pub mod catalog;
+
 pub mod workflow;
 
 pub mod project;

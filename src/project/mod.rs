@@ -19,6 +19,6 @@ mod toolchain;
 pub use environment::gate_env;
 pub use gate_changes::changes_gate;
 pub use output::{excerpt, has_no_tests};
-pub use paths::{is_leftover, is_secret, is_security_code, is_test_file};
+pub use paths::{AGENT_FILES, is_agent_file, is_leftover, is_lockfile, is_secret, is_security_code, is_test_file};
 pub use test_count::count_tests;
 pub use toolchain::{allowed_commands, gates, setup};

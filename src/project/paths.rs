@@ -124,6 +124,37 @@ pub fn is_security_code(path: &str) -> bool {
         .any(|word| WORDS.contains(&word) || STEMS.iter().any(|stem| word.starts_with(stem)))
 }
 
+/// Where Spec Kit and the agents keep their commands, settings and instructions.
+pub const AGENT_FILES: [&str; 16] = [
+    ".agents",
+    ".claude",
+    ".codex",
+    ".gemini",
+    ".github/agents",
+    ".github/copilot-instructions.md",
+    ".github/prompts",
+    ".github/skills",
+    ".kiro",
+    ".mcp.json",
+    ".opencode",
+    ".specify",
+    "AGENTS.md",
+    "CLAUDE.local.md",
+    "CLAUDE.md",
+    "GEMINI.md",
+];
+
+pub fn is_agent_file(path: &str) -> bool {
+    AGENT_FILES.iter().any(|known| std::path::Path::new(path).starts_with(known))
+}
+
+/// Files that package managers rewrite by themselves, also while running tests.
+pub fn is_lockfile(path: &str) -> bool {
+    let name = path.rsplit('/').next().unwrap_or(path);
+    ["Cargo.lock", "bun.lock", "go.sum", "package-lock.json", "pnpm-lock.yaml", "poetry.lock", "uv.lock", "yarn.lock"]
+        .contains(&name)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

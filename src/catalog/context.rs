@@ -1,0 +1,163 @@
+//! The repository and its settings, as one command sees them from its start to its end.
+
+use std::path::Path;
+
+use anyhow::{Context as _, Result};
+
+use crate::config::{Settings, TEAM_FILE, Values};
+use crate::error::Failure;
+use crate::fail;
+use crate::files::Files;
+use crate::git::{self, Oid, Repo, Scope};
+use crate::project::is_leftover;
+use crate::spec::layout::{Root, roots};
+use crate::spec::text::decode;
+use crate::store::Store;
+use crate::workflow::Policy;
+
+#[derive(Clone)]
+pub struct Context {
+    pub repo: Repo,
+    pub settings: Settings,
+    pub policy: Policy,
+    pub roots: Vec<Root>,
+    /// The name of the branch that features start from and land on.
+    pub base: String,
+    pub remote: Option<String>,
+}
+
+impl Context {
+    /// `flags` are settings given on the command line, which win over all others.
+    pub fn open(directory: &Path, flags: &[(&str, String)]) -> Result<Context> {
+        Context::in_repo(Repo::discover(directory)?, flags)
+    }
+
+    pub fn in_repo(repo: Repo, flags: &[(&str, String)]) -> Result<Context> {
+        let personal = repo.config_section("speckit");
+        let layered = |team| {
+            let mut values = Values::new(team, personal.clone());
+            flags.iter().for_each(|(key, text)| values.set(key, text));
+            values
+        };
+        let own = layered(Vec::new());
+        let remote = own.text("remote").map(str::to_owned).or_else(|| repo.default_remote());
+        let named = |values: &Values| {
+            let local_name = |name: &str| {
+                remote.as_ref().and_then(|remote| name.strip_prefix(&format!("{remote}/"))).unwrap_or(name).to_owned()
+            };
+            values.text("base").map(local_name)
+        };
+        let mut base = named(&own).map_or_else(|| usual_base(&repo, remote.as_deref()), Ok)?;
+        let team = |base: &str| {
+            newest(&repo, remote.as_deref(), base)?.map_or(Ok(Vec::new()), |tip| team_settings(&repo, tip))
+        };
+        let mut values = layered(team(&base)?);
+        if let Some(chosen) = named(&values).filter(|chosen| *chosen != base) {
+            let theirs = team(&chosen)?;
+            base = chosen;
+            if !theirs.is_empty() {
+                values = layered(theirs);
+            }
+        }
+        let settings = Settings::new(values)?;
+        let context = Context {
+            policy: Policy::new(&settings)?,
+            roots: roots(&settings.spec_roots),
+            repo,
+            settings,
+            base,
+            remote,
+        };
+        context.base_tip()?;
+        Ok(context)
+    }
+
+    pub fn store(&self) -> Store<'_> {
+        Store { repo: &self.repo }
+    }
+
+    /// The local base branch, or the remote's where that is strictly ahead.
+    pub fn base_tip(&self) -> Result<Oid> {
+        match newest(&self.repo, self.remote.as_deref(), &self.base)? {
+            Some(tip) => Ok(tip),
+            None if self.settings.base.is_some() => {
+                Err(self.settings.values.invalid("base", "there is no such branch"))
+            }
+            None => fail!(
+                "no_commits",
+                format!("the branch {} has no commits yet", self.base),
+                "Make a first commit, then try again."
+            ),
+        }
+    }
+
+    /// Where the remote's `branch` was when it was last fetched.
+    pub fn remote_branch(&self, branch: &str) -> Result<Option<Oid>> {
+        self.remote.as_ref().map_or(Ok(None), |remote| self.repo.find_ref(&format!("refs/remotes/{remote}/{branch}")))
+    }
+
+    pub fn fetch_branch(&self, branch: &str) -> Result<()> {
+        let Some(remote) = &self.remote else { return Ok(()) };
+        let refspec = format!("+refs/heads/{branch}:refs/remotes/{remote}/{branch}");
+        let _lock = self.store().lock("fetch")?;
+        self.repo.fetch(remote, &[refspec], self.settings.remote_timeout)
+    }
+
+    /// The policy with this feature's own rating, from `speckit.<feature>.rating`.
+    pub fn policy_for(&self, feature: &str) -> Result<Policy> {
+        let rating = self.settings.values.parsed(&format!("{feature}.rating"))?;
+        Ok(Policy { rating: rating.or(self.policy.rating), ..self.policy.clone() })
+    }
+
+    pub fn scope<'a>(&self, folder: Option<&'a str>) -> Scope<'a> {
+        Scope { folder, max_file_bytes: self.settings.max_file_bytes, is_leftover }
+    }
+}
+
+fn newest(repo: &Repo, remote: Option<&str>, branch: &str) -> Result<Option<Oid>> {
+    let local = repo.find_branch(branch)?;
+    let fetched = remote.map_or(Ok(None), |remote| repo.find_ref(&format!("refs/remotes/{remote}/{branch}")))?;
+    Ok(match (local, fetched) {
+        (Some(local), Some(fetched)) if repo.is_ancestor(local, fetched)? => Some(fetched),
+        _ => local.or(fetched),
+    })
+}
+
+fn team_settings(repo: &Repo, tip: Oid) -> Result<Vec<(String, String)>> {
+    let Some(bytes) = repo.files(repo.tree_of(tip)?).read(TEAM_FILE)? else { return Ok(Vec::new()) };
+    git::parse_config_section(&decode(&bytes), "speckit").map_err(|cause| {
+        let message = format!("{TEAM_FILE} on the base branch is not in git's configuration syntax: {cause:#}");
+        Failure::new(
+            "bad_setting",
+            message,
+            format!("`git config --file {TEAM_FILE} --list` names the line. Correct it and commit."),
+        )
+        .into()
+    })
+}
+
+/// The remote's default branch, else the local one.
+fn usual_base(repo: &Repo, remote: Option<&str>) -> Result<String> {
+    let fetched = remote.map(|remote| format!("refs/remotes/{remote}/"));
+    if let Some(prefix) = &fetched
+        && let Some(target) = repo.symbolic_target(&format!("{prefix}HEAD"))?
+        && repo.find_ref(&target)?.is_some()
+    {
+        return Ok(target.trim_start_matches(prefix.as_str()).to_owned());
+    }
+    let usual = ["main", "master", "develop", "trunk"].map(str::to_owned);
+    let names: Vec<String> = repo.config_value("init.defaultBranch").into_iter().chain(usual).collect();
+    for prefix in fetched.iter().map(String::as_str).chain(["refs/heads/"]) {
+        for name in &names {
+            if repo.find_ref(&format!("{prefix}{name}"))?.is_some() {
+                return Ok(name.clone());
+            }
+        }
+    }
+    let checked_out = repo.worktrees()?.into_iter().next().and_then(|first| first.branch);
+    checked_out.or(repo.symbolic_target("HEAD")?.map(|name| name.replace("refs/heads/", ""))).context(Failure::new(
+        "no_base",
+        "cannot tell which branch features start from",
+        "Name it with `git config speckit.base BRANCH`.",
+    ))
+}

@@ -1,0 +1,261 @@
+//! Gathering the facts that `decide` needs about one feature.
+
+use anyhow::Result;
+
+use super::{Catalog, Context, Place, ROADMAP, Source, cached};
+use crate::fail;
+use crate::files::Files;
+use crate::git::{Oid, is_under};
+use crate::spec::docs::depends;
+use crate::spec::layout::{self, Folder, Layout};
+use crate::spec::tasks;
+use crate::spec::text::{decode, fingerprint};
+use crate::store::{GateResult, Progress, Recorded, State, Step};
+use crate::workflow::rules::{PROGRESS_TABLE, is_instructions};
+use crate::workflow::steps::WRAP_UP;
+use crate::workflow::{CodeChange, Decision, Docs, Feature, TASKS, decide, open_tasks};
+
+#[derive(Clone)]
+pub struct Loaded {
+    pub feature: Feature,
+    pub place: Place,
+    /// It was done once, and is taken up again.
+    pub reopens: bool,
+}
+
+impl Loaded {
+    pub fn decide(&self, context: &Context) -> Result<Decision> {
+        Ok(decide(&self.feature, &context.policy_for(self.feature.id())?))
+    }
+
+    fn is_written_up(&self, context: &Context) -> bool {
+        WRAP_UP
+            .iter()
+            .all(|step| context.policy.skip.contains(step) || self.feature.state.progress.finished.contains_key(step))
+    }
+
+    /// Where a person should edit the task list.
+    pub fn tasks_path(&self) -> std::path::PathBuf {
+        let checkout = self.place.worktree.as_ref().or(self.place.origin.as_ref());
+        checkout.map(|checkout| checkout.path.clone()).unwrap_or_default().join(self.feature.file(TASKS))
+    }
+
+    /// Whether the gates have passed on the feature as it stands, with the tasks that are ticked now.
+    pub fn is_verified(&self, context: &Context) -> Result<bool> {
+        let progress = &self.feature.state.progress;
+        if let Some(landing) = &progress.landed {
+            return Ok(landing.verified);
+        }
+        if progress.verified_ticks.as_ref().is_none_or(|ticks| *ticks != self.feature.docs.ticks_fingerprint()) {
+            return Ok(false);
+        }
+        match &self.place.branch {
+            Some((_, tip)) if progress.last_commit.is_none_or(|last| last.0 != *tip) => {
+                Ok(GateResult::prove(&context.store().gate_results(context.repo.tree_of(*tip)?)?))
+            }
+            _ => Ok(true),
+        }
+    }
+}
+
+/// What `tree`, on top of the commit `tip`, changes since it left the base branch.
+pub fn code_change(context: &Context, folder: &Folder, tip: Oid, tree: Oid) -> Result<CodeChange> {
+    let repo = &context.repo;
+    let fork = repo.merge_base(context.base_tip()?, tip)?.map_or(Ok(repo.empty_tree()), |fork| repo.tree_of(fork))?;
+    let mut changes = repo.diff(fork, tree)?;
+    changes.retain(|change| {
+        !is_under(&change.path, &folder.path) && !is_instructions(&change.name()) && change.path != PROGRESS_TABLE
+    });
+    let listing: String = changes
+        .iter()
+        .map(|change| {
+            format!("{} {:?}\n", change.path, change.after.map(|leaf| (leaf.kind as u8, leaf.id.to_string())))
+        })
+        .collect();
+    Ok(CodeChange {
+        fingerprint: fingerprint(&listing),
+        paths: changes.iter().map(|change| change.name().into_owned()).collect(),
+    })
+}
+
+fn is_all_ticked(layout: Layout, file: &tasks::TaskFile, with_optional: bool) -> bool {
+    file.done_count() > 0 && open_tasks(layout, file, with_optional).is_empty()
+}
+
+impl Catalog<'_> {
+    pub fn load(&self, folder: &Folder) -> Result<Loaded> {
+        let mut loaded = self.load_alone(folder)?;
+        // Writing up a finished feature is new work, on a new branch.
+        if self.context.policy.wrap_up && loaded.feature.merged && !loaded.is_written_up(self.context) {
+            (loaded.feature.merged, loaded.reopens) = (false, true);
+            loaded.feature.state.progress = Progress { reopened: true, ..Progress::default() };
+            loaded.place = self.place_on_base(folder)?;
+        }
+        let Loaded { feature, place, .. } = &mut loaded;
+        if feature.merged {
+            return Ok(loaded);
+        }
+        feature.planned = self.roadmap()?.feature(&folder.id).cloned();
+        for dependency in self.dependencies(feature, &mut vec![folder.id.clone()])? {
+            feature.waits_for.push(dependency);
+        }
+        let is_built =
+            !feature.tasks().is_empty() && feature.workable_tasks(self.context.policy.optional_tasks).is_empty();
+        if is_built && let Some((_, tip)) = &place.branch {
+            feature.change = Some(code_change(self.context, folder, *tip, self.context.repo.tree_of(*tip)?)?);
+        }
+        // Reading every other spec is only worth it just before analyze and review. Spec Kit has no
+        // `Depends On` section of its own, so a task list that we did not write goes by the roadmap.
+        let is_unstarted = !feature.tasks().is_empty() && feature.docs.tasks.done_count() == 0;
+        let may_be_named =
+            folder.layout != Layout::Speckit || feature.state.progress.finished.contains_key(&Step::Tasks);
+        feature.is_depended_on = self.roadmap()?.is_depended_on(&folder.id)
+            || ((is_built || (is_unstarted && may_be_named))
+                && self.named_dependencies()?.iter().any(|name| is_named(&folder.id, name)));
+        Ok(loaded)
+    }
+
+    /// Loads a feature that must exist.
+    pub fn load_id(&self, id: &str) -> Result<Loaded> {
+        self.load(&self.find(id)?)
+    }
+
+    /// The feature's files and state, without regard to other features.
+    pub fn load_alone(&self, folder: &Folder) -> Result<Loaded> {
+        let repo = &self.context.repo;
+        let Recorded { mut state, .. } = self.recorded(&folder.id)?;
+        let read = |place: &Place| Docs::read(place.source.files(repo).as_ref(), folder);
+        let mut place =
+            if state.progress.landed.is_some() { self.place_on_base(folder)? } else { self.place(folder, &state)? };
+        let mut docs = read(&place)?;
+        let (mut merged, mut reopens) = (false, false);
+        if state.progress.landed.is_some() {
+            reopens = self.has_new_tasks(&state, folder, &docs)?;
+            merged = !reopens;
+            if reopens {
+                state.progress = Progress { reopened: true, ..Progress::default() };
+            } else if !is_all_ticked(folder.layout, &docs.tasks, false) {
+                // The base branch has not been fetched since, or git ignores the folder.
+                place = self.place(folder, &state)?;
+                docs = read(&place)?;
+            }
+        } else if !state.progress.reopened && self.is_done_on_base(folder, &place, &docs)? {
+            merged = true;
+            if place.branch.is_some() {
+                place = Place { source: Source::Tree(repo.tree_of(self.base)?), ..place };
+                docs = read(&place)?;
+            }
+        }
+        let mut feature = Feature::new(folder.clone(), docs, state);
+        feature.merged = merged;
+        Ok(Loaded { feature, place, reopens })
+    }
+
+    fn has_new_tasks(&self, state: &State, folder: &Folder, docs: &Docs) -> Result<bool> {
+        let Some(landing) = &state.progress.landed else { return Ok(false) };
+        let with_optional = self.context.policy.optional_tasks;
+        let is_new =
+            |index: &usize| docs.tasks.tasks[*index].optional || !landing.tasks.contains(&docs.tasks.tasks[*index].key);
+        let has_new = open_tasks(folder.layout, &docs.tasks, with_optional).iter().any(is_new);
+        Ok(has_new && landing.commit.map_or(Ok(false), |commit| self.context.repo.is_ancestor(commit.0, self.base))?)
+    }
+
+    /// Whether all of the feature's tasks are ticked on the base branch. `docs` is its current copy.
+    fn is_done_on_base(&self, folder: &Folder, place: &Place, docs: &Docs) -> Result<bool> {
+        let with_optional = self.context.policy.optional_tasks;
+        if place.branch.is_none() && !is_all_ticked(folder.layout, &docs.tasks, with_optional) {
+            return Ok(false);
+        }
+        let path = format!("{}/{TASKS}", folder.path);
+        let Some(committed) = self.base_files.leaf(&path)? else { return Ok(false) };
+        let current = place.source.files(&self.context.repo).read(&path)?.unwrap_or_default();
+        if self.context.repo.blob_id(&current)? == committed.id {
+            return Ok(is_all_ticked(folder.layout, &docs.tasks, with_optional));
+        }
+        let on_base = tasks::parse(&self.base_files.read(&path)?.unwrap_or_default());
+        if !is_all_ticked(folder.layout, &on_base, with_optional) {
+            return Ok(false);
+        }
+        // A branch that set out from the finished feature and added tasks is new work.
+        let Some((_, tip)) = &place.branch else { return Ok(true) };
+        let repo = &self.context.repo;
+        let fork = repo.merge_base(self.base, *tip)?.map(|fork| repo.tree_of(fork)).transpose()?;
+        let set_out_finished = fork.map(|fork| repo.files(fork).leaf(&path)).transpose()?.flatten() == Some(committed);
+        Ok(!(set_out_finished && docs.tasks.tasks.len() > on_base.tasks.len()))
+    }
+
+    /// The unfinished features that this one names. `chain` is how we came to it.
+    fn dependencies(&self, feature: &Feature, chain: &mut Vec<String>) -> Result<Vec<String>> {
+        let spec = feature.file(feature.folder.layout.spec_file());
+        let in_spec = depends::specs(feature.docs.spec.as_deref().unwrap_or_default())
+            .map_err(|error| error.context(spec.clone()))?;
+        let in_spec = in_spec.into_iter().map(|(name, line)| (name, format!("{spec}:{line}"), true));
+        let planned = self.roadmap()?.feature(feature.id());
+        let in_roadmap = planned.iter().flat_map(|planned| {
+            planned.dependencies.iter().map(|name| (name.clone(), format!("{ROADMAP}:{}", planned.line), false))
+        });
+        let mut unfinished = Vec::new();
+        for (name, place, needs_tasks) in in_spec.chain(in_roadmap) {
+            let Ok(folder) = self.find(&name) else {
+                fail!(
+                    "unknown_dependency",
+                    format!("{place}: {} depends on `{name}`, which is not one feature", feature.id()),
+                    "Correct the name, or remove the dependency."
+                );
+            };
+            if chain.contains(&folder.id) {
+                fail!(
+                    "dependency_cycle",
+                    format!("{place}: features depend on each other: {} -> {}", chain.join(" -> "), folder.id),
+                    "Remove one of these dependencies."
+                );
+            }
+            let other = self.load_alone(&folder)?.feature;
+            if other.merged || unfinished.contains(&folder.id) {
+                continue;
+            }
+            if needs_tasks
+                && other.tasks().is_empty()
+                && other.state.branch.is_none()
+                && self.roadmap()?.feature(&folder.id).is_none()
+            {
+                fail!(
+                    "empty_dependency",
+                    format!("{place}: {} depends on {}, which has no tasks", feature.id(), folder.id),
+                    format!("Run `git speckit run {}` first, or remove the dependency.", folder.id)
+                );
+            }
+            if self.acyclic.borrow().get(&folder.id).is_none() {
+                chain.push(folder.id.clone());
+                self.dependencies(&other, chain)?;
+                chain.pop();
+                self.acyclic.borrow_mut().insert(folder.id.clone());
+            }
+            unfinished.push(folder.id);
+        }
+        Ok(unfinished)
+    }
+
+    /// Every name under `## Depends On` in the specs of the base branch and its checkout.
+    fn named_dependencies(&self) -> Result<&Vec<String>> {
+        cached(&self.depended_on, || {
+            let checkout = self.base_checkout().map(|checkout| crate::files::Disk(checkout.path.clone()));
+            let files: &dyn Files = checkout.as_ref().map_or(&self.base_files, |disk| disk);
+            let mut names = Vec::new();
+            for folder in layout::find(files, &self.context.roots)? {
+                // Another feature's broken spec is reported when that feature is asked about.
+                let spec = files
+                    .read(&format!("{}/{}", folder.path, folder.layout.spec_file()))
+                    .ok()
+                    .flatten()
+                    .unwrap_or_default();
+                names.extend(depends::specs(&decode(&spec)).unwrap_or_default().into_iter().map(|(name, _)| name));
+            }
+            Ok(names)
+        })
+    }
+}
+
+fn is_named(id: &str, name: &str) -> bool {
+    id == name || layout::matches(id, name)
+}

@@ -1,0 +1,217 @@
+//! Which feature a command is about.
+
+use anyhow::Result;
+
+use super::{Catalog, Loaded, ROADMAP};
+use crate::error::Failure;
+use crate::fail;
+use crate::files::{Disk, Files};
+use crate::spec::docs::roadmap::Milestone;
+use crate::spec::layout::{self, Folder};
+use crate::workflow::Decision;
+
+/// What the user named on the command line.
+#[derive(Clone, Debug, Default)]
+pub struct Target {
+    pub feature: Option<String>,
+    pub milestone: Option<String>,
+}
+
+pub enum Selection {
+    One(Folder),
+    /// The features of this milestone, in their order.
+    Milestone(String, Vec<Folder>),
+    /// Nothing picks one of these unfinished features. The likeliest is first.
+    Several(Vec<Folder>),
+    NothingLeft,
+}
+
+fn ambiguous(what: &str, folders: &[Folder]) -> anyhow::Error {
+    let ids: Vec<&str> = folders.iter().map(|folder| folder.id.as_str()).collect();
+    let more = if ids.len() > 20 { format!(" and {} more", ids.len() - 20) } else { String::new() };
+    let message = format!("{what}: {}{more}", ids[..ids.len().min(20)].join(", "));
+    Failure::new("ambiguous_feature", message, format!("Name one in full, such as `{}`.", ids[0])).into()
+}
+
+impl Catalog<'_> {
+    /// The feature with this id, or the only one with this number, name or path.
+    pub fn find(&self, wanted: &str) -> Result<Folder> {
+        let wanted = wanted.trim_end_matches('/');
+        if let Some(folder) = self.folder(wanted)? {
+            return Ok(folder);
+        }
+        let folders = self.folders()?;
+        let fits =
+            |folder: &&Folder| folder.path == wanted.trim_start_matches("./") || layout::matches(&folder.id, wanted);
+        let mut found: Vec<Folder> = folders.iter().filter(fits).cloned().collect();
+        match found.len() {
+            1 => Ok(found.remove(0)),
+            0 => {
+                let ids: Vec<&str> = folders.iter().map(|folder| folder.id.as_str()).collect();
+                let hint = match similar::get_close_matches(wanted, &ids, 1, 0.5).first() {
+                    Some(close) => format!("Did you mean {close}? `git speckit status` lists all features."),
+                    None => {
+                        "`git speckit status` lists the features, and `git speckit run --describe TEXT` starts one."
+                            .to_owned()
+                    }
+                };
+                fail!("unknown_feature", format!("there is no feature `{wanted}`"), hint)
+            }
+            _ => Err(ambiguous(&format!("`{wanted}` fits several features"), &found)),
+        }
+    }
+
+    pub fn milestone(&self, wanted: &str) -> Result<(&Milestone, Vec<Folder>)> {
+        let roadmap = self.roadmap()?;
+        let Some(milestone) = roadmap.milestone(wanted).filter(|milestone| !milestone.features.is_empty()) else {
+            let known: Vec<&str> =
+                roadmap.milestones.iter().filter(|it| !it.features.is_empty()).map(|it| it.id.as_str()).collect();
+            let hint = match known.is_empty() {
+                true => format!("Write {ROADMAP}, with `## M1: Name` sections that hold `#### 001-name` features."),
+                false => format!("The milestones with features are {}.", known.join(", ")),
+            };
+            fail!("unknown_milestone", format!("{ROADMAP} has no milestone `{wanted}` with features"), hint);
+        };
+        Ok((milestone, milestone.features.iter().map(|planned| self.find(&planned.id)).collect::<Result<_>>()?))
+    }
+
+    /// The one feature that is meant, or an error that lists the candidates.
+    pub fn select_one(&self, feature: Option<&str>) -> Result<Loaded> {
+        match self.select(&Target { feature: feature.map(str::to_owned), milestone: None })? {
+            Selection::One(folder) => self.load(&folder),
+            Selection::Milestone(_, folders) => self.first_ready(&folders),
+            Selection::Several(folders) => Err(self.ambiguity(&folders)),
+            Selection::NothingLeft => match self.folders()? {
+                [only] => self.load(only),
+                [] => Err(self.no_features()),
+                all => Err(ambiguous("all features are done, so none is the obvious one", all)),
+            },
+        }
+    }
+
+    pub fn ambiguity(&self, folders: &[Folder]) -> anyhow::Error {
+        ambiguous("several features are unfinished", folders)
+    }
+
+    pub fn no_features(&self) -> anyhow::Error {
+        let hint = "Start one with `git speckit run --describe TEXT`, or name their folder in speckit.specRoot.";
+        Failure::new("no_features", "this repository has no features", hint).into()
+    }
+
+    /// The first of these features that can go on; else the first unfinished one; else the last.
+    pub fn first_ready(&self, folders: &[Folder]) -> Result<Loaded> {
+        let mut fallback: Option<Loaded> = None;
+        for folder in folders {
+            let loaded = self.load(folder)?;
+            if matches!(loaded.decide(self.context)?, Decision::Do(_)) {
+                return Ok(loaded);
+            }
+            if fallback.as_ref().is_none_or(|earlier| earlier.feature.merged) {
+                fallback = Some(loaded);
+            }
+        }
+        fallback.ok_or_else(|| self.no_features())
+    }
+
+    pub fn select(&self, target: &Target) -> Result<Selection> {
+        if let Some(wanted) = &target.feature {
+            return self.find(wanted).map(Selection::One);
+        }
+        if let Some(wanted) = &target.milestone {
+            let (milestone, folders) = self.milestone(wanted)?;
+            return Ok(Selection::Milestone(milestone.id.clone(), folders));
+        }
+        if let Some(folder) = self.of_this_worktree()? {
+            return Ok(Selection::One(folder));
+        }
+        if let Some(folder) = self.chosen_in_spec_kit()?
+            && !self.load_alone(&folder)?.feature.merged
+        {
+            return Ok(Selection::One(folder));
+        }
+        self.among_unfinished()
+    }
+
+    /// The feature that this worktree has claimed, else the one that its branch belongs to.
+    pub fn of_this_worktree(&self) -> Result<Option<Folder>> {
+        let Some(here) = self.here() else { return Ok(None) };
+        if let Some((feature, _)) = self.context.store().claims_of(here)?.first() {
+            return self.folder(feature);
+        }
+        self.of_branch(here.branch.as_deref())
+    }
+
+    pub fn of_branch(&self, branch: Option<&str>) -> Result<Option<Folder>> {
+        let Some(branch) = branch.filter(|branch| *branch != self.context.base) else { return Ok(None) };
+        let last = branch.rsplit('/').next().unwrap_or(branch);
+        if let Some(folder) = self.folder(last)? {
+            return Ok(Some(folder));
+        }
+        let mut found = Vec::new();
+        for folder in self.folders()? {
+            let state = self.recorded(&folder.id)?.state;
+            if self.place(folder, &state)?.branch.is_some_and(|(name, _)| name == branch) {
+                found.push(folder.clone());
+            }
+        }
+        Ok(found.pop().filter(|_| found.is_empty()))
+    }
+
+    fn chosen_in_spec_kit(&self) -> Result<Option<Folder>> {
+        let Some(here) = self.here() else { return Ok(None) };
+        let stored = || {
+            let bytes = Disk(here.path.clone()).read(".specify/feature.json").ok()??;
+            let json: serde_json::Value = serde_json::from_str(&crate::spec::text::decode(&bytes)).ok()?;
+            Some(json.get("feature_directory")?.as_str()?.to_owned())
+        };
+        let Some(directory) = std::env::var("SPECIFY_FEATURE_DIRECTORY").ok().or_else(stored) else { return Ok(None) };
+        let directory = directory.replace('\\', "/");
+        let path = std::path::Path::new(directory.trim_start_matches("./").trim_end_matches('/'));
+        let relative = path.strip_prefix(&here.path).unwrap_or(path);
+        let id = self.context.roots.iter().find_map(|root| relative.strip_prefix(&root.path).ok()?.to_str());
+        id.map_or(Ok(None), |id| self.folder(id))
+    }
+
+    fn among_unfinished(&self) -> Result<Selection> {
+        let recorded = self.survey()?.recorded.values().map(|recorded| &recorded.state);
+        if let Some(wanted) = recorded.max_by_key(|state| state.last_event).and_then(|state| state.milestone.as_ref())
+            && let Ok((milestone, folders)) = self.milestone(wanted)
+            && !self.first_ready(&folders)?.feature.merged
+        {
+            return Ok(Selection::Milestone(milestone.id.clone(), folders));
+        }
+        let mut unfinished = Vec::new();
+        for folder in self.folders()? {
+            let feature = self.load_alone(folder)?.feature;
+            if !feature.merged {
+                unfinished.push((
+                    folder.clone(),
+                    feature.state.branch.is_some(),
+                    feature.tasks().is_empty(),
+                    feature.docs.tasks.done_count() > 0,
+                ));
+            }
+        }
+        let mut under_way = unfinished.iter().filter(|(_, started, ..)| *started);
+        if let (Some((folder, ..)), None) = (under_way.next(), under_way.next())
+            && (self.roadmap()?.milestones.is_empty()
+                || matches!(self.load(folder)?.decide(self.context)?, Decision::Do(_)))
+        {
+            return Ok(Selection::One(folder.clone()));
+        }
+        for planned in self.roadmap()?.features() {
+            let folder = self.find(&planned.id)?;
+            if matches!(self.load(&folder)?.decide(self.context)?, Decision::Do(_)) {
+                return Ok(Selection::One(folder));
+            }
+        }
+        // What was partly ticked before we saw it has often shipped, so it is suggested last.
+        unfinished.sort_by_key(|(_, started, lacks_tasks, is_part_ticked)| (!started, *lacks_tasks, *is_part_ticked));
+        let mut folders: Vec<Folder> = unfinished.into_iter().map(|(folder, ..)| folder).collect();
+        Ok(match folders.len() {
+            0 => Selection::NothingLeft,
+            1 => Selection::One(folders.remove(0)),
+            _ => Selection::Several(folders),
+        })
+    }
+}

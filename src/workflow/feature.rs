@@ -1,0 +1,211 @@
+//! Everything that is known about one feature, as a value.
+
+use std::cell::OnceCell;
+
+use anyhow::Result;
+
+use super::graph::{Graph, files_named};
+use crate::files::Files;
+use crate::spec::docs::roadmap::Planned;
+use crate::spec::docs::template::{self, Kind};
+use crate::spec::docs::traits::Traits;
+use crate::spec::layout::{Folder, Layout};
+use crate::spec::tasks::{self, Task, TaskFile};
+use crate::spec::text::{decode, fingerprint};
+use crate::store::{State, TaskRef};
+
+pub const TASKS: &str = crate::spec::layout::TASKS_FILE;
+pub const RESEARCH: &str = "research.md";
+pub const ANALYSIS: &str = "analysis.md";
+pub const REVIEW: &str = "review.md";
+pub const JOURNAL: &str = "progress.md";
+
+/// The files in a feature's folder. One that is still an empty template counts as absent.
+#[derive(Clone, Default)]
+pub struct Docs {
+    pub spec: Option<String>,
+    pub plan: Option<String>,
+    pub tasks: TaskFile,
+    pub has_research: bool,
+    pub has_checklist: bool,
+    pub analysis: Option<String>,
+    pub review: Option<Vec<u8>>,
+}
+
+/// What the feature's branch changes, apart from its specs and the tool's bookkeeping.
+#[derive(Clone, Debug, Default)]
+pub struct CodeChange {
+    pub fingerprint: String,
+    pub paths: Vec<String>,
+}
+
+#[derive(Clone)]
+pub struct Feature {
+    pub folder: Folder,
+    pub docs: Docs,
+    pub state: State,
+    /// Its work is on the base branch.
+    pub merged: bool,
+    /// Its entry in the roadmap.
+    pub planned: Option<Planned>,
+    /// The features that it depends on and that are not done.
+    pub waits_for: Vec<String>,
+    pub is_depended_on: bool,
+    /// Known once no task is left for an agent.
+    pub change: Option<CodeChange>,
+    graph: OnceCell<std::rc::Rc<Graph>>,
+}
+
+pub fn task_ref(task: &Task) -> TaskRef {
+    TaskRef { id: task.id.clone(), title: task.title.chars().take(200).collect(), key: task.key.clone() }
+}
+
+impl Docs {
+    pub fn read(files: &dyn Files, folder: &Folder) -> Result<Docs> {
+        let entries = files.list(&folder.path)?;
+        let has = |name: &str| entries.iter().any(|entry| entry.name == name);
+        let read = |name: &str| if has(name) { files.read(&format!("{}/{name}", folder.path)) } else { Ok(None) };
+        let text = |name: &str| anyhow::Ok(read(name)?.map(|bytes| decode(&bytes).into_owned()));
+        let filled = read(TASKS)?.filter(|bytes| !template::is_blank(Kind::Tasks, &decode(bytes)));
+        let tasks = filled.map(|bytes| tasks::parse(&bytes)).unwrap_or_default();
+        tasks.check(&format!("{}/{TASKS}", folder.path))?;
+        let document = |kind, name| {
+            let Some(text) = text(name)?.filter(|text| !template::is_blank(kind, text)) else { return Ok(None) };
+            // Once there are tasks, nobody asks whether the earlier files were filled in.
+            let copied = tasks.tasks.is_empty() && Docs::template(files, kind)?.is_some_and(|blank| blank == text);
+            anyhow::Ok((!copied).then_some(text))
+        };
+        // Spec Kit's own specify step writes `requirements.md`, which is about the spec's form.
+        let checklists =
+            if has("checklists") { files.list(&format!("{}/checklists", folder.path))? } else { Vec::new() };
+        Ok(Docs {
+            spec: document(Kind::Spec, folder.layout.spec_file())?,
+            plan: document(Kind::Plan, folder.layout.plan_file())?,
+            has_research: has(RESEARCH),
+            has_checklist: checklists
+                .iter()
+                .any(|entry| entry.name.ends_with(".md") && entry.name != "requirements.md"),
+            analysis: text(ANALYSIS)?,
+            review: read(REVIEW)?,
+            tasks,
+        })
+    }
+
+    /// The project's template for this kind of file.
+    pub fn template(files: &dyn Files, kind: Kind) -> Result<Option<String>> {
+        let name = match kind {
+            Kind::Spec => "spec",
+            Kind::Plan => "plan",
+            Kind::Tasks => "tasks",
+        };
+        for folder in [".specify/templates/overrides", ".specify/templates"] {
+            if let Some(bytes) = files.read(&format!("{folder}/{name}-template.md"))? {
+                return Ok(Some(decode(&bytes).into_owned()));
+            }
+        }
+        Ok(None)
+    }
+
+    /// Changes with what the spec says, not with how it is saved or which of its boxes are ticked.
+    pub fn spec_fingerprint(&self) -> String {
+        let words = self.spec.as_deref().unwrap_or_default().split_whitespace();
+        fingerprint(&words.filter(|word| !matches!(*word, "[" | "]" | "[x]" | "[X]")).collect::<Vec<_>>().join(" "))
+    }
+
+    pub fn ticks_fingerprint(&self) -> String {
+        let done = self.tasks.tasks.iter().filter(|task| task.done);
+        fingerprint(&done.map(|task| task.key.as_str()).collect::<Vec<_>>().join(" "))
+    }
+}
+
+/// For each task, whether it only sums up others, as a Kiro parent does. The tool ticks those.
+pub fn summary_tasks(layout: Layout, file: &TaskFile) -> Vec<bool> {
+    let mut is_summary = vec![false; file.tasks.len()];
+    if layout == Layout::Kiro {
+        for parent in file.tasks.iter().filter(|task| !task.optional).filter_map(|task| task.parent) {
+            is_summary[parent] = true;
+        }
+    }
+    is_summary
+}
+
+/// The indexes of the tasks that still have to be done.
+pub fn open_tasks(layout: Layout, file: &TaskFile, with_optional: bool) -> Vec<usize> {
+    let is_summary = summary_tasks(layout, file);
+    let is_open = |index: &usize| {
+        let task = &file.tasks[*index];
+        !file.is_complete(task) && !is_summary[*index] && (with_optional || !task.optional)
+    };
+    (0..file.tasks.len()).filter(is_open).collect()
+}
+
+impl Feature {
+    pub fn new(folder: Folder, docs: Docs, state: State) -> Feature {
+        Feature {
+            folder,
+            docs,
+            state,
+            merged: false,
+            planned: None,
+            waits_for: Vec::new(),
+            is_depended_on: false,
+            change: None,
+            graph: OnceCell::new(),
+        }
+    }
+
+    pub fn id(&self) -> &str {
+        &self.folder.id
+    }
+
+    /// The path of a file in the feature's folder.
+    pub fn file(&self, name: &str) -> String {
+        format!("{}/{name}", self.folder.path)
+    }
+
+    pub fn tasks(&self) -> &[Task] {
+        &self.docs.tasks.tasks
+    }
+
+    pub fn task(&self, key: &str) -> Option<&Task> {
+        self.tasks().iter().find(|task| task.key == key)
+    }
+
+    pub fn graph(&self) -> &Graph {
+        self.graph.get_or_init(|| Graph::of(&self.docs.tasks).into())
+    }
+
+    /// Why this task is not handed to an agent, if it is not.
+    pub fn set_aside(&self, task: &Task) -> Option<&String> {
+        let progress = &self.state.progress;
+        progress.needs_person.get(&task.key).or(progress.blocked_tasks.get(&task.key))
+    }
+
+    /// The indexes of the open tasks that an agent may take.
+    pub fn workable_tasks(&self, with_optional: bool) -> Vec<usize> {
+        let mut open = open_tasks(self.folder.layout, &self.docs.tasks, with_optional);
+        open.retain(|index| self.set_aside(&self.tasks()[*index]).is_none());
+        open
+    }
+
+    pub fn description(&self) -> Option<&str> {
+        let planned = self.planned.as_ref().map(|planned| planned.definition.as_str());
+        self.state.description.as_deref().or(planned).filter(|text| !text.is_empty())
+    }
+
+    /// The feature's name in words: its spec's title, else its id.
+    pub fn title(&self) -> String {
+        let heading = self.docs.spec.iter().flat_map(|spec| spec.lines()).find_map(|line| line.strip_prefix("# "));
+        let title = heading.map(|heading| heading.split_once(": ").map_or(heading, |(_, name)| name).trim());
+        let is_generic =
+            |title: &str| title.is_empty() || ["Requirements", "Spec"].iter().any(|word| title.starts_with(word));
+        title.filter(|title| !is_generic(title)).unwrap_or(self.id()).to_owned()
+    }
+
+    pub fn traits(&self) -> Traits {
+        let named: std::collections::HashSet<String> =
+            self.tasks().iter().flat_map(|task| files_named(&task.title)).collect();
+        let spec = self.docs.spec.as_deref().or(self.description()).unwrap_or_default();
+        Traits::of(spec, self.docs.plan.as_deref().unwrap_or_default(), self.tasks().len(), named.len())
+    }
+}
