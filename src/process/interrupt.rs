@@ -31,3 +31,16 @@ pub fn sleep(duration: Duration) -> bool {
     let waited = CHANGED.wait_timeout_while(requested, duration, |requested| !*requested);
     !*waited.unwrap_or_else(PoisonError::into_inner).0
 }
+
+/// A line from standard input. None at its end, or when an interrupt comes first.
+pub fn read_line() -> Option<String> {
+    let (sender, receiver) = std::sync::mpsc::channel();
+    // The handler restarts a blocked read, so another thread has to be the one that waits.
+    std::thread::spawn(move || sender.send(std::io::stdin().lines().next().and_then(Result::ok)));
+    while !requested() {
+        if let Ok(line) = receiver.recv_timeout(Duration::from_millis(50)) {
+            return line;
+        }
+    }
+    None
+}

@@ -1,3 +1,161 @@
-//! runner
+//! Carrying out decisions: the step transaction, the loop around it, gates and landing.
 
 pub mod agent;
+pub mod create;
+pub mod gates;
+mod land;
+pub mod prompt;
+mod session;
+mod step;
+pub mod transaction;
+pub mod workspace;
+
+use std::cell::RefCell;
+use std::collections::HashSet;
+use std::time::Instant;
+
+pub use land::{forge, note_merged};
+pub use session::{Held, Session, redactor};
+
+use crate::catalog::Context;
+use crate::error::{Exit, Failure};
+use crate::store::{Id, Passed, Step, Work};
+
+/// Progress, for whoever is watching. Results are returned, never sent here.
+pub enum Notice<'a> {
+    /// Something that takes a while has begun.
+    Began {
+        feature: &'a str,
+        what: String,
+    },
+    /// What the agent or a gate is doing now.
+    Activity {
+        feature: &'a str,
+        line: &'a str,
+    },
+    Ended {
+        feature: &'a str,
+        outcome: &'a Outcome,
+    },
+    Note(String),
+    Warning(String),
+}
+
+pub trait Observer: Sync {
+    fn notice(&self, notice: Notice);
+
+    /// The user's answer, or none when there is nobody to ask.
+    fn confirm(&self, _question: &str) -> Option<bool> {
+        None
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Options {
+    pub allow_red: Vec<String>,
+    /// The user has asked for this landing, so it needs no further consent.
+    pub landing_asked: bool,
+    pub max_cost: Option<f64>,
+    pub deadline: Option<Instant>,
+    /// The branch to work on, in place of the one that would be found or made.
+    pub branch: Option<String>,
+    pub milestone: Option<String>,
+}
+
+/// One command's work, on one thread.
+pub struct Runner<'a> {
+    pub context: &'a Context,
+    pub observer: &'a dyn Observer,
+    pub options: Options,
+    /// What has been checked or said already, so that it is not again.
+    once: RefCell<HashSet<String>>,
+}
+
+/// How one step ended. Whatever stops a feature is a [`Failure`] instead.
+#[derive(Clone, Debug)]
+pub enum Outcome {
+    Passed(Box<Passed>),
+    /// An optional step did not pass, and the feature goes on.
+    Skipped {
+        step: Step,
+        reason: String,
+    },
+    /// It did not pass, and will be tried again.
+    Failed {
+        work: Work,
+        reason: String,
+    },
+    Landed {
+        commit: Option<Id>,
+        summary: String,
+    },
+    /// Nothing is left to do: it has landed, or was not asked to.
+    Finished {
+        reason: String,
+    },
+}
+
+impl Outcome {
+    pub fn step(&self) -> Option<Step> {
+        match self {
+            Outcome::Passed(passed) => Some(passed.work.step),
+            Outcome::Skipped { step, .. } => Some(*step),
+            Outcome::Failed { work, .. } => Some(work.step),
+            Outcome::Landed { .. } => Some(Step::Land),
+            Outcome::Finished { .. } => None,
+        }
+    }
+
+    pub fn summary(&self) -> String {
+        match self {
+            Outcome::Passed(passed) => passed.describe(),
+            Outcome::Skipped { step, reason } => format!("{step} left out: {reason}"),
+            Outcome::Failed { work, reason } => format!("{work} did not pass: {reason}"),
+            Outcome::Landed { summary: text, .. } | Outcome::Finished { reason: text } => text.clone(),
+        }
+    }
+}
+
+impl<'a> Runner<'a> {
+    pub fn new(context: &'a Context, observer: &'a dyn Observer, options: Options) -> Runner<'a> {
+        Runner { context, observer, options, once: RefCell::default() }
+    }
+
+    pub fn note(&self, text: impl Into<String>) {
+        self.observer.notice(Notice::Note(text.into()));
+    }
+
+    /// Warns, unless this command has said the same before.
+    pub fn warn(&self, text: impl Into<String>) {
+        let text = text.into();
+        if self.is_first_time(&text) {
+            self.observer.notice(Notice::Warning(text));
+        }
+    }
+
+    fn is_first_time(&self, what: &str) -> bool {
+        self.once.borrow_mut().insert(what.to_owned())
+    }
+}
+
+/// The feature cannot go on until a person acts.
+pub fn blocked(code: &'static str, message: impl Into<String>, hint: impl Into<String>) -> anyhow::Error {
+    Failure::new(code, message, hint).exit(Exit::Blocked).into()
+}
+
+pub fn limit_reached(code: &'static str, message: impl Into<String>) -> anyhow::Error {
+    Failure::new(code, message, "Nothing is lost. Run again to go on, with a higher limit if need be.")
+        .exit(Exit::LimitReached)
+        .into()
+}
+
+pub fn interrupted() -> anyhow::Error {
+    Failure::new("interrupted", "interrupted", "Run again to go on from the last finished step.")
+        .exit(Exit::Interrupted)
+        .into()
+}
+
+/// `git speckit VERB FEATURE`, ready to paste into a shell.
+pub fn command_for(verb: &str, feature: &str) -> String {
+    format!("git speckit {verb} {}{}", if feature.starts_with('-') { "-- " } else { "" }, shell_words::quote(feature))
+}

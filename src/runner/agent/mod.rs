@@ -188,6 +188,15 @@ impl Agent {
         prompt.render(self.cli(), files).stdin
     }
 
+    /// What goes to standard input, followed by each file that it names.
+    pub fn preview(&self, prompt: &Prompt, files: &dyn Files) -> String {
+        let rendered = prompt.render(self.cli(), files);
+        rendered
+            .inputs
+            .iter()
+            .fold(rendered.stdin, |text, (path, content)| format!("{text}\n==> {path} <==\n{}\n", content.trim_end()))
+    }
+
     fn cli(&self) -> Option<&'static Cli> {
         match self.kind {
             Kind::Cli(cli) => Some(cli),

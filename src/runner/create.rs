@@ -1,0 +1,58 @@
+//! Starting a feature from a description.
+
+use anyhow::Result;
+
+use super::{Runner, redactor, workspace};
+use crate::fail;
+use crate::files::{Disk, Files};
+use crate::spec::layout::{Folder, Layout, slug};
+use crate::spec::text::decode;
+use crate::store::{Happened, Step, Timestamp};
+
+const MAX_DESCRIPTION_BYTES: usize = 256 << 10;
+
+/// Records a new feature, numbered past every number in use. Its files come with its first step.
+pub fn create(runner: &Runner, description: &str) -> Result<Folder> {
+    let context = runner.context;
+    if description.trim().is_empty() || description.len() > MAX_DESCRIPTION_BYTES {
+        let hint = "Say in a few sentences what the feature is for, or put a long spec in the feature's folder.";
+        fail!(
+            "bad_description",
+            format!("the description is empty or longer than {} KiB", MAX_DESCRIPTION_BYTES >> 10),
+            hint
+        );
+    }
+    let project = Disk(context.repo.root().unwrap_or(context.repo.common_dir()).to_owned());
+    runner.preflight(Step::Specify, &project)?;
+    runner.options.branch.as_deref().map(|branch| workspace::check_branch(context, branch)).transpose()?;
+    let description = redactor(&project).apply(description.trim());
+
+    let _lock = context.store().lock("numbers")?;
+    let catalog = context.catalog()?;
+    let name = slug(&description);
+    let mut id = format!("{:03}-{name}", catalog.highest_number()? + 1);
+    if uses_timestamps(&project)? {
+        id = format!("{}-{name}", Timestamp::now().compact());
+    }
+    let mut folder = catalog.new_folder(&id)?;
+    if folder.layout != Layout::Speckit && catalog.folder(&name)?.is_none() {
+        folder = catalog.new_folder(&name)?;
+    }
+    let branch = runner.options.branch.clone().map_or_else(|| workspace::new_branch_name(context, &folder.id), Ok)?;
+    let started = Happened::Started {
+        path: folder.path.clone(),
+        branch,
+        description: Some(description),
+        milestone: None,
+        reopened: false,
+    };
+    context.store().write(|transaction| transaction.append(&folder.id, started))?;
+    runner.note(format!("Started {}", folder.id));
+    Ok(folder)
+}
+
+fn uses_timestamps(project: &dyn Files) -> Result<bool> {
+    let options = project.read(".specify/init-options.json")?.unwrap_or_default();
+    let options: serde_json::Value = serde_json::from_str(&decode(&options)).unwrap_or_default();
+    Ok(options["feature_numbering"] == "timestamp")
+}

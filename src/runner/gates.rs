@@ -1,0 +1,243 @@
+//! Which gates apply, and running them on exactly the tree that is to be recorded.
+
+use std::ffi::OsString;
+use std::time::Instant;
+
+use anyhow::Result;
+use bstr::ByteSlice;
+
+use super::{Notice, Runner, Session, interrupted, redactor, workspace};
+use crate::catalog::Context;
+use crate::files::{Disk, Files};
+use crate::git::{Change, Oid, Snapshot, Worktree, is_under};
+use crate::process::{self, End, Excerpt, Flow, Job};
+use crate::project;
+use crate::store::{Gate, GateOutcome, GateResult, Progress, key};
+
+pub const OUTPUT_LIMIT: usize = 1 << 20;
+
+/// How much of a failure's output goes into a prompt or a record.
+pub const EXCERPT_LIMIT: usize = 6000;
+
+/// The gates for a tree, by name: as configured, else as the feature has seen them, else as
+/// detected. A gate that is set to nothing is off, unless the feature has seen it.
+pub fn resolve(context: &Context, feature: Option<(&str, &Progress)>, files: &dyn Files) -> Result<Vec<Gate>> {
+    let seen = feature.map(|(id, _)| context.store().memo(id)).transpose()?.unwrap_or_default().gates;
+    let is_pinned = feature.is_some_and(|(_, progress)| progress.holds.iter().any(|hold| hold.pins_gates));
+    let mut gates: Vec<Gate> =
+        project::gates(files)?.into_iter().map(|(name, command)| Gate { name, command }).collect();
+    let mut put = |new: &Gate| match gates.iter_mut().find(|gate| gate.name == new.name) {
+        Some(gate) => gate.clone_from(new),
+        None => gates.push(new.clone()),
+    };
+    seen.iter().for_each(&mut put);
+    for (name, command) in context.settings.values.group("gate") {
+        if !(seen.iter().any(|gate| gate.name == name) && (is_pinned || command.is_empty())) {
+            put(&Gate { name, command });
+        }
+    }
+    gates.retain(|gate| !gate.command.is_empty());
+    Ok(gates)
+}
+
+/// What makes the project's commands use this worktree's own code.
+pub fn environment(context: &Context, worktree: &Worktree) -> Result<Vec<(String, OsString)>> {
+    let main = context.repo.worktrees()?.into_iter().next().filter(|main| main.path != worktree.path);
+    project::gate_env(&Disk(worktree.path.clone()), &worktree.path, main.as_ref().map(|main| main.path.as_path()))
+}
+
+pub fn job<'a>(context: &Context, worktree: &Worktree, script: &str, mark: &'a str) -> Result<Job<'a>> {
+    let mut command = process::shell(script);
+    command.current_dir(&worktree.path).env("PWD", &worktree.path).envs(environment(context, worktree)?);
+    for name in crate::git::LOCATION_VARIABLES {
+        command.env_remove(name);
+    }
+    Ok(Job { command, stdin: b"", timeout: context.settings.gate_timeout, mark })
+}
+
+#[derive(Default)]
+pub struct Checked {
+    pub results: Vec<GateResult>,
+    /// Each failed gate that is not allowed to be red, with the part of its output that matters.
+    pub failures: Vec<(String, String)>,
+    /// The worktree afterwards, if the gates ran in it.
+    pub after: Option<Snapshot>,
+    /// The lockfiles that the gates wrote there.
+    pub lockfiles: Vec<Change>,
+}
+
+impl Checked {
+    pub fn failed_names(&self) -> String {
+        self.failures.iter().map(|(name, _)| name.as_str()).collect::<Vec<_>>().join(", ")
+    }
+
+    pub fn output(&self) -> String {
+        self.failures.iter().map(|(_, output)| output.as_str()).collect::<Vec<_>>().join("\n")
+    }
+}
+
+/// One run of gates on one tree.
+pub struct Check<'a> {
+    pub runner: &'a Runner<'a>,
+    /// The feature, or another name for what is checked.
+    pub subject: &'a str,
+    pub mark: &'a str,
+    pub tree: Oid,
+    pub gates: &'a [Gate],
+    pub may_fail: &'a dyn Fn(&str) -> bool,
+    /// Go on after a failure, to name every red gate.
+    pub exhaustive: bool,
+    /// A worktree and how it stands. The gates run there when it holds nothing but `tree`.
+    pub near: Option<(&'a Worktree, &'a Snapshot)>,
+    /// Where the clean checkout is remembered between runs. Its owner removes it.
+    pub scratch: &'a std::cell::RefCell<Option<Worktree>>,
+}
+
+impl Check<'_> {
+    pub fn run(&self) -> Result<Checked> {
+        let context = self.runner.context;
+        let known = context.store().gate_results(self.tree)?;
+        let proof = |gate: &Gate| {
+            let passed =
+                known.iter().find(|result| result.digest == gate.digest() && result.result != GateOutcome::Failed);
+            passed.map(|result| GateResult { name: gate.name.clone(), ..result.clone() })
+        };
+        if let Some(results) = self.gates.iter().map(proof).collect() {
+            return Ok(Checked { results, ..Checked::default() });
+        }
+        if let Some((worktree, before)) = self.near
+            && self.holds_only_the_tree(worktree, before)?
+        {
+            let mut checked = self.run_in(worktree, &proof)?;
+            let after = context.repo.checkout(worktree).snapshot(context.scope(None), Some(before))?;
+            let (lockfiles, others): (Vec<_>, Vec<_>) = context
+                .repo
+                .diff(before.work, after.work)?
+                .into_iter()
+                .partition(|change| project::is_lockfile(&change.name()));
+            // Someone edited the files under the gates, so what they saw may not be the tree.
+            if others.iter().any(|change| change.before.is_some()) {
+                checked = self.run_in(&self.clean_checkout()?, &proof)?;
+            }
+            return Ok(Checked { after: Some(after), lockfiles, ..checked });
+        }
+        self.run_in(&self.clean_checkout()?, &proof)
+    }
+
+    fn holds_only_the_tree(&self, worktree: &Worktree, snapshot: &Snapshot) -> Result<bool> {
+        let differences = self.runner.context.repo.diff(self.tree, snapshot.work)?;
+        if differences.is_empty() && snapshot.extras.skipped.is_empty() {
+            return Ok(true);
+        }
+        let carried = workspace::carried(worktree);
+        let is_private =
+            |path: &[u8]| snapshot.extras.ignored_folder.as_ref().is_some_and(|folder| is_under(path, folder));
+        let is_equipment = |path: &[u8]| {
+            carried.contains(path.as_bstr()) || project::is_agent_file(&path.to_str_lossy()) || is_private(path)
+        };
+        Ok(differences.iter().all(|change| change.before.is_none() && is_equipment(&change.path))
+            && snapshot.extras.skipped.iter().all(|path| is_equipment(path.as_bstr())))
+    }
+
+    fn clean_checkout(&self) -> Result<Worktree> {
+        const SMALL_FILE_BYTES: u64 = 1 << 20;
+        let (context, repo) = (self.runner.context, &self.runner.context.repo);
+        let commit = repo.write_commit(self.tree, &[context.base_tip()?], "tree under test\n")?;
+        let owner = self.near.map_or_else(|| self.mark.to_owned(), |(worktree, _)| worktree.id());
+        let path = workspace::home(context)?.join(format!(".gates-{}", key(&owner)));
+        let real = path.canonicalize().unwrap_or(path);
+        let scratch = match repo.worktrees()?.into_iter().find(|worktree| worktree.path == real) {
+            Some(scratch) if scratch.is_valid() => repo.checkout(&scratch).reset_scratch(commit).map(|()| scratch)?,
+            gone => {
+                let _lock = context.store().lock("worktrees")?;
+                gone.map(|gone| repo.delete_worktree(&gone)).transpose()?;
+                repo.add_detached_worktree(&real, commit)?
+            }
+        };
+        self.scratch.replace(Some(scratch.clone()));
+        if let Some((worktree, snapshot)) = self.near {
+            // Local configuration such as `.env` is as much a part of the place as the set-up is.
+            for path in snapshot.extras.ignored.iter().map(|path| path.as_bstr().to_path_lossy()) {
+                let is_hidden = path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
+                let from = worktree.path.join(&path);
+                if is_hidden && from.metadata().is_ok_and(|it| it.is_file() && it.len() < SMALL_FILE_BYTES) {
+                    workspace::copy(&from, &scratch.path.join(&path))?;
+                }
+            }
+        }
+        workspace::provision(self.runner, self.subject, self.near.map(|(worktree, _)| worktree), &scratch, self.mark)?;
+        Ok(scratch)
+    }
+
+    fn run_in(&self, worktree: &Worktree, proof: &dyn Fn(&Gate) -> Option<GateResult>) -> Result<Checked> {
+        let (mut checked, redactor) = (Checked::default(), redactor(&Disk(worktree.path.clone())));
+        for gate in self.gates {
+            if let Some(result) = proof(gate) {
+                checked.results.push(result);
+                continue;
+            }
+            let (observer, feature) = (self.runner.observer, self.subject);
+            observer.notice(Notice::Began { feature, what: format!("gate {}: {}", gate.name, gate.command) });
+            let (started, mut output) = (Instant::now(), Excerpt::new(OUTPUT_LIMIT));
+            let end =
+                process::supervise(job(self.runner.context, worktree, &gate.command, self.mark)?, &mut |_, line| {
+                    output.push_line(line);
+                    observer.notice(Notice::Activity { feature, line: &line.to_str_lossy() });
+                    Flow::Continue
+                })?;
+            let output = output.into_text();
+            let (result, ending) = match end {
+                End::Interrupted => return Err(interrupted()),
+                End::Exited(0) => (GateOutcome::Passed, String::new()),
+                End::Exited(code) if project::has_no_tests(&gate.command, code, &output) => {
+                    (GateOutcome::NoTests, String::new())
+                }
+                End::Exited(code) => (GateOutcome::Failed, format!("exited with {code}")),
+                End::TimedOut => (GateOutcome::Failed, "ran past speckit.gateTimeout".to_owned()),
+                End::Signalled(_) | End::Stopped => (GateOutcome::Failed, "was killed".to_owned()),
+            };
+            let (command, seconds) = (redactor.apply(&gate.command), started.elapsed().as_millis() as f64 / 1000.0);
+            if result == GateOutcome::Failed && !(self.may_fail)(&gate.name) {
+                let excerpt = project::excerpt(&redactor.apply(&output), EXCERPT_LIMIT);
+                checked
+                    .failures
+                    .push((gate.name.clone(), format!("`{command}` {ending}\n{excerpt}").trim_end().to_owned()));
+            }
+            checked.results.push(GateResult {
+                name: gate.name.clone(),
+                command,
+                digest: gate.digest(),
+                result,
+                seconds,
+            });
+            if !checked.failures.is_empty() && !self.exhaustive {
+                break;
+            }
+        }
+        Ok(checked)
+    }
+}
+
+impl Session<'_> {
+    /// Runs `gates` on `tree`, in the worktree if `now` shows that it holds nothing else.
+    pub fn check(
+        &self,
+        tree: Oid,
+        now: &Snapshot,
+        gates: &[Gate],
+        progress: &Progress,
+        exhaustive: bool,
+    ) -> Result<Checked> {
+        if let Some(lost) = progress.gates_seen.iter().find(|name| !gates.iter().any(|gate| gate.name == **name)) {
+            return Err(super::blocked(
+                "gate_missing",
+                format!("{} has been checked by the gate {lost}, which is not set or detected here", self.id()),
+                "Set it with `git config speckit.gate.NAME COMMAND`, or for the team in .speckitconfig.",
+            ));
+        }
+        let may_fail = &|name: &str| progress.allowed_red.contains(name);
+        let (runner, mark, near) = (self.runner, &self.held.claim.id, Some((&self.worktree, now)));
+        Check { runner, subject: self.id(), mark, tree, gates, may_fail, exhaustive, near, scratch: &self.scratch }
+            .run()
+    }
+}

@@ -1,0 +1,114 @@
+//! Bringing other commits into the feature's branch, always by merging, so nothing is ever forced.
+
+use anyhow::Result;
+use bstr::{BString, ByteSlice};
+
+use super::Stage;
+use crate::catalog::{Loaded, code_change};
+use crate::files::Files;
+use crate::git::Oid;
+use crate::runner::transaction::Open;
+use crate::runner::{Outcome, Session, blocked, workspace};
+use crate::spec::docs::{findings, progress};
+use crate::store::{Happened, Step, Work};
+use crate::workflow::Next;
+use crate::workflow::rules::{PROGRESS_TABLE, is_instructions};
+
+/// A merge's conflicts: those that the tool can settle, with the result, and the real ones.
+#[derive(Default)]
+pub(super) struct Conflicts {
+    pub settled: Vec<(BString, Vec<u8>)>,
+    pub real: Vec<String>,
+}
+
+impl Session<'_> {
+    pub(super) fn conflicts_with(&self, commit: Oid) -> Result<Conflicts> {
+        let (repo, tip) = (&self.context.repo, self.checkout().head_commit()?);
+        let mut conflicts = Conflicts::default();
+        if repo.is_ancestor(commit, tip)? {
+            return Ok(conflicts);
+        }
+        let fork = repo.merge_base(tip, commit)?.map_or(Ok(repo.empty_tree()), |fork| repo.tree_of(fork))?;
+        let sides = [fork, repo.tree_of(tip)?, repo.tree_of(commit)?].map(|tree| repo.files(tree));
+        for path in repo.merge_commits(tip, commit)?.conflicts {
+            let name = path.to_str_lossy().into_owned();
+            let versions = || {
+                anyhow::Ok((sides[0].read(&name)?.unwrap_or_default(), sides[1].read(&name)?, sides[2].read(&name)?))
+            };
+            let result = if workspace::is_imported(self, &path, sides[2].leaf(&path)?)? {
+                // The user has committed the version that the feature went on from.
+                sides[1].read(&name)?
+            } else if name == PROGRESS_TABLE
+                && let (fork, Some(ours), Some(theirs)) = versions()?
+            {
+                progress::merge(&fork, &ours, &theirs)
+            } else if is_instructions(&name)
+                && let (fork, Some(ours), Some(theirs)) = versions()?
+            {
+                // Two features have each added their learnings at the end.
+                let added =
+                    ours.strip_prefix(&fork[..]).filter(|_| theirs.starts_with(&fork) && theirs.ends_with(b"\n"));
+                added.map(|added| findings::without_repeats(&theirs, &[&theirs, added].concat()))
+            } else {
+                None
+            };
+            match result {
+                Some(bytes) => conflicts.settled.push((path, bytes)),
+                None => conflicts.real.push(name),
+            }
+        }
+        Ok(conflicts)
+    }
+
+    /// Merges `commit`, which `name` describes, unless the branch has it. Real conflicts take a
+    /// resolve step if `may_resolve`, which then is this step's outcome, and block if not.
+    pub(super) fn bring_in(&self, loaded: Loaded, commit: Oid, name: &str, may_resolve: bool) -> Stage<Loaded> {
+        let (repo, tip) = (&self.context.repo, self.checkout().head_commit()?);
+        if repo.is_ancestor(commit, tip)? {
+            return Ok(Ok(loaded));
+        }
+        let conflicts = self.conflicts_with(commit)?.real;
+        let reason = format!("it conflicts with {name} in {}", conflicts.join(", "));
+        if !conflicts.is_empty() && !may_resolve {
+            let path = shell_words::quote(&self.worktree.path.to_string_lossy()).into_owned();
+            let hint = format!(
+                "Nothing was changed. Run `git -C {path} merge {name}`, settle and commit that, then run again."
+            );
+            return Err(self.wait(&loaded.feature, "merge_conflict", reason, hint));
+        }
+        let step = if conflicts.is_empty() { Step::Merge } else { Step::Resolve };
+        let outcome = self.perform(&loaded, &Next { work: Work::new(step), reason, required: true }, Some(commit))?;
+        let (Step::Merge, Outcome::Passed(merged)) = (step, &outcome) else { return Ok(Err(outcome)) };
+        // The base's changes are not the feature's, so a review that covered it still does.
+        let reviewed = loaded.feature.state.progress.reviewed_code.as_ref();
+        if reviewed.is_some()
+            && reviewed == loaded.feature.change.as_ref().map(|change| &change.fingerprint)
+            && repo.is_ancestor(commit, self.context.base_tip()?)?
+        {
+            let code = code_change(self.context, &self.folder, merged.commit.0, merged.tree.0)?.fingerprint;
+            if Some(&code) != reviewed {
+                self.record(Happened::ReviewCarried { code })?;
+            }
+        }
+        let loaded = self.load()?;
+        let goes_on = matches!(loaded.decide(self.context)?.step(), Some(Step::Land) | None);
+        Ok(if goes_on { Ok(loaded) } else { Err(outcome) })
+    }
+
+    /// Starts the merge in the worktree, and settles the conflicts that need no judgement.
+    pub(in crate::runner) fn start_merge(&self, open: &mut Open, commit: Oid) -> Result<()> {
+        let conflicts = self.conflicts_with(commit)?;
+        if let Some(message) = self.checkout().start_merge(commit)? {
+            let hint = format!("Commit or move your changes in {}, then run again.", self.worktree.path.display());
+            return Err(blocked(
+                "checkout_in_the_way",
+                format!("cannot merge into the feature's branch: {message}"),
+                hint,
+            ));
+        }
+        for (path, bytes) in &conflicts.settled {
+            self.checkout().write_file(path.as_bstr(), bytes)?;
+        }
+        self.merge_is_started(open, conflicts.real)
+    }
+}

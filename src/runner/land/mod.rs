@@ -1,0 +1,242 @@
+//! The land step: bring the branch up to date, prove its tip, and get exactly that onto the base.
+
+mod merge;
+mod pull;
+mod squash;
+
+use std::fmt::Write;
+
+use anyhow::Result;
+
+use super::transaction::tick_summaries;
+use super::{Outcome, Session, blocked, command_for, gates};
+use crate::catalog::{Context, Loaded};
+use crate::config::Land;
+use crate::fail;
+use crate::files::Files;
+use crate::forge::Forge;
+use crate::git::Oid;
+use crate::store::{Cause, Cost, Failed, GateResult, Happened, Id, Step, Work};
+use crate::workflow::{Feature, Next, TASKS};
+
+/// The forge behind the repository's remote, if it has one.
+pub fn forge(context: &Context) -> Result<Option<Forge>> {
+    let Some(url) = context.remote.as_ref().and_then(|remote| context.repo.remote_url(remote)) else { return Ok(None) };
+    Forge::detect(&url, context.settings.values.text("forge"), context.repo.root().unwrap_or(context.repo.common_dir()))
+}
+
+/// The branch's tip, and the gates' results on it.
+struct Proven {
+    tip: Oid,
+    gates: Vec<GateResult>,
+}
+
+/// Either the next stage's input, or how the step has ended early.
+type Stage<T> = Result<Result<T, Outcome>>;
+
+macro_rules! proceed {
+    ($stage:expr) => {
+        match $stage? {
+            Ok(value) => value,
+            Err(outcome) => return Ok(outcome),
+        }
+    };
+}
+use proceed;
+
+impl Session<'_> {
+    pub(super) fn land(&self, loaded: Loaded) -> Result<Outcome> {
+        let (context, progress) = (self.context, &loaded.feature.state.progress);
+        let forge = if matches!(context.policy.land, None | Some(Land::Pr)) { forge(context)? } else { None };
+        let how = match (context.policy.land, &forge) {
+            (Some(Land::Pr), None) => fail!(
+                "no_forge",
+                "speckit.land is pr, but the remote is not on GitHub or GitLab",
+                "Name the forge with `git config speckit.forge github` or `gitlab`, or use `--land push`."
+            ),
+            (Some(Land::Push), _) if context.remote.is_none() => {
+                fail!("no_remote", "speckit.land is push, but there is no remote", "Add one, or use `--land local`.")
+            }
+            (Some(how), _) => how,
+            (None, None) => Land::Local,
+            (None, Some(forge)) => {
+                let question = format!("Push {} and open a pull request on {}?", self.id(), forge.name());
+                if !self.runner.options.landing_asked
+                    && progress.pull.is_none()
+                    && self.runner.observer.confirm(&question) != Some(true)
+                {
+                    let command = command_for("land", self.id());
+                    let reason = format!("it is ready, and nothing is pushed until you run `{command}`");
+                    return Err(blocked(
+                        "landing_not_asked",
+                        reason,
+                        "To land without being asked, set speckit.land to pr, push or local.",
+                    ));
+                }
+                Land::Pr
+            }
+        };
+        self.began("land");
+        self.checkout().require_no_operation()?;
+        let loaded = proceed!(self.commit_inputs(loaded));
+        match forge {
+            Some(forge) => self.land_by_pull_request(&forge, loaded, false),
+            None => self.land_by_squash(loaded, how == Land::Push),
+        }
+    }
+
+    /// Commits what is the feature's and not yet committed, such as ticks made by hand.
+    fn commit_inputs(&self, loaded: Loaded) -> Stage<Loaded> {
+        let (repo, now) = (&self.context.repo, self.snapshot(None)?);
+        let (own, tasks) = (self.own_tree(&now)?, self.disk().read(&self.file(TASKS))?.unwrap_or_default());
+        let carried = super::workspace::carried(&self.worktree);
+        let is_equipment = |change: &crate::git::Change| {
+            carried.contains(&change.path)
+                || crate::project::is_agent_file(&change.name())
+                || crate::git::is_under(&change.path, &self.folder.path)
+        };
+        let left: Vec<String> = repo
+            .diff(own, now.work)?
+            .iter()
+            .filter(|change| !is_equipment(change))
+            .take(10)
+            .map(|change| change.name().into_owned())
+            .collect();
+        if !left.is_empty() {
+            self.runner.warn(format!(
+                "uncommitted changes in {} do not land: {}",
+                self.worktree.path.display(),
+                left.join(", ")
+            ));
+        }
+        if own == now.head_tree && tick_summaries(&loaded.feature, tasks.clone())? == tasks {
+            return Ok(Ok(loaded));
+        }
+        let next = Next { work: Work::new(Step::Input), reason: String::new(), required: true };
+        let outcome = self.perform(&loaded, &next, None)?;
+        let loaded = self.load()?;
+        let goes_on = matches!(outcome, Outcome::Passed(_)) && loaded.decide(self.context)?.step() == Some(Step::Land);
+        Ok(if goes_on { Ok(loaded) } else { Err(outcome) })
+    }
+
+    /// Runs the gates on the branch's tip. A failure calls for a fix step.
+    fn prove_tip(&self, feature: &Feature) -> Stage<Proven> {
+        let (now, progress) = (self.snapshot(None)?, &feature.state.progress);
+        let all = gates::resolve(self.context, Some((self.id(), progress)), &self.context.repo.files(now.head_tree))?;
+        let checked = self.check(now.head_tree, &now, &all, progress, false)?;
+        let ticks = feature.docs.ticks_fingerprint();
+        let is_news = progress.last_commit != Some(Id(now.head)) || progress.verified_ticks.as_ref() != Some(&ticks);
+        let (work, reason) =
+            (Work::new(Step::Land), format!("the gate {} fails on what would land", checked.failed_names()));
+        let stop = self.write(|transaction| {
+            transaction.note_gates(now.head_tree, &checked.results)?;
+            if is_news && !all.is_empty() {
+                transaction.append(
+                    self.id(),
+                    Happened::Verified { commit: Id(now.head), gates: checked.results.clone(), ticks },
+                )?;
+            }
+            if checked.failures.is_empty() {
+                return Ok(None);
+            }
+            let failed = Failed {
+                work: work.clone(),
+                attempt: progress.setbacks.get("").map_or(1, |setback| setback.attempt + 1),
+                claim: self.held.claim.id.clone(),
+                cause: Cause::Check,
+                reason: reason.clone(),
+                output: checked.output(),
+                cost: Cost::default(),
+                rolled_back: false,
+                saved: None,
+                ticked: Vec::new(),
+                reply: Default::default(),
+            };
+            self.count_failure(transaction, Happened::StepFailed(Box::new(failed)))
+        })?;
+        if checked.failures.is_empty() {
+            return Ok(Ok(Proven { tip: now.head, gates: checked.results }));
+        }
+        self.runner.note(checked.output());
+        self.unless_blocked(Outcome::Failed { work, reason }, stop).map(Err)
+    }
+
+    /// Nothing unverified merges unless the user asks for it.
+    fn require_proof(&self, feature: &Feature, proven: &Proven) -> Result<()> {
+        if GateResult::prove(&proven.gates) || self.runner.options.landing_asked {
+            return Ok(());
+        }
+        let why = if proven.gates.is_empty() {
+            "no gate is set or detected".to_owned()
+        } else {
+            GateResult::list(&proven.gates)
+        };
+        let hint = format!(
+            "Set a gate with `git config speckit.gate.test COMMAND` and run again, or land it as it is with `{}`.",
+            command_for("land", self.id())
+        );
+        Err(self.wait(feature, "unverified", format!("it is unverified ({why}), so it does not merge by itself"), hint))
+    }
+
+    /// Stops for something that may change by itself or by hand. The next step looks again.
+    fn wait(&self, feature: &Feature, code: &'static str, reason: String, hint: impl Into<String>) -> anyhow::Error {
+        let recorded = self
+            .store()
+            .recorded(feature.id())
+            .is_ok_and(|recorded| recorded.state.progress.waiting.as_ref() == Some(&reason));
+        match if recorded { Ok(()) } else { self.record(Happened::Waiting { reason: self.redactor().apply(&reason) }) }
+        {
+            Ok(()) => blocked(code, reason, hint),
+            Err(error) => error,
+        }
+    }
+
+    fn landed(
+        &self,
+        feature: &Feature,
+        commit: Option<Oid>,
+        head: Option<Oid>,
+        how: &str,
+        verified: bool,
+    ) -> Result<Outcome> {
+        self.record(landed_event(feature, commit, head, how, verified))?;
+        let mut summary = format!("landed on {}", self.context.base);
+        if let Some(commit) = commit {
+            write!(summary, " as {}", Id(commit).short())?;
+        }
+        write!(summary, " ({how}{})", if verified { "" } else { ", unverified" })?;
+        remarks(feature).into_iter().for_each(|remark| summary += &format!("\n{remark}"));
+        Ok(Outcome::Landed { commit: commit.map(Id), summary })
+    }
+
+    pub(super) fn note_merged(&self, loaded: &Loaded) -> Result<Outcome> {
+        note_merged(self.context, loaded)
+    }
+}
+
+fn landed_event(feature: &Feature, commit: Option<Oid>, head: Option<Oid>, how: &str, verified: bool) -> Happened {
+    let tasks = feature.tasks().iter().map(|task| task.key.clone()).collect();
+    Happened::Landed { commit: commit.map(Id), head: head.map(Id), how: how.to_owned(), verified, tasks }
+}
+
+/// Records that a feature that we worked on has reached the base branch some other way.
+pub fn note_merged(context: &Context, loaded: &Loaded) -> Result<Outcome> {
+    let (feature, base) = (&loaded.feature, context.base_tip()?);
+    if feature.state.branch.is_some() && feature.state.progress.landed.is_none() {
+        let head = loaded.place.branch.as_ref().map(|(_, tip)| *tip);
+        let happened =
+            landed_event(feature, Some(base), head, "found on the base branch", loaded.is_verified(context)?);
+        context.store().write(|transaction| match transaction.recorded(feature.id())?.state.progress.landed {
+            None => transaction.append(feature.id(), happened).map(drop),
+            Some(_) => Ok(()),
+        })?;
+    }
+    Ok(Outcome::Finished { reason: format!("its work is on {}", context.base) })
+}
+
+/// What whoever merges the feature should know.
+fn remarks(feature: &Feature) -> Vec<String> {
+    let progress = &feature.state.progress;
+    let unchanged = progress.no_change.iter().map(|(tasks, why)| format!("{tasks} needed no change: {why}"));
+    unchanged.chain(progress.proposals.iter().map(|text| format!("Proposed for the constitution: {text}"))).collect()
+}

@@ -1,0 +1,206 @@
+//! Landing without a forge: one commit on the base branch, here or on the remote.
+
+use anyhow::Result;
+
+use super::{Proven, proceed, remarks};
+use crate::catalog::Loaded;
+use crate::error::Failure;
+use crate::fail;
+use crate::git::{CommitOutcome, Oid, Worktree, branch_ref};
+use crate::runner::transaction::subject;
+use crate::runner::{Outcome, Session, workspace};
+use crate::store::{GateResult, SavedKind};
+use crate::workflow::Feature;
+
+/// How often the base may move on while the gates run before the step gives up.
+const MAX_RACES: usize = 20;
+
+impl Session<'_> {
+    pub(super) fn land_by_squash(&self, mut loaded: Loaded, pushes: bool) -> Result<Outcome> {
+        let (context, repo) = (self.context, &self.context.repo);
+        // Features take turns, so that none has to run its gates again for another's landing.
+        let _turn = self.store().lock("land")?;
+        for _ in 0..MAX_RACES {
+            if pushes {
+                context.fetch_branch(&context.base)?;
+            }
+            let local = context.base_tip()?;
+            let (base, name) = match context.remote_branch(&context.base)?.zip(context.remote.as_ref()) {
+                Some((fetched, remote)) if pushes || repo.find_branch(&context.base)? != Some(local) => {
+                    (fetched, format!("{remote}/{}", context.base))
+                }
+                _ => (local, context.base.clone()),
+            };
+            loaded = proceed!(self.bring_in(loaded, base, &name, pushes));
+            if loaded.feature.merged {
+                return self.note_merged(&loaded);
+            }
+            let proven = proceed!(self.prove_tip(&loaded.feature));
+            self.require_proof(&loaded.feature, &proven)?;
+            let commit = self.squash(&loaded.feature, &proven, base)?;
+            if let Some(remote) = context.remote.as_ref().filter(|_| pushes) {
+                match repo.push(
+                    remote,
+                    &[format!("{commit}:{}", branch_ref(&context.base))],
+                    context.settings.remote_timeout,
+                ) {
+                    Err(error) if Failure::is(&error, "push_rejected") => continue,
+                    pushed => pushed?,
+                }
+                self.follow_remote(&loaded.feature);
+            } else if context.base_tip()? == base {
+                self.advance_base(&loaded.feature, commit)?;
+            } else {
+                continue;
+            }
+            let how = if pushes { "squashed and pushed" } else { "squashed" };
+            return self.landed(&loaded.feature, Some(commit), Some(proven.tip), how, GateResult::prove(&proven.gates));
+        }
+        fail!(
+            "base_moving",
+            format!("{} moved on {MAX_RACES} times while the gates ran", context.base),
+            "Run again when it is quieter."
+        )
+    }
+
+    /// A commit on `base` with exactly the proven tree, and its note.
+    fn squash(&self, feature: &Feature, proven: &Proven, base: Oid) -> Result<Oid> {
+        let (repo, tree) = (&self.context.repo, self.context.repo.tree_of(proven.tip)?);
+        if repo.tree_of(base)? == tree {
+            return Ok(base);
+        }
+        let gates = if proven.gates.is_empty() { "none".to_owned() } else { GateResult::list(&proven.gates) };
+        let remarks: String = remarks(feature).iter().map(|remark| format!("{remark}\n\n")).collect();
+        let subject = subject(self.context, self.id(), "feat", &feature.title(), &[]);
+        let message =
+            format!("{subject}\n\n{remarks}Feature: {}\nSpec: {}\nGates: {gates}\n", self.id(), self.folder.path);
+        let commit = match self.checkout().commit_tree(tree, base, &message, self.hook_limits())? {
+            CommitOutcome::Made(commit) => commit,
+            CommitOutcome::Refused(output) => fail!(
+                "commit_failed",
+                format!("the commit-msg hook refused `{subject}`: {}", output.trim()),
+                "Adjust speckit.commitFormat to suit the hook, then run again."
+            ),
+        };
+        let done = feature.tasks().iter().filter(|task| task.done).map(|task| task.id.as_str());
+        let fields = [
+            ("Feature", self.id().to_owned()),
+            ("Step", "land".to_owned()),
+            ("Tasks", done.collect::<Vec<_>>().join(" ")),
+            ("Head", proven.tip.to_string()),
+            ("Cost", feature.state.cost.to_string()),
+            ("Gates", gates),
+            ("Verified", if GateResult::prove(&proven.gates) { "yes" } else { "no" }.to_owned()),
+        ];
+        self.write(|transaction| transaction.note_commit(commit, &fields))?;
+        Ok(commit)
+    }
+
+    /// After a landing on the remote, brings the local base along where that is a fast-forward.
+    pub(super) fn follow_remote(&self, feature: &Feature) {
+        let follow = || {
+            self.context.fetch_branch(&self.context.base)?;
+            self.advance_base(feature, self.context.base_tip()?)
+        };
+        if let Err(error) = follow() {
+            self.runner.warn(format!("the local {} was not brought up to date: {error:#}", self.context.base));
+        }
+    }
+
+    /// Fast-forwards the local base branch, and its checkout if it has one.
+    fn advance_base(&self, feature: &Feature, commit: Oid) -> Result<()> {
+        let (repo, name) = (&self.context.repo, branch_ref(&self.context.base));
+        let old = repo.find_ref(&name)?;
+        if old == Some(commit) {
+            return Ok(());
+        }
+        if let Some(checkout) = self.context.catalog()?.base_checkout() {
+            return self.advance_checkout(feature, checkout, commit);
+        }
+        // A rebase detaches HEAD, but still owns its branch.
+        for worktree in repo.worktrees()?.iter().filter(|worktree| worktree.is_valid() && worktree.branch.is_none()) {
+            if repo.checkout(worktree).is_rebasing(&self.context.base) {
+                repo.checkout(worktree).require_no_operation()?;
+            }
+        }
+        let now = self.snapshot(None)?;
+        self.write(|transaction| {
+            if old.map_or(Ok(false), |old| repo.is_ancestor(old, commit).map(|is| !is))?
+                || transaction.get(&name)? != old
+            {
+                fail!("base_moving", format!("{} moved during the landing", self.context.base), "Run again.");
+            }
+            let label = format!("before landing {}", self.id());
+            let saved = transaction.save(
+                SavedKind::Backup,
+                &label,
+                &self.worktree,
+                &now,
+                Some(self.id()),
+                std::slice::from_ref(&name),
+            )?;
+            transaction.set_undo_point(&self.worktree, &saved)?;
+            transaction.set(&name, Some(commit))
+        })
+    }
+
+    fn advance_checkout(&self, feature: &Feature, worktree: &Worktree, commit: Oid) -> Result<()> {
+        let (repo, checkout) = (&self.context.repo, self.context.repo.checkout(worktree));
+        checkout.require_no_operation()?;
+        let before = checkout.snapshot(self.context.scope(None), None)?;
+        let incoming = repo.diff(before.head_tree, repo.tree_of(commit)?)?;
+        let (files, index) = (repo.files(before.work), repo.files(before.index));
+        // The feature's files that were never committed here arrive with it, so they make way.
+        let (mut inputs, mut in_the_way) = (Vec::new(), Vec::new());
+        for change in &incoming {
+            let (on_disk, staged) = (files.leaf(&change.path)?, index.leaf(&change.path)?);
+            if on_disk == change.before && staged == change.before {
+                continue;
+            } else if on_disk == change.after || workspace::is_imported(self, &change.path, on_disk)? {
+                inputs.push(change);
+            } else {
+                in_the_way.push(change.name());
+            }
+        }
+        if !in_the_way.is_empty() {
+            let reason = format!(
+                "landing would overwrite your uncommitted changes to {} in {}",
+                in_the_way.join(", "),
+                worktree.path.display()
+            );
+            return Err(self.wait(
+                feature,
+                "checkout_in_the_way",
+                reason,
+                "Nothing was changed. Commit or move them, then run again.",
+            ));
+        }
+        self.write(|transaction| {
+            let saved = transaction.save(
+                SavedKind::Backup,
+                &format!("before landing {}", self.id()),
+                worktree,
+                &before,
+                Some(self.id()),
+                &[],
+            )?;
+            transaction.set_undo_point(worktree, &saved)
+        })?;
+        let mut cleared = before.clone();
+        if !inputs.is_empty() {
+            (cleared.work, cleared.index) =
+                (repo.revert(before.work, inputs.iter().copied())?, repo.revert(before.index, inputs.iter().copied())?);
+            cleared.extras.permissions.retain(|(path, _)| !inputs.iter().any(|change| change.path == path.as_bstr()));
+            cleared.unfiltered =
+                repo.edit_tree(before.unfiltered, inputs.iter().map(|change| (change.path.as_ref(), None)))?;
+            checkout.restore(&before, &cleared)?;
+            checkout.refresh_index()?;
+        }
+        checkout.fast_forward(commit).inspect_err(|_| {
+            if checkout.head_commit().is_ok_and(|head| head == before.head) {
+                // The backup holds the same, should this fail too.
+                let _ = checkout.restore(&cleared, &before);
+            }
+        })
+    }
+}

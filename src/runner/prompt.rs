@@ -1,0 +1,160 @@
+//! What the agent is told. The instructions never vary within a kind of step and come first, so that
+//! providers can cache them. Whatever comes from files or records is data, apart from them.
+
+use std::fmt::Write;
+
+use anyhow::{Context as _, Result};
+
+use super::agent::{Agent, Choice, Prompt};
+use super::gates;
+use crate::catalog::{Context, Loaded};
+use crate::config::PROMPT_FOLDER;
+use crate::files::Files;
+use crate::process::Excerpt;
+use crate::spec::docs::journal;
+use crate::spec::layout::Layout;
+use crate::spec::text::decode;
+use crate::store::{Happened, Step};
+use crate::workflow::steps::{COMMON_PROMPT, JOURNAL_PROMPT, STATUS_BLOCKS_PROMPT, Writes, profile};
+use crate::workflow::{Feature, JOURNAL, Next, RESEARCH};
+
+/// The most of one document that is put into a prompt.
+const DOCUMENT_LIMIT: usize = 100_000;
+
+const HISTORY_LINES: usize = 80;
+
+/// The agent for this step: `speckit.agent.<step>` and its like come before the general settings.
+pub fn agent_for(context: &Context, step: Step, files: &dyn Files) -> Result<Agent> {
+    let (values, step) = (&context.settings.values, step.name());
+    let own = |key: &str| values.text(&format!("{key}.{step}"));
+    // The general model and arguments belong to the general agent.
+    let is_other_agent =
+        own("agent").is_some_and(|name| Some(name) != values.text("agent")) || own("agentCommand").is_some();
+    let setting = |key: &str| if is_other_agent { own(key) } else { values.for_step(key, step) };
+    let extra_args =
+        shell_words::split(setting("agentArgs").unwrap_or_default()).map_err(|why| values.invalid("agentArgs", why))?;
+    let command = if own("agent").is_some() { own("agentCommand") } else { setting("agentCommand") };
+    Agent::choose(Choice { name: setting("agent"), command, model: setting("model"), extra_args: &extra_args }, files)
+}
+
+pub fn keeps_journal(context: &Context, feature: &Feature) -> bool {
+    context
+        .settings
+        .progress_log
+        .unwrap_or(feature.folder.layout == Layout::StatusBlocks || feature.docs.tasks.status_blocks)
+}
+
+/// `files` is the project as the agent will find it.
+pub fn build(
+    context: &Context,
+    loaded: &Loaded,
+    next: &Next,
+    files: &dyn Files,
+    conflicts: &[String],
+) -> Result<Prompt> {
+    let (feature, work) = (&loaded.feature, &next.work);
+    let own = override_for(context, work.step)?;
+    let mut instructions = vec![COMMON_PROMPT, own.as_deref().unwrap_or(profile(work.step).prompt)];
+    let has_journal =
+        keeps_journal(context, feature) && profile(work.step).writes == Writes::Code && work.step != Step::Resolve;
+    instructions.extend((feature.docs.tasks.status_blocks && !work.tasks.is_empty()).then_some(STATUS_BLOCKS_PROMPT));
+    instructions.extend(has_journal.then_some(JOURNAL_PROMPT));
+
+    let mut data = Vec::new();
+    let mut add = |label: &str, text: String| data.extend((!text.trim().is_empty()).then(|| (label.to_owned(), text)));
+    let document = |name: &str| {
+        anyhow::Ok(Excerpt::of(&decode(&files.read(&feature.file(name))?.unwrap_or_default()), DOCUMENT_LIMIT))
+    };
+    if work.step == Step::Implement {
+        add("Research", document(RESEARCH)?);
+        if has_journal && !feature.state.progress.finished.contains_key(&Step::Implement) {
+            add("Requirements", document(feature.folder.layout.spec_file())?);
+            add("Design", document(feature.folder.layout.plan_file())?);
+        }
+    }
+    add("Assignment", assignment(context, loaded, next, files)?);
+    if work.step == Step::Specify {
+        add("Description", feature.description().unwrap_or_default().to_owned());
+    }
+    let own_tasks = work.tasks.iter().filter_map(|task| feature.task(&task.key));
+    add("Tasks", own_tasks.map(|task| format!("{}\n", feature.docs.tasks.text_of(task).trim_end())).collect());
+    add("Finding", work.finding.clone().unwrap_or_default());
+    add("Files with conflicts", conflicts.join("\n"));
+    if has_journal {
+        let entries =
+            journal::tail(&files.read(&feature.file(JOURNAL))?.unwrap_or_default(), context.settings.progress_tail);
+        add("Recent progress", entries.join("\n---\n"));
+    }
+    if matches!(work.step, Step::Reflect | Step::Retro) {
+        add("History", history(context, feature)?);
+    }
+    if let Some(setback) =
+        feature.state.progress.setbacks.get(&work.lane).filter(|setback| setback.work.goal() == work.goal())
+    {
+        add("Why the last attempt did not pass", format!("{}\n{}", setback.reason, setback.output));
+    }
+    let command = profile(work.step).command.filter(|_| own.is_none() && feature.folder.layout == Layout::Speckit);
+    Ok(Prompt { command, instructions: instructions.join("\n"), data })
+}
+
+/// The user's prompt for this step: the file in `speckit.prompt.<step>`, else the team's.
+fn override_for(context: &Context, step: Step) -> Result<Option<String>> {
+    let (repo, key) = (&context.repo, format!("prompt.{step}"));
+    let bytes = match context.settings.values.text(&key) {
+        Some(path) => {
+            let main = repo.worktrees()?.into_iter().next().map(|main| main.path).unwrap_or_default();
+            Some(std::fs::read(main.join(path)).map_err(|why| context.settings.values.invalid(&key, why))?)
+        }
+        None => repo.files(repo.tree_of(context.base_tip()?)?).read(&format!("{PROMPT_FOLDER}/{step}.md"))?,
+    };
+    Ok(bytes.map(|bytes| decode(&bytes).into_owned()))
+}
+
+fn assignment(context: &Context, loaded: &Loaded, next: &Next, files: &dyn Files) -> Result<String> {
+    let (feature, work, layout) = (&loaded.feature, &next.work, loaded.feature.folder.layout);
+    let mut text = format!("Feature: {}\nFolder: {}\n", feature.id(), feature.folder.path);
+    writeln!(text, "Spec file: {}\nPlan file: {}", feature.file(layout.spec_file()), feature.file(layout.plan_file()))?;
+    if profile(work.step).writes == Writes::Code || work.step == Step::Accept {
+        for gate in gates::resolve(context, Some((feature.id(), &feature.state.progress)), files)? {
+            writeln!(text, "Gate {}: {}", gate.name, gate.command)?;
+        }
+    }
+    if work.step == Step::Tasks {
+        let form = match layout {
+            Layout::Speckit => "`- [ ] T001 What to do, in path/to/file` under `## Phase 1: Name` headings",
+            Layout::Kiro => "`- [ ] 1. What to do`, with sub-tasks such as `- [ ] 1.1` nested under it",
+            Layout::Openspec => "`- [ ] 1.1 What to do` under `## 1. Name` headings",
+            Layout::StatusBlocks => {
+                "`### T-1: Title`, then the bullets `- **Status**: pending`, `- **Wired**: no`, `- **Verified**: no` and `- **Dependencies**: none`"
+            }
+        };
+        writeln!(text, "Form of a task: {form}")?;
+    }
+    if let Some((_, tip)) = loaded.place.branch.as_ref().filter(|_| feature.change.is_some()) {
+        let fork = context
+            .repo
+            .merge_base(context.base_tip()?, *tip)?
+            .context("the feature's branch shares no history with the base")?;
+        writeln!(text, "Range of the change: {fork}..HEAD")?;
+    }
+    if let Some(phase) = &work.phase {
+        writeln!(text, "Phase: {phase}")?;
+    }
+    if !work.tasks.is_empty() {
+        writeln!(text, "Task ids: {}", work.task_ids().join(" "))?;
+    }
+    writeln!(text, "Why now: {}", next.reason)?;
+    Ok(text)
+}
+
+fn history(context: &Context, feature: &Feature) -> Result<String> {
+    let events = context.store().events(context.store().recorded(feature.id())?.tip.as_slice())?;
+    let is_telling = |happened: &&Happened| {
+        !matches!(happened, Happened::StepStarted { .. } | Happened::Claimed { .. } | Happened::Released { .. })
+    };
+    let mut lines: Vec<String> =
+        events.iter().map(|(_, event)| &event.happened).filter(is_telling).map(Happened::summary).collect();
+    lines.drain(..lines.len().saturating_sub(HISTORY_LINES));
+    lines.push(format!("In all: {}", feature.state.cost));
+    Ok(lines.join("\n"))
+}

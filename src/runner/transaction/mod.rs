@@ -1,0 +1,199 @@
+//! The one step transaction.
+//!
+//! ```text
+//! begin: checkpoint, journal -> (agent) -> finish: judge, bookkeeping, gates, commit, record
+//!                                     \-> set_back: save the attempt, then keep or roll back its work
+//! ```
+//!
+//! `step` runs the agent between the two halves; an agent that drives itself runs between two
+//! commands. The journal is a ref, so either half can be taken up by another process.
+//!
+//! Three trees tell the step's work from the user's: HEAD, the *baseline* (HEAD plus the user's
+//! uncommitted changes) and the files on disk. What gets committed is the change from the baseline
+//! to the files, applied to HEAD.
+
+mod baseline;
+mod bookkeeping;
+mod candidate;
+mod commit;
+mod finish;
+mod message;
+mod setback;
+
+use anyhow::Result;
+use bstr::ByteSlice;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+pub use bookkeeping::tick_summaries;
+pub use finish::{Refusal, Verdict};
+pub use message::subject;
+
+use super::{Session, gates};
+use crate::catalog::{Context, Loaded};
+use crate::files::Files;
+use crate::git::{Oid, Snapshot, Worktree};
+use crate::store::{Cost, Gate, Happened, Id, Saved, SavedKind, Step, Work};
+use crate::workflow::steps::{Writes, profile};
+use crate::workflow::{ANALYSIS, Docs, Feature, Next};
+
+/// The journal of a step that has begun.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Attempt {
+    pub feature: String,
+    pub work: Work,
+    pub required: bool,
+    pub number: u32,
+    pub agent: String,
+    pub claim: String,
+    /// The clock of its `step_started` event, which names its transcript.
+    pub clock: u64,
+    baseline: Id,
+    /// The files that the attempt is measured from: the checkpoint's, plus a merge's changes.
+    start: Id,
+    merging: Option<Id>,
+    conflicts: Vec<String>,
+    gates: Vec<Gate>,
+    /// The settings that guard a step, as they were when it began.
+    guards: Vec<(String, String)>,
+    /// Set once the agent has ended well, with the files as it left them, so that a run that is
+    /// killed during the gates does not pay for the agent again.
+    answered: Option<(Answer, Id)>,
+}
+
+/// What came back from the agent.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Answer {
+    pub text: String,
+    pub data: Map<String, Value>,
+    pub cost: Cost,
+}
+
+pub struct Open {
+    pub attempt: Attempt,
+    pub checkpoint: Saved,
+}
+
+impl Open {
+    pub fn find(context: &Context, worktree: &Worktree) -> Result<Option<Open>> {
+        Ok(context.store().running(worktree)?.map(|(checkpoint, attempt)| Open { attempt, checkpoint }))
+    }
+
+    fn before(&self) -> &Snapshot {
+        &self.checkpoint.snapshot
+    }
+
+    pub fn is_answered(&self) -> bool {
+        self.attempt.answered.is_some()
+    }
+
+    pub fn conflicts(&self) -> &[String] {
+        &self.attempt.conflicts
+    }
+}
+
+pub fn is_running_in(context: &Context, worktree: &Worktree, feature: &str) -> Result<bool> {
+    Ok(Open::find(context, worktree)?.is_some_and(|open| open.attempt.feature == feature))
+}
+
+/// Whether the gates have to pass before this work is committed.
+fn is_gated(work: &Work) -> bool {
+    profile(work.step).writes == Writes::Code
+        && profile(work.goal()).writes != Writes::Specs
+        && profile(work.goal()).writes != Writes::Documentation
+}
+
+/// The settings through which an agent could loosen its own checks.
+fn guards(context: &Context) -> Result<Vec<(String, String)>> {
+    let is_guard = |key: &str| {
+        ["gate", "skip", "land", "base", "agentcommand", "agentargs", "allow", "rating"]
+            .iter()
+            .any(|part| key.split('.').any(|it| it == *part))
+    };
+    let mut settings = context.repo.reread_config_section("speckit")?;
+    settings.retain(|(key, _)| is_guard(key));
+    Ok(settings)
+}
+
+impl Session<'_> {
+    /// The first half. With `merging`, the step's commit will be a merge of that commit.
+    pub fn begin(&self, loaded: &Loaded, next: &Next, agent: &str, merging: Option<Oid>) -> Result<Open> {
+        let (repo, progress) = (&self.context.repo, &loaded.feature.state.progress);
+        self.checkout().require_no_operation()?;
+        let mut before = self.snapshot(None)?;
+        if before.branch.as_ref().is_none_or(|branch| *branch == self.context.base)
+            || before.branch != self.worktree.branch
+        {
+            crate::fail!(
+                "wrong_branch",
+                format!("{} is no longer on the feature's branch", self.worktree.path.display()),
+                "Run the command again: it finds or makes the feature's worktree."
+            );
+        }
+        let needs_gates = is_gated(&next.work) || next.work.step == Step::Input;
+        let own_files = repo.files(self.own_tree(&before)?);
+        let gates = if needs_gates {
+            gates::resolve(self.context, Some((self.id(), progress)), &own_files)?
+        } else {
+            Vec::new()
+        };
+        let setback = progress.setbacks.get(&next.work.lane).filter(|setback| setback.work.goal() == next.work.goal());
+        if next.work.step == Step::Implement && !progress.finished.contains_key(&Step::Implement) && setback.is_none() {
+            before = self.require_green(loaded, before, &gates)?;
+        }
+        let mut attempt = Attempt {
+            feature: self.id().to_owned(),
+            work: next.work.clone(),
+            required: next.required,
+            number: setback.map_or(1, |setback| setback.attempt + 1),
+            agent: agent.to_owned(),
+            claim: self.held.claim.id.clone(),
+            clock: 0,
+            baseline: Id(self.baseline(&before, self.store().kept(&self.worktree, self.id())?)?),
+            start: Id(before.work),
+            merging: merging.map(Id),
+            conflicts: Vec::new(),
+            guards: guards(self.context)?,
+            gates,
+            answered: None,
+        };
+        let checkpoint = self.write(|transaction| {
+            let label = format!("before {}", next.work);
+            let checkpoint =
+                transaction.save(SavedKind::Checkpoint, &label, &self.worktree, &before, Some(self.id()), &[])?;
+            transaction.set_undo_point(&self.worktree, &checkpoint)?;
+            let (work, claim) = (attempt.work.clone(), attempt.claim.clone());
+            let started = Happened::StepStarted { work, attempt: attempt.number, agent: agent.to_owned(), claim };
+            attempt.clock = transaction.append(self.id(), started)?.state.clock;
+            if needs_gates {
+                transaction.amend_memo(self.id(), |memo| memo.gates.clone_from(&attempt.gates))?;
+            }
+            transaction.set_running(&self.worktree, &checkpoint, attempt.baseline.0, &attempt)?;
+            Ok(checkpoint)
+        })?;
+        if let Some(setback) = setback {
+            // Ticks without the work behind them, as on another machine, would mislead the agent.
+            if attempt.baseline.0 != before.work || setback.needs_fix {
+                self.set_ticks(&attempt.work, &setback.ticked.iter().cloned().collect::<Vec<_>>(), true)?;
+            }
+        }
+        // The report is written afresh, by the agent or from its reply.
+        if next.work.step == Step::Analyze && self.disk().read(&self.file(ANALYSIS))?.is_some() {
+            std::fs::remove_file(self.checkout().path_of(self.file(ANALYSIS).as_bytes().as_bstr()))?;
+        }
+        Ok(Open { attempt, checkpoint })
+    }
+
+    /// The feature as it was when this attempt began, with its state as it is now.
+    pub fn feature_at_start(&self, open: &Open) -> Result<Feature> {
+        let docs = Docs::read(&self.context.repo.files(open.before().work), &self.folder)?;
+        Ok(Feature::new(self.folder.clone(), docs, self.store().recorded(self.id())?.state))
+    }
+
+    /// Notes that a merge is now in the worktree, so that its changes are not taken for the agent's.
+    pub fn merge_is_started(&self, open: &mut Open, conflicts: Vec<String>) -> Result<()> {
+        open.attempt.start = Id(self.snapshot(Some(open.before()))?.work);
+        open.attempt.conflicts = conflicts;
+        Ok(())
+    }
+}

@@ -1,0 +1,169 @@
+//! Giving a feature a branch and a worktree that is ready to work in.
+
+mod inputs;
+mod provision;
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+
+pub use inputs::{import, is_imported};
+pub use provision::{carried, copy, provision};
+
+use super::Runner;
+use crate::catalog::{Context, Loaded};
+use crate::fail;
+use crate::git::{Worktree, branch_ref, is_valid_branch};
+use crate::spec::layout::Folder;
+use crate::store::{Happened, key};
+
+/// The folder that holds the worktrees that the tool makes: `../<repo>.worktrees`.
+pub fn home(context: &Context) -> Result<PathBuf> {
+    let common = context.repo.common_dir();
+    let main = context.repo.worktrees()?.into_iter().find(|worktree| worktree.is_main).map(|main| main.path);
+    let is_hidden = common.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
+    let mut project = main.unwrap_or_else(|| common.parent().filter(|_| is_hidden).unwrap_or(common).to_owned());
+    if let Some(chosen) = &context.settings.worktree_root {
+        return Ok(project.join(chosen));
+    }
+    // A submodule's neighbours are its superproject's files.
+    if let Some(outer) =
+        common.ancestors().skip(1).filter(|folder| folder.ends_with(".git")).last().and_then(|git| git.parent())
+    {
+        let name = project.file_name().unwrap_or_default().to_owned();
+        project = outer.to_owned();
+        project.as_mut_os_string().push(".worktrees");
+        return Ok(project.join(name));
+    }
+    project.as_mut_os_string().push(".worktrees");
+    Ok(project)
+}
+
+/// `name` as one component of a branch's or a folder's name.
+fn plain_name(name: &str) -> String {
+    let plain = name.replace(['/', ' '], "-");
+    if is_valid_branch(&plain) && plain.len() < 200 { plain } else { key(name) }
+}
+
+/// The first of `name`, `name-2`, `name-3`… that is free.
+fn first_free(name: &str, is_taken: impl Fn(&str) -> Result<bool>) -> Result<String> {
+    let mut candidate = name.to_owned();
+    for number in 2.. {
+        if !is_taken(&candidate)? {
+            break;
+        }
+        candidate = format!("{name}-{number}");
+    }
+    Ok(candidate)
+}
+
+pub fn new_branch_name(context: &Context, feature: &str) -> Result<String> {
+    // Git cannot have a branch `feature` beside `feature/x`.
+    let prefix = if context.repo.find_branch("feature")?.is_some() { "feature-" } else { "feature/" };
+    let is_taken = |name: &str| Ok(context.repo.find_branch(name)?.is_some() || context.remote_branch(name)?.is_some());
+    first_free(&format!("{prefix}{}", plain_name(feature)), is_taken)
+}
+
+/// Fails unless features may be built on this branch.
+pub fn check_branch(context: &Context, branch: &str) -> Result<()> {
+    if branch == context.base || !is_valid_branch(branch) {
+        fail!(
+            "bad_branch",
+            format!("a feature cannot be built on `{branch}`: that is the base branch, or not a branch's name"),
+            "Name another branch, or leave the choice to the tool."
+        );
+    }
+    Ok(())
+}
+
+/// The feature's worktree, made and set up if need be. `mark` goes on the processes that this starts.
+pub fn prepare(runner: &Runner, folder: &Folder, mark: &str) -> Result<Worktree> {
+    let (context, repo) = (runner.context, &runner.context.repo);
+    let catalog = context.catalog()?;
+    let loaded = catalog.load(folder)?;
+    // An agent may have left its branch before the run was killed. Recovery puts that right.
+    for worktree in &catalog.worktrees {
+        if loaded.place.worktree.is_none()
+            && worktree.is_valid()
+            && super::transaction::is_running_in(context, worktree, &folder.id)?
+        {
+            return Ok(worktree.clone());
+        }
+    }
+    let branch = ensure_branch(runner, &loaded, |branch| catalog.worktree_on(branch).is_some())?;
+    let worktree = match catalog.worktree_on(&branch) {
+        Some(worktree) if worktree.path.exists() || worktree.is_locked() => worktree.clone(),
+        gone => {
+            gone.map(|gone| repo.delete_worktree(gone)).transpose()?;
+            add(runner, &plain_name(&folder.id), &branch)?
+        }
+    };
+    repo.checkout(&worktree).require_valid()?;
+    if provision::is_pending(context, &worktree)? {
+        let source = catalog.base_checkout().or(catalog.here()).filter(|source| source.path != worktree.path);
+        provision(runner, &folder.id, source, &worktree, mark)?;
+    }
+    Ok(worktree)
+}
+
+/// Checks out `branch` in a new folder of the tool's, named after `name`.
+pub fn add(runner: &Runner, name: &str, branch: &str) -> Result<Worktree> {
+    let (repo, home) = (&runner.context.repo, home(runner.context)?);
+    let _lock = runner.context.store().lock("worktrees")?;
+    let known = repo.worktrees()?;
+    let is_taken =
+        |name: &str| Ok(home.join(name).exists() || known.iter().any(|worktree| worktree.path == home.join(name)));
+    let worktree = repo.add_worktree(&home.join(first_free(name, is_taken)?), branch)?;
+    runner.note(format!("Working on {branch} in {}", worktree.path.display()));
+    Ok(worktree)
+}
+
+fn ensure_branch(runner: &Runner, loaded: &Loaded, is_checked_out: impl Fn(&str) -> bool) -> Result<String> {
+    let (context, repo, feature) = (runner.context, &runner.context.repo, &loaded.feature);
+    let reopened = loaded.reopens;
+    let found = loaded.place.branch.clone().filter(|_| !reopened);
+    let (branch, tip) = match (&runner.options.branch, found) {
+        (Some(chosen), Some((name, _))) if *chosen != name && feature.state.progress.last_commit.is_some() => {
+            fail!(
+                "bad_branch",
+                format!("{} is being built on {name}", feature.id()),
+                "Leave out the branch, or rename that one with `git branch -m`."
+            )
+        }
+        (Some(chosen), _) => (chosen.clone(), repo.find_branch(chosen)?.or(context.remote_branch(chosen)?)),
+        (None, Some((name, tip))) => (name, Some(tip)),
+        (None, None) => (new_branch_name(context, feature.id())?, None),
+    };
+    check_branch(context, &branch)?;
+    let is_new_milestone = runner.options.milestone.is_some() && runner.options.milestone != feature.state.milestone;
+    let is_recorded = feature.state.branch.as_ref() == Some(&branch) && !reopened && !is_new_milestone;
+    if is_recorded && is_checked_out(&branch) {
+        return Ok(branch);
+    }
+    if !is_checked_out(&branch)
+        && let Err(error) = context.fetch_branch(&context.base)
+    {
+        runner.warn(format!("starting from the base as it was last fetched: {error}"));
+    }
+    let base = context.base_tip()?;
+    // A branch with nothing of its own starts afresh too.
+    let start = match tip {
+        Some(tip) if is_checked_out(&branch) || !repo.is_ancestor(tip, base)? => tip,
+        _ => base,
+    };
+    context.store().write(|transaction| {
+        transaction.set(&branch_ref(&branch), Some(start))?;
+        if !is_recorded {
+            let (path, milestone) = (feature.folder.path.clone(), runner.options.milestone.clone());
+            transaction.append(
+                feature.id(),
+                Happened::Started { path, branch: branch.clone(), description: None, milestone, reopened },
+            )?;
+        }
+        if reopened {
+            transaction.amend_memo(feature.id(), |memo| memo.imported = None)?;
+        }
+        Ok(())
+    })?;
+    Ok(branch)
+}
