@@ -1,1 +1,155 @@
-//! cli
+//! The command line: arguments in, one call to `ops`, the report out.
+
+mod approve;
+mod block;
+mod checkpoint;
+mod claim;
+mod complete;
+mod demo;
+mod diff;
+mod done;
+mod land;
+mod log;
+mod next;
+mod pause;
+mod release;
+mod rollback;
+mod run;
+mod shared;
+mod status;
+mod step;
+mod tasks;
+mod unblock;
+mod undo;
+mod verify;
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use clap::{Parser, Subcommand};
+
+use crate::catalog::Context;
+use crate::error::{Exit, Failure};
+use crate::ui::Ui;
+
+/// Run AI coding agents through spec-driven features, one checked and undoable step at a time
+#[derive(Parser)]
+#[command(name = "git-speckit", bin_name = "git speckit", version, max_term_width = 100)]
+pub struct Cli {
+    /// Run as if started in this folder
+    #[arg(short = 'C', value_name = "PATH", global = true)]
+    directory: Option<PathBuf>,
+
+    /// Print the result as JSON, and never ask a question
+    #[arg(long, global = true)]
+    json: bool,
+
+    #[command(subcommand)]
+    command: Option<Command>,
+}
+
+/// Declares the subcommands. Each is a module with its `Args` and its `run`.
+macro_rules! commands {
+    ($($(#[$help:meta])* $variant:ident $module:ident,)*) => {
+        #[derive(Subcommand)]
+        #[command(defer = true)]
+        enum Command {
+            $($(#[$help])* $variant($module::Args),)*
+        }
+
+        impl Command {
+            fn run(self, ui: &Ui) -> Result<Exit> {
+                match self {
+                    $(Command::$variant(args) => $module::run(ui, args),)*
+                }
+            }
+        }
+    };
+}
+
+commands! {
+    /// Take a feature from its spec to merged, one checked step at a time
+    Run run,
+    /// Do exactly one step
+    Step step,
+    /// Show where each feature stands
+    Status status,
+    /// Show the next step, and why
+    Next next,
+    /// List tasks and their states
+    Tasks tasks,
+    /// Show what has happened
+    Log log,
+    /// Take back the last thing that the tool did in this worktree
+    Undo undo,
+    /// Merge a finished feature, or open and merge its pull request
+    Land land,
+    /// Run the gates on a commit and record the result
+    Verify verify,
+    /// Accept, document and write up a finished feature
+    Complete complete,
+    /// Approve something that waits for you
+    Approve approve,
+    /// End a run after its current step
+    Pause pause,
+    /// Claim a feature or a task for this worktree
+    Claim claim,
+    /// Check, commit and record the claimed step
+    Done done,
+    /// Give up a claim, keeping its files
+    Release release,
+    /// Record why a feature or a task cannot go on
+    Block block,
+    /// Let a blocked feature or task go on
+    Unblock unblock,
+    /// Save HEAD, the index and all files that are not ignored
+    Checkpoint checkpoint,
+    /// Show what has changed since a checkpoint
+    Diff diff,
+    /// Go back to a checkpoint
+    Rollback rollback,
+    /// Watch a scripted agent build a small feature in a scratch repository
+    Demo demo,
+}
+
+pub fn main() -> Exit {
+    let cli = match Cli::try_parse() {
+        Ok(cli) => cli,
+        Err(error) => return refuse_usage(&error),
+    };
+    let ui = Ui { json: cli.json };
+    let run = || {
+        if let Some(directory) = &cli.directory {
+            let cannot = |cause| {
+                Failure::new(
+                    "bad_directory",
+                    format!("cannot change to {}: {cause}", directory.display()),
+                    "Check the path after -C.",
+                )
+            };
+            std::env::set_current_dir(directory).map_err(cannot)?;
+        }
+        cli.command.unwrap_or(Command::Status(Default::default())).run(&ui)
+    };
+    run().unwrap_or_else(|error| ui.fail(&error))
+}
+
+fn refuse_usage(error: &clap::Error) -> Exit {
+    if error.use_stderr() && std::env::args_os().any(|arg| arg == "--json") {
+        let text = error.render().to_string();
+        let message = text.split("\n\n").next().unwrap_or_default().trim_start_matches("error: ").trim();
+        let failure = Failure::new(
+            "usage",
+            message,
+            "`git speckit -h` lists the commands, and `git speckit COMMAND -h` their options.",
+        );
+        return Ui { json: true }.fail(&failure.exit(Exit::Usage).into());
+    }
+    let _ = error.print();
+    if error.use_stderr() { Exit::Usage } else { Exit::Success }
+}
+
+/// The repository around the current folder. `flags` override its settings.
+fn open(flags: &[(&str, String)]) -> Result<Context> {
+    Context::open(&std::env::current_dir()?, flags)
+}

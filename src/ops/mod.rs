@@ -1,1 +1,66 @@
-//! ops
+//! What each command does. An operation takes a context and a request and returns a report; it never
+//! prints, asks or exits, so the command line and other front ends share it.
+
+pub mod decisions;
+pub mod demo;
+pub mod hold;
+pub mod log;
+pub mod next;
+pub mod recover;
+pub mod run;
+pub mod status;
+pub mod tasks;
+pub mod verify;
+
+use anyhow::Result;
+use serde::Serialize;
+
+use crate::catalog::Catalog;
+use crate::fail;
+use crate::git::Worktree;
+use crate::spec::tasks::Task;
+use crate::workflow::Feature;
+
+/// The report of a command that records one thing.
+#[derive(Debug, Serialize)]
+pub struct Acknowledgement {
+    pub feature: String,
+    pub message: String,
+    /// The command to run next.
+    pub next: Option<String>,
+}
+
+/// The worktree that the command runs in.
+fn here<'a>(catalog: &'a Catalog) -> Result<&'a Worktree> {
+    match catalog.here() {
+        Some(worktree) => Ok(worktree),
+        None => fail!(
+            "no_worktree",
+            "this command needs a worktree, and this is a bare repository",
+            "Run it in one of the repository's worktrees."
+        ),
+    }
+}
+
+/// The task with this id. Of several, the first that is open; `T012#2` names the second.
+fn find_task<'a>(feature: &'a Feature, wanted: &str) -> Result<(usize, &'a Task)> {
+    let (id, nth) = wanted.split_once('#').map_or((wanted, None), |(id, nth)| (id, nth.parse::<usize>().ok()));
+    let mut fitting = feature.tasks().iter().enumerate().filter(|(_, task)| task.id.eq_ignore_ascii_case(id));
+    let found = match nth {
+        Some(nth) => fitting.nth(nth.saturating_sub(1)),
+        None => fitting.clone().find(|(_, task)| !feature.docs.tasks.is_complete(task)).or(fitting.next()),
+    };
+    match found {
+        Some(found) => Ok(found),
+        None => fail!(
+            "unknown_task",
+            format!("{} has no task `{wanted}`", feature.id()),
+            format!("`{}` lists them.", crate::runner::command_for("tasks", feature.id()))
+        ),
+    }
+}
+
+/// A path in a report, whatever its bytes.
+fn shown(path: &std::path::Path) -> String {
+    path.to_string_lossy().into_owned()
+}

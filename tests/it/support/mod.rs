@@ -3,3 +3,5 @@
 pub mod forge;
 pub mod model;
 pub mod outside;
+#[allow(dead_code, reason = "each test module uses its own part")]
+pub mod sandbox;

@@ -1,0 +1,40 @@
+//! `git speckit complete`
+
+use anyhow::Result;
+
+use super::shared::{FeatureArg, show_run};
+use crate::error::Exit;
+use crate::ops;
+use crate::ui::Ui;
+use crate::workflow::steps::WRAP_UP;
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    feature: FeatureArg,
+
+    /// Do not judge the acceptance criteria
+    #[arg(long)]
+    skip_accept: bool,
+
+    /// Do not update the documentation
+    #[arg(long)]
+    skip_docs: bool,
+
+    /// Do not write release notes
+    #[arg(long)]
+    skip_release: bool,
+
+    /// Do not write a retrospective
+    #[arg(long)]
+    skip_retro: bool,
+}
+
+pub fn run(ui: &Ui, args: Args) -> Result<Exit> {
+    let mut context = super::open(&[])?;
+    let skipped = WRAP_UP.into_iter().zip([args.skip_accept, args.skip_docs, args.skip_release, args.skip_retro]);
+    context.policy.skip.extend(skipped.filter_map(|(step, is_skipped)| is_skipped.then_some(step)));
+    context.policy.wrap_up = true;
+    let report = ops::run::complete(&context, &ui.progress(true), args.feature.get());
+    show_run(ui, report)
+}

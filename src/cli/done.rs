@@ -1,0 +1,23 @@
+//! `git speckit done`
+
+use anyhow::Result;
+
+use crate::error::Exit;
+use crate::ops;
+use crate::ui::Ui;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Only if this claim is still held
+    #[arg(long, value_name = "ID")]
+    claim: Option<String>,
+
+    /// What the agent would reply, such as '{"no_change": "why"}'
+    #[arg(long, value_name = "TEXT", default_value = "", hide_default_value = true, allow_hyphen_values = true)]
+    reply: String,
+}
+
+pub fn run(ui: &Ui, args: Args) -> Result<Exit> {
+    let report = ops::hold::done(&super::open(&[])?, &ui.progress(false), args.claim.as_deref(), &args.reply)?;
+    ui.show(&report)
+}

@@ -1,0 +1,108 @@
+//! `next`: the decision, without carrying it out.
+
+use anyhow::Result;
+use serde::Serialize;
+
+use super::shown;
+use crate::catalog::{Context, Loaded, Selection, Target};
+use crate::runner::{command_for, prompt};
+use crate::store::Step;
+use crate::workflow::steps::{Writes, profile};
+use crate::workflow::{Decision, Wait};
+
+#[derive(Debug, Default, Serialize)]
+pub struct Report {
+    pub feature: Option<String>,
+    /// Null when nothing is left, or when the feature waits.
+    pub step: Option<Step>,
+    pub phase: Option<String>,
+    pub tasks: Vec<String>,
+    /// The tasks' titles, in the same order.
+    pub titles: Vec<String>,
+    pub reason: String,
+    pub waiting_for: Option<Wait>,
+    pub command: Option<String>,
+    pub worktree: Option<String>,
+    /// Other unfinished features, when nothing chose this one among them.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub candidates: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub claim: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub prompt: Option<String>,
+}
+
+/// The command that moves the feature on from this decision.
+pub(super) fn command(loaded: &Loaded, decision: &Decision) -> Option<String> {
+    let verb = match decision {
+        Decision::Do(next) if next.work.step == Step::Land => "land",
+        Decision::Do(_) => "step",
+        Decision::Wait(Wait::Unblock, _) => "unblock",
+        Decision::Wait(Wait::Approval, _) => "approve",
+        Decision::Wait(Wait::Person, _) => "run",
+        Decision::Wait(Wait::Landing, _) => "land",
+        Decision::Wait(Wait::Dependency, _) => return Some(command_for("run", &loaded.feature.waits_for[0])),
+        Decision::Done => return None,
+    };
+    Some(command_for(verb, loaded.feature.id()))
+}
+
+impl Report {
+    pub(super) fn of(loaded: &Loaded, decision: &Decision) -> Report {
+        let mut report = Report {
+            feature: Some(loaded.feature.id().to_owned()),
+            step: decision.step(),
+            reason: decision.reason().to_owned(),
+            command: command(loaded, decision),
+            worktree: loaded.place.worktree.as_ref().map(|worktree| shown(&worktree.path)),
+            ..Report::default()
+        };
+        match decision {
+            Decision::Do(next) => {
+                report.phase.clone_from(&next.work.phase);
+                report.tasks = next.work.task_ids();
+                report.titles = next.work.tasks.iter().map(|task| task.title.clone()).collect();
+            }
+            Decision::Wait(wait, _) => report.waiting_for = Some(*wait),
+            Decision::Done => {}
+        }
+        report
+    }
+
+    pub(super) fn nothing_left(has_features: bool) -> Report {
+        let reason = if has_features { "all features are done" } else { "there are no features yet" };
+        Report {
+            reason: reason.to_owned(),
+            command: Some("git speckit run --describe TEXT".to_owned()),
+            ..Report::default()
+        }
+    }
+}
+
+pub fn next(context: &Context, target: &Target, with_prompt: bool) -> Result<Report> {
+    let catalog = context.catalog()?;
+    let (loaded, others) = match catalog.select(target)? {
+        Selection::One(folder) => (catalog.load(&folder)?, Vec::new()),
+        Selection::Milestone(_, folders) => (catalog.first_ready(&folders)?, Vec::new()),
+        Selection::Several(folders) => (catalog.first_ready(&folders)?, folders),
+        Selection::NothingLeft => return Ok(Report::nothing_left(!catalog.folders()?.is_empty())),
+    };
+    let decision = loaded.decide(context)?;
+    let mut report = Report::of(&loaded, &decision);
+    report.candidates = others.into_iter().map(|folder| folder.id).filter(|id| id != loaded.feature.id()).collect();
+    if let Decision::Do(next) = &decision
+        && with_prompt
+        && profile(next.work.step).writes != Writes::ByTool
+    {
+        let files = loaded.place.source.files(&context.repo);
+        // A feature that has no files yet would start with the checkout's Spec Kit files, committed or not.
+        let checkout = catalog
+            .base_checkout()
+            .filter(|_| loaded.place.worktree.is_none())
+            .map(|it| crate::files::Disk(it.path.clone()));
+        let equipment = checkout.as_ref().map_or(files.as_ref(), |disk| disk);
+        let built = prompt::build(context, &loaded, next, files.as_ref(), &[])?;
+        report.prompt = Some(prompt::agent_for(context, next.work.step, equipment)?.preview(&built, equipment));
+    }
+    Ok(report)
+}

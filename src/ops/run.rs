@@ -1,0 +1,398 @@
+//! `step`, `run`, `land` and `complete`: the loop around the step transaction.
+
+use std::time::Instant;
+
+use anyhow::Result;
+use serde::Serialize;
+
+use super::shown;
+use crate::catalog::{Context, Loaded, Selection, Target};
+use crate::error::{Exit, Failure};
+use crate::fail;
+use crate::files::Disk;
+use crate::process::{self, interrupt};
+use crate::runner::{
+    self, Notice, Observer, Options, Outcome, Runner, Session, blocked, command_for, interrupted, limit_reached,
+};
+use crate::spec::layout::Folder;
+use crate::store::{Cost, Happened, Step};
+use crate::workflow::{Decision, open_tasks};
+
+#[derive(Clone, Debug, Default)]
+pub struct Request {
+    pub target: Target,
+    /// Start a new feature from this description.
+    pub describe: Option<String>,
+    pub all: bool,
+    /// Do one step, and report on that step.
+    pub single: bool,
+    pub max_iterations: usize,
+    pub on_complete: Option<String>,
+    pub options: Options,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Ending {
+    StepComplete,
+    #[default]
+    FeatureComplete,
+    MilestoneComplete,
+    Blocked,
+    LimitReached,
+    Failed,
+}
+
+#[derive(Debug, Default, Serialize)]
+pub struct Report {
+    pub feature: Option<String>,
+    pub milestone: Option<String>,
+    pub outcome: Ending,
+    /// The last step that was tried.
+    pub step: Option<Step>,
+    pub reason: String,
+    pub steps: Vec<StepReport>,
+    pub completed: Vec<String>,
+    pub passed_over: Vec<PassedOver>,
+    /// What the features that were worked on have cost, earlier runs included.
+    pub cost: Cost,
+    pub worktree: Option<String>,
+    pub next: Option<String>,
+    /// Why it did not do all that was asked.
+    #[serde(rename = "error", skip_serializing_if = "Option::is_none")]
+    pub stop: Option<Failure>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct StepReport {
+    pub feature: String,
+    pub step: Step,
+    pub tasks: Vec<String>,
+    pub passed: bool,
+    pub commit: Option<String>,
+    pub summary: String,
+}
+
+#[derive(Debug, Serialize)]
+pub struct PassedOver {
+    pub feature: String,
+    pub reason: String,
+}
+
+/// Whatever goes wrong is in the report, beside what was done before it.
+pub fn run(context: &Context, observer: &dyn Observer, request: &Request) -> Report {
+    let mut run = Run { request, report: Report::default(), has_finished: false };
+    let result = run.all(context, observer).and_then(|()| run.on_complete(context));
+    let mut report = run.report;
+    if let Err(error) = result {
+        report.stop_with(&error);
+    }
+    report
+}
+
+impl Report {
+    pub fn stop_with(&mut self, error: &anyhow::Error) {
+        let failure = Failure::of(error);
+        self.outcome = match failure.exit {
+            Exit::Blocked | Exit::Held => Ending::Blocked,
+            Exit::LimitReached => Ending::LimitReached,
+            _ => Ending::Failed,
+        };
+        self.reason.clone_from(&failure.message);
+        self.stop = Some(failure);
+    }
+}
+
+/// `land`: the one step that is left, with the user's consent.
+pub fn land(context: &Context, observer: &dyn Observer, feature: Option<&str>) -> Result<Report> {
+    let loaded = context.catalog()?.select_one(feature)?;
+    if let Decision::Do(next) = loaded.decide(context)?
+        && next.work.step != Step::Land
+    {
+        let (id, command) = (loaded.feature.id(), command_for("run", loaded.feature.id()));
+        return Err(blocked(
+            "not_ready",
+            format!("{id} is not ready to land: {} comes first, as {}", next.work, next.reason),
+            format!("Run `{command}`."),
+        ));
+    }
+    let target = Target { feature: Some(loaded.feature.id().to_owned()), milestone: None };
+    let options = Options { landing_asked: true, ..Options::default() };
+    Ok(run(context, observer, &Request { target, single: true, max_iterations: 1, options, ..Request::default() }))
+}
+
+/// `complete`. The context's policy says to wrap up, and which of those steps to leave out.
+pub fn complete(context: &Context, observer: &dyn Observer, feature: Option<&str>) -> Result<Report> {
+    let feature = context.catalog()?.select_one(feature)?.feature;
+    let open = open_tasks(feature.folder.layout, &feature.docs.tasks, context.policy.optional_tasks).len();
+    if open > 0 || feature.tasks().is_empty() {
+        let message =
+            format!("{} is not built yet: {open} of its {} tasks are open", feature.id(), feature.tasks().len());
+        return Err(blocked("not_ready", message, format!("Run `{}` first.", command_for("run", feature.id()))));
+    }
+    let target = Target { feature: Some(feature.id().to_owned()), milestone: None };
+    Ok(run(context, observer, &Request { target, max_iterations: 50, ..Request::default() }))
+}
+
+struct Run<'a> {
+    request: &'a Request,
+    report: Report,
+    /// This run has taken a feature to its end, and not only found it there.
+    has_finished: bool,
+}
+
+impl Run<'_> {
+    fn all(&mut self, context: &Context, observer: &dyn Observer) -> Result<()> {
+        interrupt::install();
+        let (request, catalog) = (self.request, context.catalog()?);
+        let mut runner = Runner::new(context, observer, request.options.clone());
+        let selection = match &request.describe {
+            Some(description) => Selection::One(runner::create::create(&runner, description)?),
+            None if request.all && request.target.milestone.is_none() => {
+                Selection::Several(catalog.folders()?.to_vec())
+            }
+            None => catalog.select(&request.target)?,
+        };
+        match selection {
+            Selection::One(folder) => self.drive(&runner, &folder).map(drop),
+            Selection::Milestone(id, folders) => {
+                (runner.options.milestone, self.report.milestone) = (Some(id.clone()), Some(id.clone()));
+                if self.drive_each(&runner, folders)? {
+                    (self.report.outcome, self.report.reason) =
+                        (Ending::MilestoneComplete, format!("every feature of {id} is done"));
+                }
+                Ok(())
+            }
+            Selection::Several(folders) if request.all => {
+                self.drive_each(&runner, folders).map(|_| self.nothing_left())
+            }
+            Selection::Several(folders) => Err(catalog.ambiguity(&folders)),
+            Selection::NothingLeft if catalog.folders()?.is_empty() => Err(catalog.no_features()),
+            Selection::NothingLeft => {
+                self.report.feature = catalog.folders()?.last().map(|folder| folder.id.clone());
+                self.nothing_left();
+                Ok(())
+            }
+        }
+    }
+
+    fn nothing_left(&mut self) {
+        self.report.reason =
+            if self.report.passed_over.is_empty() { "all features are done" } else { "no other feature is ready" }
+                .to_owned();
+    }
+
+    /// Takes the features in order, passing over those that cannot go on. Returns whether all are done.
+    fn drive_each(&mut self, runner: &Runner, mut left: Vec<Folder>) -> Result<bool> {
+        let context = runner.context;
+        let mut stops: Vec<(String, Failure)> = Vec::new();
+        let mut is_all_merged = true;
+        while let Some(folder) = self.take_ready(context, &mut left)? {
+            if self.request.single && !self.report.steps.is_empty() {
+                return Ok(false);
+            }
+            match self.drive(runner, &folder) {
+                Ok(false) => return Ok(false),
+                Ok(true) => is_all_merged &= context.catalog()?.load_alone(&folder)?.feature.merged,
+                Err(error) => {
+                    let failure = Failure::of(&error);
+                    let concerns_only_it =
+                        matches!(failure.exit, Exit::Blocked | Exit::Held) && failure.code != "paused";
+                    if !concerns_only_it || (self.request.single && !self.report.steps.is_empty()) {
+                        return Err(error);
+                    }
+                    runner.warn(format!("{} cannot go on: {}", folder.id, failure.message));
+                    stops.push((folder.id, failure));
+                }
+            }
+        }
+        for folder in &left {
+            let reason = context.catalog()?.load(folder)?.decide(context)?.reason().to_owned();
+            stops.push((
+                folder.id.clone(),
+                Failure::new("dependency_unfinished", reason, "Land those first.").exit(Exit::Blocked),
+            ));
+        }
+        self.report.passed_over.extend(
+            stops
+                .iter()
+                .map(|(feature, failure)| PassedOver { feature: feature.clone(), reason: failure.message.clone() }),
+        );
+        // With `--all`, what others hold, or what waits for them, is theirs to finish.
+        let others_work = self.request.all && stops.iter().any(|(_, stop)| stop.exit == Exit::Held);
+        stops.retain(|(_, stop)| !others_work || (stop.exit != Exit::Held && stop.code != "dependency_unfinished"));
+        match stops.into_iter().next() {
+            Some((feature, failure)) => {
+                Err(anyhow::Error::from(failure).context(self.report.feature.insert(feature).clone()))
+            }
+            None => Ok(is_all_merged && self.report.passed_over.is_empty()),
+        }
+    }
+
+    /// Removes and returns the first feature whose dependencies are done, dropping finished ones.
+    fn take_ready(&mut self, context: &Context, left: &mut Vec<Folder>) -> Result<Option<Folder>> {
+        let catalog = context.catalog()?;
+        let mut at = 0;
+        while let Some(folder) = left.get(at) {
+            let loaded = catalog.load(folder)?;
+            let is_adopted_midway = self.report.milestone.is_none()
+                && loaded.place.branch.is_none()
+                && loaded.feature.docs.tasks.done_count() > 0;
+            if loaded.feature.merged {
+                runner::note_merged(context, &loaded)?;
+            } else if is_adopted_midway {
+                let reason = "it was partly ticked already, and may have shipped; name it to run it".to_owned();
+                self.report.passed_over.push(PassedOver { feature: folder.id.clone(), reason });
+            } else if loaded.feature.waits_for.is_empty() {
+                return Ok(Some(left.remove(at)));
+            } else {
+                at += 1;
+                continue;
+            }
+            left.remove(at);
+        }
+        Ok(None)
+    }
+
+    /// Works on one feature. Returns whether it has nothing left to do.
+    fn drive(&mut self, runner: &Runner, folder: &Folder) -> Result<bool> {
+        let (context, catalog) = (runner.context, runner.context.catalog()?);
+        self.report.feature = Some(folder.id.clone());
+        let loaded = catalog.load(folder)?;
+        match loaded.decide(context)? {
+            Decision::Done => return self.take(runner, folder, runner::note_merged(context, &loaded)?),
+            // With a worktree, edits made elsewhere since may have ended the wait.
+            Decision::Wait(wait, reason) if loaded.place.branch.is_none() => {
+                return self.take(runner, folder, runner.stop_for(&loaded, wait, reason)?);
+            }
+            Decision::Wait(..) => {}
+            Decision::Do(next) => {
+                self.check_limits(runner)?;
+                let equipped = loaded.place.worktree.as_ref().or(catalog.base_checkout()).or(catalog.here());
+                runner.preflight(
+                    next.work.step,
+                    &Disk(equipped.map(|worktree| worktree.path.clone()).unwrap_or_default()),
+                )?;
+            }
+        }
+        let session = Session::open(runner, folder)?;
+        self.report.worktree = Some(shown(&session.worktree.path));
+        let result = self.steps(&session, &loaded);
+        self.report.cost += context.store().recorded(&folder.id)?.state.cost;
+        result
+    }
+
+    fn steps(&mut self, session: &Session, loaded: &Loaded) -> Result<bool> {
+        let (runner, folder) = (session.runner, &session.folder);
+        if loaded.feature.state.paused {
+            session.record(Happened::Resumed)?;
+        }
+        let mut recovered = session.recover()?;
+        loop {
+            let outcome = recovered.take().map_or_else(|| session.step(), Ok)?;
+            let is_finished = self.take(runner, folder, outcome)?;
+            if self.request.single {
+                return Ok(is_finished);
+            }
+            if session.store().recorded(&folder.id)?.state.paused
+                && (!is_finished || self.report.milestone.is_some() || self.request.all)
+            {
+                return Err(blocked("paused", "paused", "Run the same command again to go on."));
+            }
+            if is_finished {
+                return Ok(true);
+            }
+            if let Err(limit) = self.check_limits(runner)
+                && session.load()?.decide(runner.context)?.step().is_some()
+            {
+                return Err(limit);
+            }
+        }
+    }
+
+    fn check_limits(&self, runner: &Runner) -> Result<()> {
+        if interrupt::requested() {
+            return Err(interrupted());
+        }
+        if self.report.steps.len() >= self.request.max_iterations {
+            return Err(limit_reached(
+                "iteration_limit",
+                format!(
+                    "the limit of {} steps (--max-iterations) is reached with work left",
+                    self.request.max_iterations
+                ),
+            ));
+        }
+        if runner.options.deadline.is_some_and(|deadline| Instant::now() >= deadline) {
+            return Err(limit_reached("time_limit", "the time limit (--max-time) is reached with work left"));
+        }
+        Ok(())
+    }
+
+    /// Adds an outcome to the report. Returns whether the feature has nothing left to do.
+    fn take(&mut self, runner: &Runner, folder: &Folder, outcome: Outcome) -> Result<bool> {
+        let report = &mut self.report;
+        let (tasks, commit) = match &outcome {
+            Outcome::Passed(passed) => (passed.work.task_ids(), Some(passed.commit)),
+            Outcome::Failed { work, .. } => (work.task_ids(), None),
+            Outcome::Landed { commit, .. } => (Vec::new(), *commit),
+            _ => (Vec::new(), None),
+        };
+        report.reason = outcome.summary();
+        if let Some(step) = outcome.step() {
+            let passed = matches!(outcome, Outcome::Passed(_) | Outcome::Landed { .. });
+            let commit = commit.map(|id| id.0.to_string());
+            report.steps.push(StepReport {
+                feature: folder.id.clone(),
+                step,
+                tasks,
+                passed,
+                commit,
+                summary: outcome.summary(),
+            });
+            report.step = Some(step);
+            runner.observer.notice(Notice::Ended { feature: &folder.id, outcome: &outcome });
+        }
+        match outcome {
+            Outcome::Landed { .. } | Outcome::Finished { .. } => {
+                self.has_finished |= !report.steps.is_empty();
+                let is_merged = runner.context.catalog()?.load_alone(folder)?.feature.merged;
+                report.completed.push(folder.id.clone());
+                (report.outcome, report.next) =
+                    (Ending::FeatureComplete, (!is_merged).then(|| command_for("land", &folder.id)));
+                Ok(true)
+            }
+            Outcome::Failed { .. } if self.request.single => {
+                fail!("step_failed", outcome.summary(), format!("`{}` tries again.", command_for("step", &folder.id)))
+            }
+            _ => {
+                (report.outcome, report.next) = (Ending::StepComplete, Some(command_for("step", &folder.id)));
+                Ok(false)
+            }
+        }
+    }
+
+    fn on_complete(&self, context: &Context) -> Result<()> {
+        let Some(script) = self
+            .request
+            .on_complete
+            .as_ref()
+            .filter(|_| self.has_finished && self.report.outcome != Ending::StepComplete)
+        else {
+            return Ok(());
+        };
+        let mut command = process::shell(script);
+        command.current_dir(context.repo.root().unwrap_or(context.repo.common_dir()));
+        command.env("SPECKIT_FEATURE", self.report.feature.as_deref().unwrap_or_default());
+        let job =
+            process::Job { command, stdin: b"", timeout: context.settings.step_timeout, mark: &crate::store::new_id() };
+        match process::collect_leaving_children(job, 4000)? {
+            (end, _) if end.success() => Ok(()),
+            (_, output) => fail!(
+                "on_complete_failed",
+                format!("the work is complete, but `{script}` failed: {}", output.trim()),
+                "Run that command by hand."
+            ),
+        }
+    }
+}

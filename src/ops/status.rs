@@ -1,0 +1,154 @@
+//! `status`: where each feature stands.
+
+use anyhow::Result;
+use serde::Serialize;
+
+use super::shown;
+use crate::catalog::{Catalog, Context, Loaded, Target};
+use crate::error::Failure;
+use crate::spec::layout::{Folder, Layout};
+use crate::store::{Cost, Step};
+use crate::workflow::{Decision, Wait};
+
+#[derive(Debug, Serialize)]
+pub struct Report {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub milestone: Option<String>,
+    pub features: Vec<Row>,
+    pub next: Option<String>,
+    /// The first feature that could not be read. The others are reported all the same.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub error: Option<Failure>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum State {
+    Todo,
+    Active,
+    Blocked,
+    Done,
+}
+
+#[derive(Debug, Default, Serialize)]
+pub struct Counts {
+    pub total: usize,
+    pub done: usize,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Row {
+    pub id: String,
+    pub path: String,
+    pub layout: Layout,
+    pub state: State,
+    pub step: Option<Step>,
+    pub reason: String,
+    pub tasks: Counts,
+    /// The gates have passed on the feature as it stands.
+    pub verified: bool,
+    pub paused: bool,
+    pub branch: Option<String>,
+    pub worktree: Option<String>,
+    pub holders: Vec<String>,
+    pub pull_request: Option<String>,
+    pub cost: Cost,
+    #[serde(skip)]
+    command: Option<String>,
+}
+
+impl Row {
+    fn unreadable(folder: &Folder, reason: String) -> Row {
+        Row {
+            id: folder.id.clone(),
+            path: folder.path.clone(),
+            layout: folder.layout,
+            state: State::Blocked,
+            step: None,
+            reason,
+            tasks: Counts::default(),
+            verified: false,
+            paused: false,
+            branch: None,
+            worktree: None,
+            holders: Vec::new(),
+            pull_request: None,
+            cost: Cost::default(),
+            command: None,
+        }
+    }
+
+    fn of(context: &Context, loaded: &Loaded, decision: &Decision) -> Result<Row> {
+        let Loaded { feature, place, .. } = loaded;
+        let tasks = Counts { total: feature.tasks().len(), done: feature.docs.tasks.done_count() };
+        let has_events = feature.state.clock > 0;
+        let claims =
+            if has_events && !feature.merged { context.store().live_claims(feature.id())? } else { Vec::new() };
+        let waiting =
+            feature.state.progress.waiting.as_ref().filter(|_| decision.step().is_some() && claims.is_empty());
+        let state = match decision {
+            Decision::Done => State::Done,
+            Decision::Wait(Wait::Unblock | Wait::Person | Wait::Approval, _) => State::Blocked,
+            _ if waiting.is_some() => State::Blocked,
+            _ if place.branch.is_some() || !claims.is_empty() || tasks.done > 0 => State::Active,
+            _ => State::Todo,
+        };
+        Ok(Row {
+            state,
+            step: decision.step(),
+            tasks,
+            verified: loaded.is_verified(context)?,
+            paused: feature.state.paused && !feature.merged,
+            branch: place.branch.as_ref().map(|(name, _)| name.clone()),
+            worktree: place.worktree.as_ref().map(|worktree| shown(&worktree.path)),
+            holders: claims.into_iter().map(|claim| claim.holder.name).collect(),
+            pull_request: feature.state.progress.pull.as_ref().map(|pull| pull.url.clone()),
+            cost: feature.state.cost,
+            command: super::next::command(loaded, decision),
+            ..Row::unreadable(&feature.folder, waiting.map_or(decision.reason(), String::as_str).to_owned())
+        })
+    }
+}
+
+/// The features that a Look command covers: the one or the milestone named, else all.
+pub(super) fn covered(catalog: &Catalog, target: &Target) -> Result<(Option<String>, Vec<Folder>)> {
+    Ok(match (&target.feature, &target.milestone) {
+        (Some(wanted), _) => (None, vec![catalog.find(wanted)?]),
+        (None, Some(wanted)) => {
+            catalog.milestone(wanted).map(|(milestone, folders)| (Some(milestone.id.clone()), folders))?
+        }
+        (None, None) => (None, catalog.folders()?.to_vec()),
+    })
+}
+
+pub fn status(context: &Context, target: &Target) -> Result<Report> {
+    let catalog = context.catalog()?;
+    let (milestone, folders) = covered(&catalog, target)?;
+    let (mut features, mut error) = (Vec::new(), None);
+    for folder in &folders {
+        let row = catalog.load(folder).and_then(|loaded| Row::of(context, &loaded, &loaded.decide(context)?));
+        features.push(match row {
+            Ok(row) => row,
+            Err(cause) if target.feature.is_some() => return Err(cause),
+            Err(cause) => match catalog.load_alone(folder) {
+                // The feature itself can be read, so what is wrong is one of its dependencies.
+                Ok(loaded) => Row {
+                    command: None,
+                    ..Row::of(context, &loaded, &Decision::Wait(Wait::Unblock, format!("{cause:#}")))?
+                },
+                Err(_) => {
+                    error.get_or_insert(Failure::of(&cause));
+                    Row::unreadable(folder, format!("{cause:#}"))
+                }
+            },
+        });
+    }
+    let urgency = |row: &&Row| (row.branch.is_none(), row.step.is_none(), row.tasks.total == 0, row.tasks.done > 0);
+    let next = features
+        .iter()
+        .filter(|row| row.command.is_some() && row.holders.is_empty())
+        .min_by_key(urgency)
+        .and_then(|row| row.command.clone());
+    let next = next.or(features.is_empty().then(|| "git speckit run --describe TEXT".to_owned()));
+    Ok(Report { milestone, features, next, error })
+}

@@ -1,0 +1,183 @@
+//! `tasks`: the tasks of features, or of any file.
+
+use std::path::Path;
+
+use anyhow::Result;
+use serde::Serialize;
+
+use super::shown;
+use crate::catalog::{Context, Loaded, Target};
+use crate::fail;
+use crate::files::{Disk, Files};
+use crate::runner::transaction::Open;
+use crate::spec::layout::Layout;
+use crate::spec::tasks::{self, Task, TaskFile};
+use crate::workflow::graph::Graph;
+use crate::workflow::{TASKS, obstacle};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum State {
+    Pending,
+    Ready,
+    Active,
+    Done,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Filter {
+    #[default]
+    All,
+    Ready,
+    Blocked,
+}
+
+#[derive(Debug, Default, Serialize)]
+pub struct Report {
+    pub tasks: Vec<Row>,
+    pub total: usize,
+    pub done: usize,
+    #[serde(flatten)]
+    pub file: Option<FileSummary>,
+    /// What looks like a task and was not counted, and dependencies that make no sense.
+    pub warnings: Vec<Warning>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct FileSummary {
+    pub format: Layout,
+    pub phases: usize,
+    pub first_open_phase: Option<usize>,
+    pub first_open_task: Option<String>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Warning {
+    pub path: String,
+    pub line: Option<usize>,
+    pub message: String,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Row {
+    pub feature: Option<String>,
+    pub id: String,
+    pub title: String,
+    pub phase: String,
+    /// The phase's position in the file, from 1.
+    pub phase_number: usize,
+    pub line: usize,
+    pub done: bool,
+    pub optional: bool,
+    pub state: State,
+    pub depends_on: Vec<String>,
+    /// For a pending task: the unfinished tasks before it, or else why it cannot start.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub waits_for: Vec<String>,
+}
+
+/// What is known about a file's tasks besides the file.
+#[derive(Default)]
+struct Circumstances<'a> {
+    loaded: Option<&'a Loaded>,
+    active: Vec<String>,
+    /// Why nothing in the feature can start.
+    halted: Option<String>,
+}
+
+impl Report {
+    fn add(&mut self, path: &str, file: &TaskFile, graph: &Graph, filter: Filter, known: &Circumstances) {
+        self.total += file.tasks.len();
+        self.done += file.done_count();
+        let warning = |line, message| Warning { path: path.to_owned(), line, message };
+        self.warnings.extend(
+            file.unplaced.iter().map(|it| warning(Some(it.line), format!("not counted ({}): {}", it.why, it.text))),
+        );
+        self.warnings.extend(graph.problem().map(|problem| warning(None, problem.to_string())));
+        let ids = |indexes: &[usize]| indexes.iter().map(|index| file.tasks[*index].id.clone()).collect::<Vec<_>>();
+        let hindrance =
+            |task: &Task| known.halted.as_ref().or(known.loaded.and_then(|loaded| loaded.feature.set_aside(task)));
+        for (index, task) in file.tasks.iter().enumerate() {
+            let state = match () {
+                () if file.is_complete(task) => State::Done,
+                () if known.active.contains(&task.key) => State::Active,
+                () if hindrance(task).is_none() && graph.is_ready(index, file) => State::Ready,
+                () => State::Pending,
+            };
+            if (filter == Filter::Ready && state != State::Ready)
+                || (filter == Filter::Blocked && state != State::Pending)
+            {
+                continue;
+            }
+            self.tasks.push(Row {
+                feature: known.loaded.map(|loaded| loaded.feature.id().to_owned()),
+                id: task.id.clone(),
+                title: task.title.clone(),
+                phase: file.phases[task.phase].title.clone(),
+                phase_number: task.phase + 1,
+                line: task.line,
+                done: task.done,
+                optional: task.optional,
+                state,
+                depends_on: ids(graph.depends_on(index)),
+                waits_for: match (state, hindrance(task)) {
+                    (State::Pending, Some(why)) => vec![why.clone()],
+                    (State::Pending, None) => ids(&graph.waits_for(index, file)),
+                    _ => Vec::new(),
+                },
+            });
+        }
+    }
+}
+
+pub fn tasks(context: &Context, target: &Target, filter: Filter) -> Result<Report> {
+    let (catalog, mut report) = (context.catalog()?, Report::default());
+    for folder in super::status::covered(&catalog, target)?.1 {
+        // One feature's wrong dependency does not hide the others' tasks.
+        let (loaded, halted) = match catalog.load(&folder) {
+            Ok(loaded) => {
+                let halted =
+                    obstacle(&loaded.feature).filter(|_| !loaded.feature.merged).map(|wait| wait.reason().to_owned());
+                (loaded, halted)
+            }
+            Err(cause) if target.feature.is_some() => return Err(cause),
+            Err(cause) => (catalog.load_alone(&folder)?, Some(format!("{cause:#}"))),
+        };
+        let feature = &loaded.feature;
+        let known = Circumstances { loaded: Some(&loaded), active: active_tasks(context, &loaded)?, halted };
+        report.add(&feature.file(TASKS), &feature.docs.tasks, feature.graph(), filter, &known);
+    }
+    Ok(report)
+}
+
+/// The keys of the tasks that someone is working on.
+fn active_tasks(context: &Context, loaded: &Loaded) -> Result<Vec<String>> {
+    if loaded.feature.state.clock == 0 {
+        return Ok(Vec::new());
+    }
+    let claims = context.store().live_claims(loaded.feature.id())?;
+    let open = loaded.place.worktree.as_ref().map(|worktree| Open::find(context, worktree)).transpose()?.flatten();
+    let under_way = open.filter(|open| claims.iter().any(|claim| claim.id == open.attempt.claim));
+    let claimed = claims.into_iter().filter_map(|claim| claim.task).map(|task| task.key);
+    Ok(claimed.chain(under_way.into_iter().flat_map(|open| open.attempt.work.task_keys())).collect())
+}
+
+/// The tasks of any file. It needs no repository.
+pub fn tasks_of_file(path: &Path, filter: Filter) -> Result<Report> {
+    let name = shown(path);
+    let Some(bytes) = Disk(Default::default()).read(&name)? else {
+        fail!("unreadable_file", format!("there is no file {name}"), "Give the path of a tasks.md.");
+    };
+    let file = tasks::parse(&bytes);
+    file.check(&name)?;
+    let first_open = file.first_open();
+    let summary = FileSummary {
+        format: Layout::of_file(&shown(&std::path::absolute(path)?).replace('\\', "/"), &file),
+        phases: file.phases.len(),
+        first_open_phase: first_open.map(|task| task.phase + 1),
+        first_open_task: first_open.map(|task| task.id.clone()),
+    };
+    let mut report = Report { file: Some(summary), ..Report::default() };
+    report.add(&name, &file, &Graph::of(&file), filter, &Circumstances::default());
+    Ok(report)
+}

@@ -1,0 +1,99 @@
+//! `verify`: run the gates on a commit, and record the result.
+
+use std::cell::RefCell;
+
+use anyhow::Result;
+use serde::Serialize;
+
+use crate::catalog::Context;
+use crate::error::Failure;
+use crate::fail;
+use crate::runner::gates::{self, Check};
+use crate::runner::{Observer, Options, Runner};
+use crate::store::{self, GateResult, Happened, Id};
+use crate::workflow::Docs;
+
+#[derive(Debug, Serialize)]
+pub struct Report {
+    pub commit: Id,
+    pub tree: Id,
+    pub feature: Option<String>,
+    pub verified: bool,
+    pub gates: Vec<GateResult>,
+    /// The part of each failing gate's output that matters.
+    pub output: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub error: Option<Failure>,
+}
+
+pub fn verify(context: &Context, observer: &dyn Observer, revision: Option<&str>) -> Result<Report> {
+    let (repo, catalog) = (&context.repo, context.catalog()?);
+    let commit = repo.resolve_commit(revision.unwrap_or("HEAD"))?;
+    let files = repo.files(repo.tree_of(commit)?);
+    let is_at_commit = |branch: &&str| repo.find_branch(branch).is_ok_and(|tip| tip == Some(commit));
+    let here = catalog.here();
+    let branch = revision.into_iter().chain(here.and_then(|here| here.branch.as_deref())).find(is_at_commit);
+    let loaded = catalog
+        .of_branch(branch)?
+        .map(|folder| catalog.load_alone(&folder))
+        .transpose()?
+        .filter(|loaded| !loaded.feature.merged);
+    let feature = loaded.as_ref().map(|loaded| &loaded.feature);
+    let all = gates::resolve(context, feature.map(|feature| (feature.id(), &feature.state.progress)), &files)?;
+    if all.is_empty() {
+        fail!(
+            "no_gates",
+            "no gate is set or detected, so there is nothing to verify with",
+            "Set one with `git config speckit.gate.test COMMAND`."
+        );
+    }
+
+    crate::process::interrupt::install();
+    let (runner, tree) = (Runner::new(context, observer, Options::default()), repo.tree_of(commit)?);
+    let worktree =
+        branch.and_then(|branch| catalog.worktree_on(branch)).filter(|worktree| worktree.is_valid()).or(here);
+    let snapshot = worktree.map(|worktree| repo.checkout(worktree).snapshot(context.scope(None), None)).transpose()?;
+    let (scratch, subject) = (RefCell::new(None), Id(commit).short());
+    let near = worktree.zip(snapshot.as_ref());
+    let check = Check {
+        runner: &runner,
+        subject: &subject,
+        mark: &store::new_id(),
+        tree,
+        gates: &all,
+        may_fail: &|_| false,
+        exhaustive: true,
+        near,
+        scratch: &scratch,
+    };
+    let checked = check.run();
+    scratch.take().map(|scratch| repo.delete_worktree(&scratch)).transpose()?;
+    let checked = checked?;
+
+    let ticks =
+        feature.map(|feature| Docs::read(&files, &feature.folder)).transpose()?.map(|docs| docs.ticks_fingerprint());
+    context.store().write(|transaction| {
+        if let Some((feature, ticks)) = feature.zip(ticks) {
+            transaction.amend_memo(feature.id(), |memo| memo.gates.clone_from(&all))?;
+            transaction.append(
+                feature.id(),
+                Happened::Verified { commit: Id(commit), gates: checked.results.clone(), ticks },
+            )?;
+        }
+        transaction.note_gates(tree, &checked.results)
+    })?;
+    let failure = Failure::new(
+        "gate_failed",
+        format!("the gate {} failed on {subject}", checked.failed_names()),
+        "Fix it, commit, and verify again.",
+    );
+    Ok(Report {
+        commit: Id(commit),
+        tree: Id(tree),
+        feature: feature.map(|feature| feature.id().to_owned()),
+        verified: GateResult::prove(&checked.results),
+        output: checked.output(),
+        error: (!checked.failures.is_empty()).then_some(failure),
+        gates: checked.results,
+    })
+}

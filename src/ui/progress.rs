@@ -1,0 +1,94 @@
+//! What a long command is doing: on a terminal, a live line for each feature with the step, the time
+//! that it has taken and the agent's latest activity; elsewhere, a line for each start.
+
+use std::collections::HashMap;
+use std::io::IsTerminal;
+use std::sync::Mutex;
+use std::time::Duration;
+
+use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
+
+use super::text::{Text, Tone, on_one_line};
+use crate::runner::{Notice, Observer, Outcome};
+
+pub struct Progress {
+    may_ask: bool,
+    names_steps: bool,
+    live: Option<MultiProgress>,
+    lines: Mutex<HashMap<String, ProgressBar>>,
+}
+
+impl Progress {
+    pub(super) fn new(may_ask: bool, names_steps: bool) -> Progress {
+        let is_terminal = std::io::stderr().is_terminal();
+        let may_ask = may_ask && is_terminal && std::io::stdin().is_terminal();
+        let live = is_terminal.then(MultiProgress::new).filter(|live| !live.is_hidden());
+        Progress { may_ask, names_steps, live, lines: Mutex::default() }
+    }
+
+    fn lines(&self) -> std::sync::MutexGuard<'_, HashMap<String, ProgressBar>> {
+        self.lines.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+    }
+
+    /// Runs `action` with the live lines out of the way.
+    fn aside<T>(&self, action: impl FnOnce() -> T) -> T {
+        match &self.live {
+            Some(live) => live.suspend(action),
+            None => action(),
+        }
+    }
+}
+
+impl Observer for Progress {
+    fn notice(&self, notice: Notice) {
+        let mut text = Text::default();
+        match notice {
+            Notice::Began { feature, what } => match &self.live {
+                Some(live) => {
+                    let style = ProgressStyle::with_template("{spinner} {prefix} {elapsed:.dim} {wide_msg:.dim}")
+                        .expect("the template is valid");
+                    let prefix: String = on_one_line(&format!("{feature}: {what}")).chars().take(60).collect();
+                    let line = live.add(ProgressBar::new_spinner().with_style(style).with_prefix(prefix));
+                    line.enable_steady_tick(Duration::from_millis(120));
+                    self.lines().insert(feature.to_owned(), line).inspect(|earlier| earlier.finish_and_clear());
+                    return;
+                }
+                None => text.put(Tone::Faint, on_one_line(&format!("{feature}: {what}"))),
+            },
+            Notice::Activity { feature, line } => {
+                self.lines()
+                    .get(feature)
+                    .inspect(|live| live.set_message(on_one_line(&line.chars().take(300).collect::<String>())));
+                return;
+            }
+            Notice::Ended { feature, outcome } => {
+                self.lines().remove(feature).inspect(|line| line.finish_and_clear());
+                let (tone, mark) = match outcome {
+                    _ if !self.names_steps => return,
+                    Outcome::Failed { .. } => (Tone::Bad, "✗"),
+                    Outcome::Skipped { .. } => (Tone::Caution, "!"),
+                    _ => (Tone::Good, "✓"),
+                };
+                text.put(tone, mark).put(Tone::Plain, format!(" {feature}: {}", outcome.summary()))
+            }
+            Notice::Note(note) => text.put(Tone::Faint, note),
+            Notice::Warning(warning) => text.put(Tone::Caution, "warning: ").put(Tone::Plain, warning),
+        };
+        self.aside(|| text.end().print_aside());
+    }
+
+    fn confirm(&self, question: &str) -> Option<bool> {
+        let ask = || {
+            Text::default().put(Tone::Strong, question).put(Tone::Plain, " [y/N] ").print_aside();
+            crate::process::interrupt::read_line()
+                .is_some_and(|answer| ["y", "yes"].contains(&answer.trim().to_lowercase().as_str()))
+        };
+        self.may_ask.then(|| self.aside(ask))
+    }
+}
+
+impl Drop for Progress {
+    fn drop(&mut self) {
+        self.lines().values().for_each(ProgressBar::finish_and_clear);
+    }
+}

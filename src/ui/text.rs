@@ -1,0 +1,137 @@
+//! Text for a terminal. Everything that goes in is made harmless, so no title, branch name or gate
+//! output can move the cursor or change colours.
+
+use std::borrow::Cow;
+use std::fmt::Write as _;
+use std::io::Write as _;
+
+use anstyle::{AnsiColor, Style};
+use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Tone {
+    #[default]
+    Plain,
+    Strong,
+    Faint,
+    Good,
+    Caution,
+    Bad,
+    Command,
+}
+
+impl Tone {
+    fn style(self) -> Style {
+        match self {
+            Tone::Plain => Style::new(),
+            Tone::Strong => Style::new().bold(),
+            Tone::Faint => Style::new().dimmed(),
+            Tone::Good => AnsiColor::Green.on_default(),
+            Tone::Caution => AnsiColor::Yellow.on_default(),
+            Tone::Bad => AnsiColor::Red.on_default().bold(),
+            Tone::Command => AnsiColor::Cyan.on_default(),
+        }
+    }
+}
+
+pub type Cell = (Tone, String);
+
+fn is_harmful(c: char) -> bool {
+    (c.is_control() && c != '\n' && c != '\t') || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+/// `text` with control and reordering characters spelt out.
+pub(super) fn harmless(text: &str) -> Cow<'_, str> {
+    if !text.contains(is_harmful) {
+        return text.into();
+    }
+    text.replace("\r\n", "\n")
+        .chars()
+        .map(|c| if is_harmful(c) { c.escape_default().to_string() } else { c.to_string() })
+        .collect()
+}
+
+pub(super) fn on_one_line(text: &str) -> String {
+    harmless(text).replace(['\n', '\t'], " ")
+}
+
+/// `text` cut to at most `width` columns.
+fn fitted(text: &str, width: usize) -> Cow<'_, str> {
+    if text.width() <= width {
+        return text.into();
+    }
+    let mut used = 1;
+    let fits = |c: &char| {
+        used += c.width().unwrap_or(0);
+        used <= width
+    };
+    text.chars().take_while(fits).chain(['…']).collect()
+}
+
+#[derive(Default)]
+pub struct Text(String);
+
+impl Text {
+    pub fn put(&mut self, tone: Tone, text: impl AsRef<str>) -> &mut Text {
+        let style = tone.style();
+        let _ = write!(self.0, "{style}{}{style:#}", harmless(text.as_ref()));
+        self
+    }
+
+    pub fn end(&mut self) -> &mut Text {
+        self.0.push('\n');
+        self
+    }
+
+    pub fn line(&mut self, text: impl AsRef<str>) -> &mut Text {
+        self.put(Tone::Plain, text).end()
+    }
+
+    /// The closing line that names the command to run next.
+    pub fn next(&mut self, command: Option<&String>) -> &mut Text {
+        match command {
+            Some(command) => self.put(Tone::Plain, "Next: ").put(Tone::Command, command).end(),
+            None => self,
+        }
+    }
+
+    /// Aligned columns. On a terminal the widest ones are cut until the rows fit.
+    pub fn table(&mut self, mut rows: Vec<Vec<Cell>>) -> &mut Text {
+        const GAP: usize = 2;
+        const NARROWEST: usize = 8;
+        let mut widths = vec![0; rows.iter().map(Vec::len).max().unwrap_or(0)];
+        for (column, (_, text)) in rows.iter_mut().flat_map(|row| row.iter_mut().enumerate()) {
+            *text = on_one_line(text);
+            widths[column] = widths[column].max(text.width());
+        }
+        if let Some((terminal_size::Width(room), _)) = terminal_size::terminal_size_of(std::io::stdout()) {
+            for _ in usize::from(room)..(widths.iter().map(|width| width + GAP).sum::<usize>()).saturating_sub(GAP) {
+                widths.iter_mut().filter(|width| **width > NARROWEST).max().into_iter().for_each(|widest| *widest -= 1);
+            }
+        }
+        for row in &rows {
+            let used = row.iter().rposition(|(_, text)| !text.is_empty()).map_or(0, |last| last + 1);
+            for (column, (tone, text)) in row[..used].iter().enumerate().filter(|(column, _)| widths[*column] > 0) {
+                let text = fitted(text, widths[column]);
+                self.put(*tone, &text);
+                if column + 1 < used {
+                    self.0.extend(std::iter::repeat_n(' ', widths[column] + GAP - text.width()));
+                }
+            }
+            self.end();
+        }
+        self
+    }
+
+    pub(super) fn print(&self) -> std::io::Result<()> {
+        // One write, where line buffering would make one for each line.
+        let mut buffer = anstream::AutoStream::new(Vec::new(), anstream::AutoStream::choice(&std::io::stdout()));
+        buffer.write_all(self.0.as_bytes())?;
+        std::io::stdout().write_all(&buffer.into_inner())
+    }
+
+    /// Prints to stderr. If nobody is reading that, the work goes on all the same.
+    pub(super) fn print_aside(&self) {
+        let _ = anstream::stderr().write_all(self.0.as_bytes());
+    }
+}

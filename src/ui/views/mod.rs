@@ -1,0 +1,10 @@
+//! Each report as text, grouped as the commands are.
+
+mod hold;
+mod look;
+mod recover;
+mod work;
+
+fn count(number: usize, thing: &str) -> String {
+    format!("{number} {thing}{}", if number == 1 { "" } else { "s" })
+}

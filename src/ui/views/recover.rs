@@ -1,0 +1,55 @@
+//! `checkpoint`, `diff`, `rollback` and `undo`.
+
+use crate::ops::recover::{Diff, Listing, Restored, Summary};
+use crate::ui::{Text, Tone, View};
+
+impl View for Summary {
+    fn text(&self, out: &mut Text) {
+        out.put(Tone::Plain, "Saved checkpoint ").put(Tone::Strong, &self.id).end();
+        for path in &self.skipped {
+            out.put(Tone::Caution, "warning: ")
+                .line(format!("{path} is not saved: it is larger than speckit.maxFileSize, or another repository"));
+        }
+        out.put(Tone::Plain, "To come back: ").put(Tone::Command, format!("git speckit rollback {}", self.id)).end();
+    }
+}
+
+impl View for Listing {
+    fn text(&self, out: &mut Text) {
+        let row = |saved: &Summary| {
+            vec![
+                (Tone::Strong, saved.id.clone()),
+                (Tone::Faint, format!("{} ago", saved.timestamp.age())),
+                (Tone::Plain, saved.label.clone()),
+            ]
+        };
+        match &self.checkpoints[..] {
+            [] => out.line("This worktree has no checkpoints.").next(Some(&"git speckit checkpoint".to_owned())),
+            all => out.table(all.iter().map(row).collect()),
+        };
+    }
+}
+
+impl View for Diff {
+    fn text(&self, out: &mut Text) {
+        out.put(Tone::Plain, &self.patch);
+    }
+}
+
+impl View for Restored {
+    fn text(&self, out: &mut Text) {
+        out.put(Tone::Plain, "Restored ").put(Tone::Strong, &self.id).line(format!(" ({})", self.label));
+        if self.head != self.previous_head {
+            out.line(format!("  HEAD moved from {} to {}", self.previous_head.short(), self.head.short()));
+        }
+        for file in &self.files {
+            out.put(Tone::Faint, format!("  {:9}", file.status)).line(&file.path);
+        }
+        for path in &self.left {
+            out.put(Tone::Caution, "warning: ")
+                .line(format!("{path} was not restored: an ignored file is in its place"));
+        }
+        out.line(format!("What was here is in {}", self.saved.r#ref));
+        out.put(Tone::Plain, "To bring it back: ").put(Tone::Command, "git speckit undo").end();
+    }
+}

@@ -1,0 +1,80 @@
+//! `step`, `run`, `land`, `complete`, `verify` and `demo`.
+
+use super::count;
+use crate::error::Failure;
+use crate::ops::run::Ending;
+use crate::ops::{demo, run, verify};
+use crate::store::GateOutcome;
+use crate::ui::{Text, Tone, View};
+
+impl View for run::Report {
+    fn text(&self, out: &mut Text) {
+        for passed_over in &self.passed_over {
+            out.put(Tone::Caution, "passed over ").line(format!("{}: {}", passed_over.feature, passed_over.reason));
+        }
+        if self.steps.len() > 1 {
+            out.put(Tone::Faint, format!("{}. In all: {}", count(self.steps.len(), "step"), self.cost)).end();
+        }
+        if self.stop.is_none() {
+            let subject =
+                self.milestone.as_ref().filter(|_| self.outcome == Ending::MilestoneComplete).or(self.feature.as_ref());
+            out.put(Tone::Strong, subject.map(|subject| format!("{subject}: ")).unwrap_or_default()).line(&self.reason);
+            out.next(self.next.as_ref());
+        }
+    }
+
+    fn failure(&self) -> Option<&Failure> {
+        self.stop.as_ref()
+    }
+
+    fn last_line(&self) -> Option<String> {
+        Some(match self.outcome {
+            Ending::StepComplete => format!("COMMAND_COMPLETE: speckit.{}", self.step?),
+            Ending::FeatureComplete => format!("FEATURE_COMPLETE: {}", self.feature.as_deref().unwrap_or("none")),
+            Ending::MilestoneComplete => "MILESTONE_COMPLETE".to_owned(),
+            _ => format!("WORKER_BLOCKED: {}", self.reason.lines().next().unwrap_or_default()),
+        })
+    }
+}
+
+impl View for verify::Report {
+    fn text(&self, out: &mut Text) {
+        let row = |gate: &crate::store::GateResult| {
+            let tone = if gate.result == GateOutcome::Failed { Tone::Bad } else { Tone::Good };
+            vec![
+                (tone, gate.to_string()),
+                (Tone::Faint, format!("{:.1}s", gate.seconds)),
+                (Tone::Plain, gate.command.clone()),
+            ]
+        };
+        out.table(self.gates.iter().map(row).collect());
+        if !self.output.is_empty() {
+            out.line(&self.output);
+        }
+        out.line(format!("{} is {}", self.commit.short(), if self.verified { "verified" } else { "not verified" }));
+    }
+
+    fn failure(&self) -> Option<&Failure> {
+        self.error.as_ref()
+    }
+}
+
+impl View for demo::Report {
+    fn text(&self, out: &mut Text) {
+        self.run.text(out);
+        out.end().line("The agent was scripted; the engine, the gate and the repository are real. Look around:");
+        let commands = [
+            (format!("cd {}", shell_words::quote(&self.repository)), ""),
+            ("git speckit log".to_owned(), "# every step, the crash and the failed gate too"),
+            ("git log --notes=speckit --branches".to_owned(), "# each commit with its proof"),
+            ("git speckit undo".to_owned(), "# take the landing back"),
+        ];
+        for (command, comment) in commands {
+            out.put(Tone::Command, format!("  {command:36}")).put(Tone::Faint, comment).end();
+        }
+    }
+
+    fn failure(&self) -> Option<&Failure> {
+        self.run.failure()
+    }
+}
