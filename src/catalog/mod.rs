@@ -67,8 +67,12 @@ impl Catalog<'_> {
         self.worktrees.iter().find(|worktree| Some(worktree.path.as_path()) == self.context.repo.root())
     }
 
+    /// A rebase detaches HEAD, but its worktree still owns the branch.
     pub fn worktree_on(&self, branch: &str) -> Option<&Worktree> {
-        self.worktrees.iter().find(|worktree| worktree.branch.as_deref() == Some(branch))
+        self.worktrees.iter().find(|worktree| match &worktree.branch {
+            Some(checked_out) => checked_out == branch,
+            None => self.context.repo.checkout(worktree).is_rebasing(branch),
+        })
     }
 
     /// The worktree that has the base branch checked out.

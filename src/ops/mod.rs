@@ -32,6 +32,11 @@ pub struct Acknowledgement {
 
 /// The worktree that the command runs in.
 fn here<'a>(catalog: &'a Catalog) -> Result<&'a Worktree> {
+    // Inside a worktree that has lost its `.git` file, git finds the checkout around it.
+    let folder = std::env::current_dir()?;
+    for worktree in catalog.worktrees.iter().filter(|worktree| folder.starts_with(&worktree.path)) {
+        catalog.context.repo.checkout(worktree).require_valid()?;
+    }
     match catalog.here() {
         Some(worktree) => Ok(worktree),
         None => fail!(

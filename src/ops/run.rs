@@ -10,7 +10,9 @@ use crate::catalog::{Context, Loaded, Selection, Target};
 use crate::error::{Exit, Failure};
 use crate::fail;
 use crate::files::Disk;
+use crate::git::Worktree;
 use crate::process::{self, interrupt};
+use crate::runner::transaction::Open;
 use crate::runner::{
     self, Notice, Observer, Options, Outcome, Runner, Session, blocked, command_for, interrupted, limit_reached,
 };
@@ -134,6 +136,16 @@ pub fn complete(context: &Context, observer: &dyn Observer, feature: Option<&str
     Ok(run(context, observer, &Request { target, max_iterations: 50, ..Request::default() }))
 }
 
+/// Refuses a merge or rebase that the user has under way. One inside an open step is recovery's to end.
+fn require_settled(context: &Context, worktree: Option<&Worktree>) -> Result<()> {
+    match worktree.filter(|worktree| context.repo.checkout(worktree).operation().is_some()) {
+        Some(worktree) if Open::find(context, worktree)?.is_none() => {
+            context.repo.checkout(worktree).require_no_operation()
+        }
+        _ => Ok(()),
+    }
+}
+
 struct Run<'a> {
     request: &'a Request,
     report: Report,
@@ -145,6 +157,7 @@ impl Run<'_> {
     fn all(&mut self, context: &Context, observer: &dyn Observer) -> Result<()> {
         interrupt::install();
         let (request, catalog) = (self.request, context.catalog()?);
+        require_settled(context, catalog.here())?;
         let mut runner = Runner::new(context, observer, request.options.clone());
         let selection = match &request.describe {
             Some(description) => Selection::One(runner::create::create(&runner, description)?),
@@ -259,6 +272,7 @@ impl Run<'_> {
         let (context, catalog) = (runner.context, runner.context.catalog()?);
         self.report.feature = Some(folder.id.clone());
         let loaded = catalog.load(folder)?;
+        require_settled(context, loaded.place.worktree.as_ref().filter(|_| !loaded.feature.merged))?;
         match loaded.decide(context)? {
             Decision::Done => return self.take(runner, folder, runner::note_merged(context, &loaded)?),
             // With a worktree, edits made elsewhere since may have ended the wait.

@@ -3,5 +3,12 @@
 mod agent_clis;
 mod corpus;
 mod corpus_specs;
+mod crashes;
 mod forge_clis;
+mod gates;
+mod landing;
+mod look;
+mod recovery;
+mod steps;
 mod support;
+mod user_changes;

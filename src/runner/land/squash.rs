@@ -117,12 +117,7 @@ impl Session<'_> {
         if let Some(checkout) = self.context.catalog()?.base_checkout() {
             return self.advance_checkout(feature, checkout, commit);
         }
-        // A rebase detaches HEAD, but still owns its branch.
-        for worktree in repo.worktrees()?.iter().filter(|worktree| worktree.is_valid() && worktree.branch.is_none()) {
-            if repo.checkout(worktree).is_rebasing(&self.context.base) {
-                repo.checkout(worktree).require_no_operation()?;
-            }
-        }
+
         let now = self.snapshot(None)?;
         self.write(|transaction| {
             if old.map_or(Ok(false), |old| repo.is_ancestor(old, commit).map(|is| !is))?

@@ -61,12 +61,7 @@ pub(super) fn check(evidence: &Evidence, ruling: &mut Ruling) -> Result<()> {
         _ => None,
     };
     ruling.problems.extend(problem);
-    for name in [layout.spec_file(), layout.plan_file()] {
-        let path = evidence.file(name);
-        if evidence.touched.contains(&path) && evidence.after.read(&path)?.is_none() {
-            ruling.problems.push(format!("it deleted {path}"));
-        }
-    }
+
     Ok(())
 }
 

@@ -10,7 +10,7 @@ use anyhow::Result;
 use serde_json::{Map, Value};
 
 use super::steps::{Writes, profile};
-use super::{Docs, JOURNAL, REVIEW, TASKS};
+use super::{ANALYSIS, Docs, JOURNAL, REVIEW, TASKS};
 use crate::config::TEAM_FILE;
 use crate::files::Files;
 use crate::git::is_under;
@@ -103,6 +103,12 @@ pub fn judge(evidence: &Evidence) -> Result<Ruling> {
         ruling.problems.push(format!("it left a file that cannot be read: {error:#}"));
         ruling.put_back.extend(evidence.touched.iter().filter(|path| is_under(path, &evidence.folder.path)).cloned());
         return Ok(ruling);
+    }
+    for path in evidence.touched.iter().filter(|path| is_under(path, &evidence.folder.path) && path.ends_with(".md")) {
+        if *path != evidence.file(ANALYSIS) && evidence.after.read(path)?.is_none() {
+            ruling.problems.push(format!("it deleted {path}"));
+            ruling.put_back.push(path.clone());
+        }
     }
     if goal != Step::Resolve {
         ticks::check(evidence, &mut ruling)?;

@@ -1,0 +1,137 @@
+//! `checkpoint`, `diff`, `rollback` and `undo`.
+
+use crate::support::sandbox::{FEATURE, Sandbox};
+
+/// HEAD, the index, and every file's kind, permissions and content.
+fn state(sandbox: &Sandbox) -> String {
+    sandbox.sh("git status --porcelain=v2 -b -uall; git ls-files -s
+                find . -name .git -prune -o ! -type d -print | sort | while IFS= read -r path; do
+                  echo \"$path $(ls -ld \"$path\" | cut -c1-10) $(readlink \"$path\" || cksum <\"$path\")\"
+                done")
+}
+
+#[test]
+fn rollback_and_undo_restore_everything_exactly() {
+    let sandbox = Sandbox::feature();
+    sandbox.sh("echo staged >>a.txt; git add a.txt; echo unstaged >>a.txt; chmod +x check.sh; ln -s a.txt link; echo key >'se cret'; chmod 600 'se cret'
+                git rm -q specs/001-notes/plan.md; echo soon >soon; git add -N soon; printf x >\"$(printf 'bad\\377')\" || true; echo ignored >app.log");
+    let saved = state(&sandbox);
+    let id = sandbox.json("checkpoint")["id"].as_str().unwrap().to_owned();
+    assert_eq!(state(&sandbox), saved);
+
+    sandbox.sh("git add -A; git commit -qm later; git switch -qc side; rm link a.txt bad*; mkdir a.txt; echo x >a.txt/inner; chmod 644 check.sh 'se cret'
+                rm -r specs; echo file >specs; git add specs");
+    let later = state(&sandbox);
+    sandbox.speckit("diff").ok().says("+++ b/a.txt/inner");
+    sandbox.speckit(&format!("rollback {}", &id[..6])).ok();
+    assert_eq!(state(&sandbox), saved);
+    assert_eq!(sandbox.speckit("diff").ok().stdout, "");
+    sandbox.speckit("undo").ok();
+    assert_eq!(state(&sandbox), later);
+    assert_eq!(sandbox.sh("git log -1 --format=%s main"), "later");
+    sandbox.speckit("undo").ok();
+    assert_eq!(state(&sandbox), saved);
+}
+
+#[test]
+fn rollback_restores_any_tree() {
+    let mut random = fastrand::Rng::with_seed(7);
+    let sandbox = Sandbox::feature();
+    let mut scramble = || {
+        for _ in 0..8 {
+            let path = ["a.txt", "b", "b/c", "b/c/d", "-e", "specs", "é f"][random.usize(..7)];
+            let clear = format!("rm -rf ./'{path}'; mkdir -p \"$(dirname ./'{path}')\"");
+            let action = match random.usize(..8) {
+                0 | 1 => format!("{clear}; echo {} >./'{path}'", random.u8(..)),
+                2 => format!("{clear}; ln -s nowhere ./'{path}'"),
+                3 => format!("rm -rf ./'{path}'"),
+                4 => format!("[ ! -f ./'{path}' ] || chmod +x ./'{path}'"),
+                5 | 6 => format!("git add -A -- ./'{path}'"),
+                _ => "git commit -qm random".to_owned(),
+            };
+            sandbox.sh(&format!("({action}) >/dev/null 2>&1 || true"));
+        }
+    };
+    for _ in 0..12 {
+        scramble();
+        let saved = state(&sandbox);
+        sandbox.speckit("checkpoint").ok();
+        scramble();
+        let later = state(&sandbox);
+        sandbox.speckit("rollback").ok();
+        assert_eq!(state(&sandbox), saved);
+        sandbox.speckit("undo").ok();
+        assert_eq!(state(&sandbox), later);
+    }
+}
+
+#[test]
+fn ignored_and_huge_files_are_never_touched() {
+    let sandbox = Sandbox::feature();
+    sandbox.set("maxFileSize", "1k");
+    sandbox.write("old.log", "before");
+    sandbox.write("huge.bin", [1; 2000]);
+    sandbox.write("notes.txt", "before");
+    sandbox.speckit("checkpoint").ok().says("huge.bin is not saved");
+    sandbox.sh("echo after >old.log; echo notes.txt >.gitignore; echo after >notes.txt; echo small >huge.bin");
+    sandbox.write("new.bin", [2; 2000]);
+    sandbox.speckit("rollback").ok();
+    assert_eq!(sandbox.sh("cat old.log huge.bin notes.txt; test -s new.bin"), "after\nsmall\nbefore");
+    sandbox.speckit("undo").ok();
+    assert_eq!(sandbox.sh("cat old.log notes.txt"), "after\nafter");
+}
+
+#[test]
+fn a_file_that_only_a_later_gitignore_hides_is_left_alone() {
+    let sandbox = Sandbox::feature();
+    sandbox.speckit("checkpoint").ok();
+    sandbox.sh("echo cache >>.gitignore; echo precious >cache");
+    sandbox.speckit("rollback").ok();
+    sandbox.speckit("undo").ok();
+    assert_eq!(sandbox.read("cache"), "precious\n");
+}
+
+#[test]
+fn line_endings_come_back_as_they_were_on_disk() {
+    let sandbox = Sandbox::feature();
+    sandbox.sh("git config core.autocrlf input");
+    sandbox.write("a.txt", "one\r\ntwo\n");
+    sandbox.speckit("checkpoint").ok();
+    sandbox.write("a.txt", "one\ntwo\n");
+    sandbox.speckit("rollback").ok();
+    assert_eq!(sandbox.read("a.txt"), "one\r\ntwo\n");
+}
+
+#[test]
+fn undo_takes_back_a_step_and_saves_what_was_written_since() {
+    let sandbox = Sandbox::feature();
+    let worktree = sandbox.worktree(FEATURE);
+    sandbox.speckit("undo").exits(1).says("nothing_to_undo");
+    sandbox.speckit("step").ok();
+    sandbox.speckit("undo").exits(1).says(&format!("git -C {} speckit undo", worktree.display()));
+    sandbox.sh_in(&worktree, "echo mine >mine.txt");
+    sandbox.speckit_in(&worktree, "undo").ok();
+    assert_eq!(sandbox.json("next")["tasks"][0], "T001");
+    assert_eq!(sandbox.sh_in(&worktree, "git status --porcelain; git rev-list --count main.."), "0");
+
+    sandbox.sh("git reflog expire --expire=now --all; git gc -q --prune=now");
+    sandbox.speckit_in(&worktree, "undo").ok();
+    assert_eq!(
+        (sandbox.read(worktree.join("mine.txt")), &sandbox.status(FEATURE)["verified"]),
+        ("mine\n".into(), &true.into())
+    );
+}
+
+#[test]
+fn plain_git_can_restore_a_checkpoint() {
+    let sandbox = Sandbox::feature();
+    sandbox.sh("echo mine >>a.txt; echo new >new.txt");
+    let name = sandbox.json("checkpoint -m 'by hand'")["ref"].as_str().unwrap().to_owned();
+    sandbox.speckit("checkpoint --list").ok().says("by hand");
+    assert_eq!(
+        sandbox.sh(&format!(
+            "git reset -q --hard; git clean -qf; git restore --source {name} .; tail -1 a.txt; cat new.txt"
+        )),
+        "mine\nnew"
+    );
+}
