@@ -62,6 +62,16 @@ impl Redactor {
         }
         clean + &text[done..]
     }
+
+    /// Redacts every string inside `value`.
+    pub fn apply_within(&self, value: &mut serde_json::Value) {
+        match value {
+            serde_json::Value::String(text) => *text = self.apply(text),
+            serde_json::Value::Array(items) => items.iter_mut().for_each(|item| self.apply_within(item)),
+            serde_json::Value::Object(fields) => fields.values_mut().for_each(|field| self.apply_within(field)),
+            _ => {}
+        }
+    }
 }
 
 /// The values in a `.env` file that are worth hiding: those with a secret-looking name, and those

@@ -287,7 +287,7 @@ impl Session<'_> {
         Ok(None)
     }
 
-    /// The reply's data, on top of what earlier attempts at the same work reported.
+    /// The reply without secrets, its data on top of what earlier attempts at the same work reported.
     pub fn read_reply(&self, feature: &Feature, open: &Open, text: String) -> Answer {
         let work = &open.attempt.work;
         let setback =
@@ -297,7 +297,9 @@ impl Session<'_> {
             Ok(found) => data.extend(found.unwrap_or_default()),
             Err(why) => self.runner.warn(format!("the JSON that ends the agent's reply is ignored: {why}")),
         }
-        Answer { text, data, cost: Cost::default() }
+        let redactor = self.redactor();
+        data.values_mut().for_each(|value| redactor.apply_within(value));
+        Answer { text: redactor.apply(&text), data, cost: Cost::default() }
     }
 
     fn agent_environment(&self, open: &Open) -> Result<Vec<(String, OsString)>> {

@@ -8,7 +8,7 @@ use super::bookkeeping::Edits;
 use super::{Answer, Open, guards, is_gated, message};
 use crate::catalog::code_change;
 use crate::git::{Change, CommitOutcome, Oid, Snapshot};
-use crate::project::excerpt;
+use crate::project::{excerpt, is_lockfile};
 use crate::runner::gates::{self, Checked, EXCERPT_LIMIT};
 use crate::runner::{Session, blocked};
 use crate::spec::text::fingerprint;
@@ -73,18 +73,21 @@ impl Session<'_> {
         edits: &mut Edits,
     ) -> Result<Verdict> {
         if open.attempt.work.step == Step::Analyze {
-            let report = self.redactor().apply(answer.text.trim());
+            let report = answer.text.trim();
             self.edit(edits, &self.file(ANALYSIS), |own| {
-                Ok(if own.is_empty() && !report.is_empty() { (report + "\n").into() } else { own })
+                Ok(if own.is_empty() && !report.is_empty() { format!("{report}\n").into() } else { own })
             })?;
         }
         let mut now = self.snapshot(Some(open.before()))?;
         let (mut baseline, mut left) = (open.attempt.baseline.0, now.work);
         match &open.attempt.answered {
-            // Whatever changed after the agent ended is the user's.
+            // What changed after the agent ended is the user's, unless we or the gates wrote it.
             Some((_, Id(answered))) => {
-                let then = Snapshot { work: now.work, ..open.before().clone() };
-                baseline = self.baseline(&then, Some(Kept { head_tree: then.head_tree, baseline, work: *answered }))?;
+                let (repo, then) = (&self.context.repo, Snapshot { work: now.work, ..open.before().clone() });
+                let later = repo.diff(*answered, now.work)?;
+                let ours = later.iter().filter(|it| it.path == rules::PROGRESS_TABLE || is_lockfile(&it.name()));
+                let kept = Kept { head_tree: then.head_tree, baseline, work: repo.apply(*answered, ours)? };
+                baseline = self.baseline(&then, Some(kept))?;
                 left = *answered;
             }
             None if answer.cost.agent_calls > 0 => {
@@ -300,13 +303,13 @@ impl Session<'_> {
             cost: answer.cost,
             verified: GateResult::prove(&checked.results),
             gates: checked.results,
-            summary: redactor.apply(&message::summary(answer)),
+            summary: message::summary(answer),
             created: listed(|change| change.before.is_none()),
             changed: listed(|change| change.before.is_some() && change.after.is_some()),
             deleted: listed(|change| change.after.is_none()),
-            no_change: ruling.no_change.map(|why| redactor.apply(&why)),
-            proposals: proposals.take(20).map(|text| redactor.apply(text)).collect(),
-            needs_person: ruling.needs_person.into_iter().map(|(key, why)| (key, redactor.apply(&why))).collect(),
+            no_change: ruling.no_change,
+            proposals: proposals.take(20).map(str::to_owned).collect(),
+            needs_person: ruling.needs_person,
             spec: docs.spec_fingerprint(),
             ticks: docs.ticks_fingerprint(),
             code: is_review

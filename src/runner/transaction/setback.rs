@@ -60,8 +60,7 @@ impl Session<'_> {
             ));
         }
 
-        let redactor = self.redactor();
-        let reason = redactor.apply(&refusal.reason);
+        let reason = self.redactor().apply(&refusal.reason);
         let happened = if is_skipped {
             let is_review = attempt.work.step == Step::Review;
             let code = is_review
@@ -89,7 +88,7 @@ impl Session<'_> {
                 rolled_back: !keep,
                 saved,
                 ticked: if keep { refusal.ticked } else { Vec::new() },
-                reply: serde_json::from_str(&redactor.apply(&serde_json::to_string(&reply)?)).unwrap_or_default(),
+                reply,
             }))
         };
         let hold = self.settings_hold(open)?;

@@ -115,7 +115,8 @@ pub fn usage(line: &Value) -> Usage {
 }
 
 fn is_logged_out(agent: &Agent, cwd: &Path) -> bool {
-    if agent.variable("ANTHROPIC_BASE_URL").is_some() {
+    // A gateway's credentials can be in these, where the check does not see them.
+    if agent.variable("ANTHROPIC_CUSTOM_HEADERS").is_some() {
         return false;
     }
     // A version without this command rejects the option, instead of sending the words to the model.

@@ -1,0 +1,131 @@
+//! Landing through the real `gh` and `glab`, against a loopback forge.
+
+use git_speckit::forge::{Method, Review};
+
+use crate::support::forge::{Ci, ForgeServer, Kind};
+use crate::support::outside::program;
+use crate::support::sandbox::{FEATURE, Sandbox};
+
+/// Gives the sandbox a remote on a forge whose checks pass.
+pub fn add_forge(sandbox: &mut Sandbox, kind: Kind) -> Option<ForgeServer> {
+    program(kind.program())?;
+    let forge = ForgeServer::start(kind, &sandbox.add_remote());
+    sandbox.sh("git -C ../remote.git config receive.denyNonFastForwards true");
+    sandbox.env.extend(forge.configure(&sandbox.root.join("home")));
+    sandbox.set("checkGrace", "1s");
+    forge.set_checks(Ci::Passed);
+    Some(forge)
+}
+
+/// Runs `test` on each forge, with a feature that is finished and has changed a.txt.
+fn on_each_forge(test: impl Fn(&Sandbox, &ForgeServer)) {
+    for kind in [Kind::GitHub, Kind::GitLab] {
+        let mut sandbox = Sandbox::feature();
+        let Some(forge) = add_forge(&mut sandbox, kind) else { continue };
+        sandbox.agent("build; replace a.txt s/^one/feature/");
+        sandbox.speckit("run --land none").ok();
+        test(&sandbox, &forge);
+    }
+}
+
+fn remote_main(sandbox: &Sandbox) -> String {
+    sandbox.sh("git -C ../remote.git show main:a.txt | head -1")
+}
+
+#[test]
+fn nothing_is_pushed_until_asked_and_then_the_checked_head_is_merged() {
+    on_each_forge(|sandbox, forge| {
+        sandbox.speckit("run").exits(3).says("git speckit land 001-notes");
+        assert_eq!(sandbox.sh("git ls-remote --refs origin | wc -l").trim(), "1");
+
+        forge.set_check_sequence(&[Ci::None, Ci::Pending, Ci::Passed]);
+        sandbox.set("checkGrace", "1m");
+        sandbox.speckit("land").ok().ends_with("FEATURE_COMPLETE: 001-notes");
+        let body = &forge.pulls()[0].body;
+        assert!(body.contains("specs/001-notes/spec.md") && body.contains("test passed"), "{body}");
+        assert_eq!(sandbox.sh("git -C ../remote.git rev-list --count main; head -1 a.txt"), "3\nfeature");
+        assert_eq!(sandbox.status(FEATURE)["verified"], true);
+    });
+}
+
+#[test]
+fn each_obstacle_blocks_with_its_own_reason_and_the_next_step_looks_again() {
+    on_each_forge(|sandbox, forge| {
+        sandbox.set("land", "pr");
+        sandbox.set("checkTimeout", "1s");
+        let obstacles = [
+            (Ci::Failed, Review::NotRequired, "has failing checks"),
+            (Ci::Cancelled, Review::NotRequired, "has failing checks"),
+            (Ci::Pending, Review::NotRequired, "has pending checks"),
+            (Ci::Passed, Review::ChangesRequested, "has changes requested"),
+            (Ci::Passed, Review::Awaited, "awaits review"),
+        ];
+        for (checks, review, reason) in obstacles {
+            forge.set_checks(checks);
+            forge.set_review(review);
+            sandbox.speckit("step").exits(3).says(reason);
+            assert!(sandbox.status(FEATURE)["reason"].as_str().unwrap().contains(reason));
+            assert_eq!(remote_main(sandbox), "one");
+        }
+        forge.set_review(Review::Approved);
+        sandbox.speckit("step").ok();
+        assert_eq!((remote_main(sandbox), forge.pulls().len(), sandbox.calls().len()), ("feature".into(), 1, 2));
+    });
+}
+
+#[test]
+fn no_checks_are_green_only_where_there_is_no_ci() {
+    on_each_forge(|sandbox, forge| {
+        let worktree = sandbox.worktree(FEATURE);
+        forge.set_checks(Ci::None);
+        sandbox.set("checkTimeout", "2s");
+        sandbox.sh_in(&worktree, "echo 'test: {}' >.gitlab-ci.yml; git add -A; git commit -qm ci");
+        sandbox.speckit("land").exits(3).says("no checks reported yet");
+        sandbox.sh_in(&worktree, "git revert --no-edit HEAD");
+        sandbox.speckit("land").ok();
+    });
+}
+
+#[test]
+fn a_queued_merge_is_not_done_and_a_later_commit_is_checked_again() {
+    on_each_forge(|sandbox, forge| {
+        forge.set_merge_queue(true);
+        sandbox.speckit("land").exits(3).says("waiting for merge");
+        assert_ne!(sandbox.status(FEATURE)["state"], "done");
+        let pushed = sandbox.sh("git ls-remote origin feature/001-notes");
+        sandbox.sh_in(&sandbox.worktree(FEATURE), "echo no >broken; git add broken; git commit -qm broken");
+        sandbox.speckit("land").exits(1).says("the gate test fails");
+        assert_eq!(sandbox.sh("git ls-remote origin feature/001-notes"), pushed);
+    });
+}
+
+#[test]
+fn a_pull_request_merged_by_hand_completes_the_feature_and_a_closed_one_blocks() {
+    for merges in [true, false] {
+        on_each_forge(|sandbox, forge| {
+            forge.set_review(Review::Awaited);
+            sandbox.speckit("land").exits(3);
+            if merges {
+                forge.merge(1, Method::Merge);
+                sandbox.speckit("step").ok().ends_with("FEATURE_COMPLETE: 001-notes");
+            } else {
+                forge.close(1);
+                sandbox.speckit("step").exits(3).says("closed without merging");
+            }
+        });
+    }
+}
+
+#[test]
+fn a_conflicting_base_is_merged_in_with_a_resolve_step_and_fresh_gates() {
+    on_each_forge(|sandbox, forge| {
+        forge.set_review(Review::Awaited);
+        sandbox.speckit("land").exits(3);
+        sandbox.sh("git clone -q ../remote.git ../other; cd ../other; sed s/^one/other/ a.txt >t; mv t a.txt; git commit -qam other; git push -q");
+        forge.set_review(Review::Approved);
+        sandbox.agent(r#"git show HEAD:a.txt | sed s/^feature/both/ >a.txt; [ $SPECKIT_ATTEMPT = 2 ] || touch broken"#);
+        sandbox.speckit("run").ok().says("the gate test failed");
+        assert_eq!(sandbox.calls()[2..], ["resolve", "resolve"]);
+        assert_eq!(remote_main(sandbox), "both");
+    });
+}
