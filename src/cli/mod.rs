@@ -18,6 +18,7 @@ mod run;
 mod shared;
 mod status;
 mod step;
+mod sync;
 mod tasks;
 mod unblock;
 mod undo;
@@ -102,6 +103,8 @@ commands! {
     Block block,
     /// Let a blocked feature or task go on
     Unblock unblock,
+    /// Share claims, events and notes through a remote
+    Sync sync,
     /// Save HEAD, the index and all files that are not ignored
     Checkpoint checkpoint,
     /// Show what has changed since a checkpoint
@@ -131,7 +134,13 @@ pub fn main() -> Exit {
         }
         cli.command.unwrap_or(Command::Status(Default::default())).run(&ui)
     };
-    run().unwrap_or_else(|error| ui.fail(&error))
+    let exit = run().unwrap_or_else(|error| ui.fail(&error));
+    if crate::store::take_has_written()
+        && let Ok(context) = open(&[])
+    {
+        crate::ops::sync::after_writing(&context, &ui.progress(false));
+    }
+    exit
 }
 
 fn refuse_usage(error: &clap::Error) -> Exit {

@@ -91,6 +91,16 @@ impl Git {
         let job = Job { command: self.command, stdin: &self.stdin, timeout, mark };
         process::collect_leaving_children(job, OUTPUT_LIMIT)
     }
+
+    /// After an interrupt it still gets a few seconds, in which a run gives its claim back.
+    pub fn run_on_network(self, timeout: Duration) -> Result<(End, String)> {
+        const LAST_WORD: Duration = Duration::from_secs(5);
+        let mark = format!("remote-{:016x}", fastrand::u64(..));
+        if !process::interrupt::requested() {
+            return self.run_within(timeout, &mark);
+        }
+        process::interrupt::ignoring(|| self.run_within(timeout.min(LAST_WORD), &mark))
+    }
 }
 
 impl Repo {

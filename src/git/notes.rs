@@ -26,10 +26,29 @@ impl Repo {
 
     /// A notes commit after `tip` in which `object` has this note.
     pub fn with_note(&self, tip: Option<Oid>, object: Oid, text: &str) -> Result<Oid> {
-        let tree = tip.map_or(Ok(self.empty_tree()), |tip| self.tree_of(tip))?;
-        let note = Leaf { kind: LeafKind::File, id: self.write_blob(text.as_bytes())? };
-        let paths = paths(object);
-        let edits = paths.iter().map(|path| path.as_bytes().as_bstr()).zip([Some(note), None, None]);
-        self.write_commit(self.edit_tree(tree, edits)?, tip.as_slice(), "Notes added by git speckit\n")
+        self.with_notes(tip.as_slice(), &[(object, text.to_owned())])
+    }
+
+    /// A notes commit with the notes of its first parent, and these in place of its own.
+    pub fn with_notes(&self, parents: &[Oid], notes: &[(Oid, String)]) -> Result<Oid> {
+        let mut edits = Vec::new();
+        for (object, text) in notes {
+            let note = Leaf { kind: LeafKind::File, id: self.write_blob(text.as_bytes())? };
+            edits.extend(paths(*object).into_iter().zip([Some(note), None, None]));
+        }
+        let edits = edits.iter().map(|(path, note)| (path.as_bytes().as_bstr(), *note));
+        let tree = self.edit_tree(self.notes_tree(parents.first().copied())?, edits)?;
+        self.write_commit(tree, parents, "Notes added by git speckit\n")
+    }
+
+    /// The objects whose notes were added or changed from `earlier` to `tip`.
+    pub fn noted_since(&self, earlier: Option<Oid>, tip: Oid) -> Result<Vec<Oid>> {
+        let changes = self.diff(self.notes_tree(earlier)?, self.tree_of(tip)?)?;
+        let written = changes.iter().filter(|change| change.after.is_some());
+        Ok(written.filter_map(|change| Oid::from_hex(&change.path.replace("/", "")).ok()).collect())
+    }
+
+    fn notes_tree(&self, tip: Option<Oid>) -> Result<Oid> {
+        tip.map_or(Ok(self.empty_tree()), |tip| self.tree_of(tip))
     }
 }

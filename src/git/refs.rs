@@ -85,6 +85,21 @@ impl Repo {
         Ok(found)
     }
 
+    /// A text that differs whenever a ref directly under one of `prefixes` has changed. None while a
+    /// change is so recent that the file system's clock could hide another.
+    pub fn refs_stamp(&self, prefixes: &[String]) -> Option<String> {
+        let mut stamp = String::new();
+        for name in prefixes.iter().map(String::as_str).chain(["packed-refs", "reftable"]) {
+            let modified = self.common_dir.join(name).metadata().and_then(|file| file.modified()).ok();
+            if let Some(time) = modified {
+                let is_coarse = time.duration_since(std::time::UNIX_EPOCH).ok()?.subsec_nanos() == 0;
+                time.elapsed().ok().filter(|age| age.as_millis() > if is_coarse { 2000 } else { 50 })?;
+            }
+            write!(stamp, "{modified:?}").ok()?;
+        }
+        Some(stamp)
+    }
+
     /// Applies all edits or none. The objects that they need are made durable first.
     pub fn update_refs(&self, edits: &[RefEdit], reason: &str) -> Result<()> {
         if edits.is_empty() {

@@ -24,18 +24,41 @@ impl Repo {
     }
 
     pub fn fetch(&self, remote: &str, refspecs: &[String], timeout: Duration) -> Result<()> {
-        let options = ["fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--"];
-        let (end, output) = self.git(&options).arg(remote).args(refspecs).run_within(timeout, &mark())?;
+        self.fetch_with(&[], remote, refspecs, timeout)
+    }
+
+    /// Makes the refs that `refspecs` fetch into an exact copy of the remote's. Git's own
+    /// remote-tracking branches move along, and none of those is deleted.
+    pub fn mirror(&self, remote: &str, refspecs: &[String], timeout: Duration) -> Result<()> {
+        let tracking = format!("--refmap=+refs/heads/*:refs/remotes/{remote}/*");
+        self.fetch_with(&["--prune", "--no-prune-tags", &tracking], remote, refspecs, timeout)
+    }
+
+    fn fetch_with(&self, options: &[&str], remote: &str, refspecs: &[String], timeout: Duration) -> Result<()> {
+        let fetch = self.git(&["fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules"]);
+        let (end, output) = fetch.args(options).arg("--").arg(remote).args(refspecs).run_on_network(timeout)?;
         check("fetch from", remote, end, &output, timeout)
     }
 
     /// Pushes all of `refspecs` or none. Fails with `push_rejected` when the remote has moved on.
     pub fn push(&self, remote: &str, refspecs: &[String], timeout: Duration) -> Result<()> {
+        self.push_with_hooks(remote, refspecs, timeout, true)
+    }
+
+    pub fn push_with_hooks(&self, remote: &str, refspecs: &[String], timeout: Duration, hooks: bool) -> Result<()> {
         self.flush_objects()?;
-        let push =
-            self.git(&["push", "--porcelain", "--no-follow-tags"]).args((refspecs.len() > 1).then_some("--atomic"));
-        let (end, output) = push.arg("--").arg(remote).args(refspecs).run_within(timeout, &mark())?;
-        let moved_on = ["(fetch first)", "(non-fast-forward)", "failed to update ref", "cannot lock ref"];
+        let push = self.git(&["push", "--porcelain", "--no-follow-tags"]).args((!hooks).then_some("--no-verify"));
+        let push = push.args((refspecs.len() > 1).then_some("--atomic")).arg("--").arg(remote).args(refspecs);
+        let (end, output) = push.run_on_network(timeout)?;
+        let moved_on = [
+            "(fetch first)",
+            "(non-fast-forward)",
+            "(atomic transaction failed)",
+            "(incorrect old value provided)",
+            "(reference already exists)",
+            "failed to update ref",
+            "cannot lock ref",
+        ];
         if !matches!(end, End::Exited(0)) && moved_on.iter().any(|sign| output.contains(sign)) {
             fail!(
                 "push_rejected",
@@ -47,14 +70,11 @@ impl Repo {
     }
 }
 
-fn mark() -> String {
-    format!("remote-{:016x}", fastrand::u64(..))
-}
-
 fn check(action: &str, remote: &str, end: End, output: &str, timeout: Duration) -> Result<()> {
     let cause = match end {
         End::Exited(0) => return Ok(()),
         End::TimedOut => format!("no answer in {}", humantime::format_duration(timeout)),
+        End::Interrupted => "interrupted".to_owned(),
         _ => output.trim().to_owned(),
     };
     fail!(

@@ -9,6 +9,7 @@ pub mod next;
 pub mod recover;
 pub mod run;
 pub mod status;
+pub mod sync;
 pub mod tasks;
 pub mod verify;
 

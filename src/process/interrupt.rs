@@ -6,6 +6,10 @@ use std::time::Duration;
 static REQUESTED: Mutex<bool> = Mutex::new(false);
 static CHANGED: Condvar = Condvar::new();
 
+thread_local! {
+    static IS_IGNORED: std::cell::Cell<bool> = const { std::cell::Cell::new(false) };
+}
+
 /// From here on the signals no longer end the process. Starts a thread, the first time only.
 pub fn install() {
     static ONCE: Once = Once::new();
@@ -20,8 +24,16 @@ pub fn install() {
     });
 }
 
+/// Runs `work`, on this thread, as if no interrupt had come.
+pub fn ignoring<T>(work: impl FnOnce() -> T) -> T {
+    let earlier = IS_IGNORED.replace(true);
+    let result = work();
+    IS_IGNORED.set(earlier);
+    result
+}
+
 pub fn requested() -> bool {
-    *REQUESTED.lock().unwrap_or_else(PoisonError::into_inner)
+    !IS_IGNORED.get() && *REQUESTED.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// Waits for `duration`. False when an interrupt cut that short.

@@ -1,11 +1,13 @@
 //! Carrying out decisions: the step transaction, the loop around it, gates and landing.
 
 pub mod agent;
+pub mod catch_up;
 pub mod create;
 pub mod gates;
 mod land;
 pub mod prompt;
 mod session;
+pub mod sharing;
 mod step;
 pub mod transaction;
 pub mod workspace;

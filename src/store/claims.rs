@@ -9,7 +9,7 @@ use std::time::Duration;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use super::names::{CLAIMS, claims_ref, key, local_ref};
+use super::names::{CLAIMS, NUMBERS, claims_ref, key, local_ref};
 use super::{Store, TaskRef, Timestamp, Transaction, record};
 use crate::error::{Exit, Failure};
 use crate::git::{Oid, Worktree};
@@ -78,7 +78,7 @@ impl Store<'_> {
         self.claims_at(self.repo.find_ref(&name)?, &name)
     }
 
-    fn claims_at(&self, tip: Option<Oid>, name: &str) -> Result<Claims> {
+    pub(super) fn claims_at(&self, tip: Option<Oid>, name: &str) -> Result<Claims> {
         tip.map_or(Ok(Claims::default()), |tip| Ok(record::read(self.repo, tip, name)?.1))
     }
 
@@ -119,9 +119,14 @@ impl Transaction<'_> {
         Ok(Claims { feature: feature.to_owned(), ..self.store.claims_at(tip, &name)? })
     }
 
-    fn put_claims(&mut self, claims: &Claims, subject: &str) -> Result<()> {
+    pub(super) fn put_claims(&mut self, claims: &Claims, subject: &str) -> Result<()> {
         let (repo, name) = (self.store.repo, claims_ref(&claims.feature));
         let commit = record::write(repo, repo.empty_tree(), self.get(&name)?.as_slice(), subject, claims)?;
+        self.point_claims(claims, commit)
+    }
+
+    /// Makes `commit`, which holds `claims`, the feature's record.
+    pub(super) fn point_claims(&mut self, claims: &Claims, commit: Oid) -> Result<()> {
         let clone = self.store.clone_id();
         for (record, tip) in [(&self.claims(&claims.feature)?, None), (claims, Some(commit))] {
             let local = record.claims.iter().filter(|claim| claim.holder.clone == clone);
@@ -129,7 +134,21 @@ impl Transaction<'_> {
                 self.set(&(held_by(worktree) + &key(&claims.feature)), tip)?;
             }
         }
-        self.set(&name, Some(commit))
+        self.set(&claims_ref(&claims.feature), Some(commit))
+    }
+
+    /// Lets only one of the clones that number a feature at the same moment do so.
+    pub fn take_turn_at_numbering(&mut self) -> Result<()> {
+        let claims = self.claims(NUMBERS)?;
+        self.put_claims(&claims, &format!("numbered a feature ({})", super::new_id()))
+    }
+
+    /// Ends the leases of other clones' claims that are in the way of this one, so it can take them over.
+    pub fn end_leases_elsewhere(&mut self, feature: &str, task_key: Option<&str>) -> Result<()> {
+        let (mut claims, clone) = (self.claims(feature)?, self.store.clone_id());
+        let theirs = claims.claims.iter_mut().filter(|claim| claim.holder.clone != clone && claim.excludes(task_key));
+        theirs.for_each(|claim| claim.expires = Timestamp::default());
+        self.put_claims(&claims, "lease ended by hand")
     }
 
     /// Takes the claim, or fails with `claim_held`. Also returns the dead claims that it replaced.
@@ -158,6 +177,7 @@ impl Transaction<'_> {
     /// Fails with `claim_superseded` unless the claim is still in the record. An expired claim that
     /// nobody has taken over still counts, so no clock decides whose result is accepted.
     pub fn require_claim(&mut self, feature: &str, id: &str) -> Result<Claim> {
+        self.under = Some((feature.to_owned(), id.to_owned()));
         self.claims(feature)?.claims.into_iter().find(|claim| claim.id == id).ok_or_else(|| {
             let message = format!("claim {id} on {feature} was released or taken over");
             Failure::new("claim_superseded", message, "Ask for work again with `git speckit next --claim`.")
@@ -172,6 +192,11 @@ impl Transaction<'_> {
         let mut claims = self.claims(feature)?;
         claims.claims.iter_mut().filter(|claim| claim.id == id).for_each(change);
         self.put_claims(&claims, "renewed")
+    }
+
+    pub fn renew(&mut self, feature: &str, id: &str, lease: Duration) -> Result<()> {
+        let expires = Timestamp::now().plus(lease);
+        self.amend_claim(feature, id, |claim| claim.expires = expires)
     }
 
     /// Returns whether the claim was still there.

@@ -96,6 +96,11 @@ pub enum Happened {
         checkpoint: String,
         progress: Box<Progress>,
     },
+    /// What an event is read as when its claim had been taken over by the time it reached the remote.
+    Void {
+        was: String,
+        cost: Cost,
+    },
 }
 
 /// A task as events know it. Ids can be missing or repeated, so `key` is its identity.
@@ -180,14 +185,19 @@ impl std::fmt::Display for Cost {
     }
 }
 
+/// A sum that is rounded reads back from JSON exactly, so every clone folds to the same one.
+fn rounded(sum: f64) -> f64 {
+    (sum.clamp(0.0, 1e9) * 1e6).round() / 1e6
+}
+
 impl std::ops::AddAssign for Cost {
     fn add_assign(&mut self, more: Cost) {
         self.agent_calls = self.agent_calls.saturating_add(more.agent_calls);
-        self.seconds += more.seconds;
+        self.seconds = rounded(self.seconds + more.seconds);
         self.input_tokens = self.input_tokens.saturating_add(more.input_tokens);
         self.output_tokens = self.output_tokens.saturating_add(more.output_tokens);
         self.cached_tokens = self.cached_tokens.saturating_add(more.cached_tokens);
-        self.usd = more.usd.map(|usd| usd + self.usd.unwrap_or(0.0)).or(self.usd);
+        self.usd = more.usd.map(|usd| rounded(usd + self.usd.unwrap_or(0.0))).or(self.usd);
     }
 }
 
@@ -330,6 +340,26 @@ impl Passed {
 }
 
 impl Happened {
+    /// What was spent stays spent.
+    pub(super) fn voided(&self) -> Happened {
+        let cost = match self {
+            Happened::StepPassed(passed) => passed.cost,
+            Happened::StepFailed(failed) => failed.cost,
+            Happened::StepSkipped { cost, .. } | Happened::Void { cost, .. } => *cost,
+            _ => Cost::default(),
+        };
+        Happened::Void { was: self.summary(), cost }
+    }
+
+    /// Whether it is worth a push of its own. The others always have one soon after them.
+    pub(super) fn is_news(&self) -> bool {
+        use Happened::{RedAllowed, Resumed, ReviewCarried, Started, StepStarted, Verified};
+        !matches!(
+            self,
+            Started { .. } | StepStarted { .. } | Verified { .. } | ReviewCarried { .. } | RedAllowed { .. } | Resumed
+        )
+    }
+
     /// One line for people.
     pub fn summary(&self) -> String {
         let about = |task: &Option<TaskRef>| task.as_ref().map(|task| format!(" {}", task.id)).unwrap_or_default();
@@ -365,6 +395,7 @@ impl Happened {
             Happened::Landed { commit: Some(commit), how, .. } => format!("landed as {} ({how})", commit.short()),
             Happened::Landed { how, .. } => format!("landed ({how})"),
             Happened::Restored { checkpoint, .. } => format!("taken back to {checkpoint}"),
+            Happened::Void { was, .. } => format!("void, as its claim was taken over: {was}"),
         }
     }
 }

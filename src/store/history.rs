@@ -6,7 +6,7 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use super::names::{FEATURES, feature_ref};
-use super::{Event, Happened, State, Store, Timestamp, Transaction, record};
+use super::{Event, Happened, Id, State, Store, Timestamp, Transaction, record};
 use crate::git::Oid;
 
 /// A feature's state, and the commit that it was read from.
@@ -18,7 +18,12 @@ pub struct Recorded {
 
 #[derive(Serialize)]
 struct Entry<'a> {
+    /// None in a commit that joins two chains.
     event: Option<&'a Event>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    under: Option<&'a str>,
+    #[serde(skip_serializing_if = "<[Id]>::is_empty")]
+    void: &'a [Id],
     state: &'a State,
 }
 
@@ -28,8 +33,42 @@ struct StateOnly {
 }
 
 #[derive(Deserialize)]
-struct EventOnly {
+struct WithoutState {
     event: Option<Event>,
+    under: Option<String>,
+    #[serde(default)]
+    void: Vec<Id>,
+}
+
+/// One commit of a chain.
+#[derive(Clone)]
+pub(super) struct Link {
+    pub id: Oid,
+    pub event: Option<Event>,
+    /// The claim that the event was recorded under.
+    pub under: Option<String>,
+    /// The events that this join found to be void.
+    void: Vec<Id>,
+}
+
+pub(super) struct Chain {
+    pub links: Vec<Link>,
+    /// A shallow fetch may end before the chain does.
+    pub is_whole: bool,
+}
+
+impl Chain {
+    /// In the order that every clone agrees on.
+    pub fn events(self, also_void: &[Id]) -> Vec<(Oid, Event)> {
+        let void: HashSet<Oid> =
+            self.links.iter().flat_map(|link| &link.void).chain(also_void).map(|id| id.0).collect();
+        let mut events: Vec<_> = self.links.into_iter().filter_map(|link| Some((link.id, link.event?))).collect();
+        for (_, event) in events.iter_mut().filter(|(id, _)| void.contains(id)) {
+            event.happened = event.happened.voided();
+        }
+        events.sort_by_key(|(id, event)| (event.clock, *id));
+        events
+    }
 }
 
 impl Store<'_> {
@@ -51,20 +90,33 @@ impl Store<'_> {
 
     /// The events reachable from `tips`, with their commits, in the order that every clone agrees on.
     pub fn events(&self, tips: &[Oid]) -> Result<Vec<(Oid, Event)>> {
-        let mut pending = tips.to_vec();
-        let mut seen: HashSet<Oid> = tips.iter().copied().collect();
-        let mut events = Vec::new();
+        Ok(self.chain(tips)?.events(&[]))
+    }
+
+    /// The link and its parents.
+    pub(super) fn link(&self, id: Oid) -> Result<(Link, Vec<Oid>)> {
+        let (commit, WithoutState { event, under, void }) = record::read(self.repo, id, &id.to_string())?;
+        Ok((Link { id, event, under, void }, commit.parents))
+    }
+
+    pub(super) fn chain(&self, tips: &[Oid]) -> Result<Chain> {
+        let (mut pending, mut seen) = (tips.to_vec(), HashSet::new());
+        let mut chain = Chain { links: Vec::new(), is_whole: true };
         while let Some(id) = pending.pop() {
-            let (commit, entry) = record::read::<EventOnly>(self.repo, id, &id.to_string())?;
-            events.extend(entry.event.map(|event| (id, event)));
-            // A shallow clone may end before the chain does.
-            pending.extend(
-                commit.parents.into_iter().filter(|parent| seen.insert(*parent) && self.repo.has_object(*parent)),
-            );
+            if !self.repo.has_object(id) {
+                chain.is_whole = false;
+            } else if seen.insert(id) {
+                let (link, parents) = self.link(id)?;
+                chain.links.push(link);
+                pending.extend(parents);
+            }
         }
-        events.sort_by_key(|(id, event)| (event.clock, *id));
-        events.dedup_by_key(|(id, _)| *id);
-        Ok(events)
+        Ok(chain)
+    }
+
+    pub(super) fn write_join(&self, parents: &[Oid], void: &[Id], state: &State) -> Result<Oid> {
+        let entry = Entry { event: None, under: None, void, state };
+        record::write(self.repo, self.repo.empty_tree(), parents, "joined", &entry)
     }
 }
 
@@ -82,7 +134,9 @@ impl Transaction<'_> {
         let event = Event { happened, timestamp: Timestamp::now(), feature: feature.to_owned(), clock };
         state.apply(&event);
         let repo = self.store.repo;
-        let entry = Entry { event: Some(&event), state: &state };
+        self.has_news |= event.happened.is_news();
+        let under = self.under.as_ref().filter(|(held, _)| held == feature).map(|(_, claim)| claim.as_str());
+        let entry = Entry { event: Some(&event), under, void: &[], state: &state };
         let commit = record::write(repo, repo.empty_tree(), tip.as_slice(), &event.happened.summary(), &entry)?;
         self.set(&feature_ref(feature), Some(commit))?;
         Ok(Recorded { tip: Some(commit), state })

@@ -46,7 +46,11 @@ impl Store<'_> {
     /// Tells this clone from every other, without giving away the machine's name or the path.
     pub fn clone_id(&self) -> String {
         let host = gethostname::gethostname();
-        digest(&[host.as_encoded_bytes(), b"\0", self.repo.common_dir().as_os_str().as_encoded_bytes()].concat())
+        // CI workers can share both the host's name and the path.
+        let path = self.repo.common_dir();
+        let made = path.metadata().and_then(|folder| folder.created()).ok();
+        let made = made.and_then(|time| time.duration_since(std::time::UNIX_EPOCH).ok()).unwrap_or_default();
+        digest(&[host.as_encoded_bytes(), path.as_os_str().as_encoded_bytes(), &made.as_nanos().to_le_bytes()].join(&0))
     }
 
     /// Where the agent's output goes for the step that began with the event at `clock`.

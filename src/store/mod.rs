@@ -14,6 +14,7 @@ mod notes;
 mod record;
 mod state;
 mod step;
+mod sync;
 mod time;
 mod transaction;
 
@@ -23,12 +24,13 @@ pub use event::{Cause, Cost, Event, Failed, GateOutcome, GateResult, Happened, H
 pub use history::Recorded;
 pub use local::Presence;
 pub use memo::{Gate, Memo};
-pub use names::{CLAIMS, FEATURES, GATE_NOTES, LOCAL, NOTES, key};
+pub use names::{CLAIMS, FEATURES, GATE_NOTES, LOCAL, NOTES, NUMBERS, key};
 pub use record::Id;
 pub use state::{Progress, Setback, State};
 pub use step::Step;
+pub use sync::{Exchange, Exchanged, Remote};
 pub use time::Timestamp;
-pub use transaction::Transaction;
+pub use transaction::{Transaction, take_has_written};
 
 use crate::git::Repo;
 

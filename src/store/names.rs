@@ -8,6 +8,9 @@ pub const LOCAL: &str = "refs/speckit/local/";
 pub const NOTES: &str = "refs/notes/speckit";
 pub const GATE_NOTES: &str = "refs/notes/speckit-gates";
 
+/// Stands for a feature in the claims record that clones race for when they number a new one.
+pub const NUMBERS: &str = ".numbers";
+
 /// FNV-1a. Stored names depend on it, so it must never change.
 pub(super) fn digest(bytes: &[u8]) -> String {
     let hash = bytes

@@ -140,6 +140,7 @@ impl State {
                 progress.blocked_tasks.insert(task.key.clone(), reason.clone());
             }
             Happened::Unblocked { task } => progress.unblock(task.as_ref().map(|task| task.key.as_str())),
+            Happened::Void { cost, .. } => self.cost += *cost,
             Happened::Paused => self.paused = true,
             Happened::Resumed => self.paused = false,
             Happened::PullOpened(pull) => progress.pull = Some(pull.clone()),

@@ -3,6 +3,7 @@
 mod hold;
 mod look;
 mod recover;
+mod sync;
 mod work;
 
 fn count(number: usize, thing: &str) -> String {

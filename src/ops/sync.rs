@@ -1,0 +1,125 @@
+//! `sync`, and the parts of it that hooks and other commands use.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use anyhow::Result;
+use serde::Serialize;
+
+use crate::catalog::Context;
+use crate::error::Failure;
+use crate::runner::catch_up::CatchUp;
+use crate::runner::{Notice, Observer, sharing};
+use crate::spec::layout;
+use crate::store::{Exchanged, FEATURES, NUMBERS, Remote};
+
+#[derive(Debug, Default, Serialize)]
+pub struct Report {
+    pub remote: String,
+    /// The features whose events or claims came in, and those whose went out.
+    pub received: Vec<String>,
+    pub sent: Vec<String>,
+    /// The features' branches that were pushed.
+    pub branches: Vec<String>,
+    /// What could be neither joined nor pushed, and why.
+    pub set_aside: Vec<Failure>,
+    /// Groups of features that were given the same number while their clones were apart.
+    pub clashes: Vec<Vec<String>>,
+    /// This command turned `speckit.sync` on.
+    pub turned_on: bool,
+}
+
+impl Report {
+    fn of(remote: &Remote, exchanged: &Exchanged) -> Report {
+        let features = |names: &BTreeSet<String>| names.iter().filter(|name| *name != NUMBERS).cloned().collect();
+        Report {
+            remote: remote.name.clone(),
+            received: features(&exchanged.received),
+            sent: features(&exchanged.sent),
+            branches: exchanged.branches.iter().cloned().collect(),
+            set_aside: exchanged.set_aside().cloned().collect(),
+            ..Report::default()
+        }
+    }
+}
+
+/// Fetches, joins and pushes. The first one that succeeds turns `speckit.sync` on, unless that is set.
+pub fn sync(context: &Context, observer: &dyn Observer, remote: Option<&str>) -> Result<Report> {
+    let remote = sharing::remote_named(context, remote)?;
+    let mut exchange = context.store().exchange(&remote)?;
+    exchange.fetch()?;
+    let published = exchange.publish();
+    let mut report = Report::of(&remote, &exchange.report);
+    drop(exchange);
+    let catch_up = CatchUp { context, observer, remote: &remote };
+    catch_up.withdraw_all_void(None)?;
+    catch_up.follow_all()?;
+    published?;
+    report.clashes = clashes(context, &report.received)?;
+    report.turned_on = !context.settings.values.has("sync");
+    if report.turned_on {
+        turn_on(context, &remote.name)?;
+    }
+    Ok(report)
+}
+
+/// The features that share their number with one of `received`.
+fn clashes(context: &Context, received: &[String]) -> Result<Vec<Vec<String>>> {
+    let mut groups: BTreeMap<u64, Vec<String>> =
+        received.iter().filter_map(|id| Some((layout::number(id)?, Vec::new()))).collect();
+    let features = if groups.is_empty() { Vec::new() } else { context.repo.list_refs(FEATURES)? };
+    for (key, tip) in features {
+        if let Some(group) = layout::number(&key).and_then(|number| groups.get_mut(&number)) {
+            let state = context.store().recorded_at(Some(tip), &key)?.state;
+            group.extend(state.description.is_some().then_some(state.feature));
+        }
+    }
+    Ok(groups.into_values().filter(|group| group.len() > 1).collect())
+}
+
+/// From the next command on, claims and records in this clone go through `remote`.
+pub fn turn_on(context: &Context, remote: &str) -> Result<()> {
+    context.repo.set_config("speckit.remote", &sharing::remote_named(context, Some(remote))?.name)?;
+    context.repo.set_config("speckit.sync", "true")
+}
+
+/// What to add to `remote.<remote>.fetch` for a plain `git fetch` to bring the state. None if there is
+/// no such remote or `speckit.remotePrefix` is wrong, both of which [`turn_on`] reports.
+pub fn fetch_refspecs(context: &Context, remote: &str) -> Vec<String> {
+    sharing::remote_named(context, Some(remote)).map(|remote| remote.refspecs()).unwrap_or_default()
+}
+
+/// Joins what a plain `git fetch` has brought, without the network.
+pub fn join_fetched(context: &Context) -> Result<Report> {
+    struct Quiet;
+    impl Observer for Quiet {
+        fn notice(&self, _: Notice) {}
+    }
+    let Ok(remote) = sharing::remote_named(context, None) else { return Ok(Report::default()) };
+    let exchanged = context.store().join_fetched(&remote)?;
+    if !exchanged.received.is_empty() {
+        CatchUp { context, observer: &Quiet, remote: &remote }.withdraw_all_void(None)?;
+    }
+    Ok(Report::of(&remote, &exchanged))
+}
+
+/// What every front end does after an operation that wrote something: that activity renews the
+/// worktree's claims, and with sync on, all that is new goes to the remote.
+pub fn after_writing(context: &Context, observer: &dyn Observer) {
+    if let Err(error) = renew_and_publish(context, observer) {
+        let failure = Failure::of(&error);
+        observer.notice(Notice::Warning(format!("not synced: {}. {}", failure.message, failure.hint)));
+    }
+}
+
+fn renew_and_publish(context: &Context, observer: &dyn Observer) -> Result<()> {
+    let (store, lease) = (context.store(), context.settings.lease);
+    let here = context.repo.worktrees()?.into_iter().find(|it| Some(it.path.as_path()) == context.repo.root());
+    for (feature, claim) in here.map(|here| store.claims_of(&here)).transpose()?.unwrap_or_default() {
+        if claim.expires.since(crate::store::Timestamp::now()) < lease - lease / 10 {
+            store.write(|transaction| transaction.renew(&feature, &claim.id, lease))?;
+        }
+    }
+    let Some(remote) = sharing::remote(context)? else { return Ok(()) };
+    sharing::publish(context, observer);
+    CatchUp { context, observer, remote: &remote }.withdraw_all_void(None)
+}

@@ -1,0 +1,200 @@
+//! Moving a feature's local branch, and its worktree, to where other clones have taken the feature.
+
+use anyhow::Result;
+
+use super::transaction::Open;
+use super::{Notice, Observer};
+use crate::catalog::Context;
+use crate::git::{Oid, Snapshot, Worktree, branch_ref};
+use crate::store::{FEATURES, Id, LOCAL, Remote, SavedKind, State, key};
+
+pub struct CatchUp<'a> {
+    pub context: &'a Context,
+    pub observer: &'a dyn Observer,
+    pub remote: &'a Remote,
+}
+
+/// A feature's local branch.
+struct Branch {
+    name: String,
+    tip: Oid,
+    theirs: Option<Oid>,
+    worktree: Option<Worktree>,
+}
+
+impl CatchUp<'_> {
+    /// For a new holder, who has to start from all that was accepted.
+    pub fn before_work(&self, feature: &str) -> Result<()> {
+        let (store, repo) = (self.context.store(), &self.context.repo);
+        let state = store.recorded(feature)?.state;
+        self.withdraw_void(&state, None)?;
+        let Some(branch) = self.idle_branch(&state, None)?.filter(|_| state.progress.landed.is_none()) else {
+            return Ok(());
+        };
+        let Some(theirs) = branch.theirs else { return Ok(()) };
+        let combined = store.combine_branch(feature, &branch.name, branch.tip, theirs, &self.remote.name)?;
+        if repo.tree_of(combined)? != repo.tree_of(branch.tip)? {
+            self.move_to(feature, &branch, combined, theirs)?;
+        } else if repo.is_ancestor(theirs, branch.tip)? {
+            store.write(|transaction| transaction.set_shared_point(feature, Some(theirs)))?;
+        }
+        Ok(())
+    }
+
+    /// Takes every branch off the results that have become void. `own` is the caller's claim, if any.
+    pub fn withdraw_all_void(&self, own: Option<&str>) -> Result<()> {
+        let keys = self.context.store().keys_with_void_work()?;
+        keys.iter().try_for_each(|key| self.withdraw_void(&self.state_of(key)?, own))
+    }
+
+    /// Fast-forwards the branches that this clone has worked on and that nobody is using.
+    pub fn follow_all(&self) -> Result<()> {
+        let (store, repo) = (self.context.store(), &self.context.repo);
+        let fetched = repo.list_refs(&format!("refs/remotes/{}/", self.remote.name))?;
+        let fetched: std::collections::HashSet<Oid> = fetched.into_iter().map(|(_, tip)| tip).collect();
+        let mut finished = Vec::new();
+        for (key, shared) in store.shared_points()?.into_iter().filter(|(_, shared)| !fetched.contains(shared)) {
+            let state = self.state_of(&key)?;
+            if state.progress.landed.is_some() {
+                finished.push(state.feature);
+            } else if let Some(branch) = self.idle_branch(&state, None)?.filter(|branch| branch.tip == shared)
+                && let Some(theirs) = branch.theirs
+                && repo.is_ancestor(shared, theirs)?
+                && repo.tree_of(theirs)? != repo.tree_of(shared)?
+                && !store.live_claims(&state.feature)?.iter().any(|claim| claim.holder.clone == store.clone_id())
+                && branch.worktree.as_ref().map_or(Ok(true), |worktree| self.is_untouched(worktree))?
+            {
+                self.move_to(&state.feature, &branch, theirs, theirs)?;
+            }
+        }
+        store.write(|transaction| finished.iter().try_for_each(|feature| transaction.set_shared_point(feature, None)))
+    }
+
+    fn state_of(&self, key: &str) -> Result<State> {
+        let name = format!("{FEATURES}{key}");
+        Ok(self.context.store().recorded_at(self.context.repo.find_ref(&name)?, &name)?.state)
+    }
+
+    fn is_untouched(&self, worktree: &Worktree) -> Result<bool> {
+        let checkout = self.context.repo.checkout(worktree);
+        let now = checkout.snapshot(self.context.scope(None), None)?;
+        Ok(checkout.operation().is_none() && now.work == now.head_tree && now.index == now.head_tree)
+    }
+
+    /// None while another process is working on it.
+    fn idle_branch(&self, state: &State, own: Option<&str>) -> Result<Option<Branch>> {
+        let (store, repo) = (self.context.store(), &self.context.repo);
+        let Some(name) = state.branch.clone().filter(|name| *name != self.context.base) else { return Ok(None) };
+        let Some(tip) = store.settled_tip(&name)? else { return Ok(None) };
+        let worktrees = repo.worktrees()?;
+        if worktrees.iter().any(|worktree| repo.checkout(worktree).is_rebasing(&name)) {
+            return Ok(None);
+        }
+        let worktree = worktrees.into_iter().find(|it| it.branch.as_ref() == Some(&name) && it.is_valid());
+        if let Some(open) = worktree.as_ref().map(|it| Open::find(self.context, it)).transpose()?.flatten() {
+            let (claim, live) = (&open.attempt.claim, store.live_claims(&open.attempt.feature)?);
+            if own != Some(claim) && (store.is_present(claim) || live.iter().any(|live| live.id == *claim)) {
+                return Ok(None);
+            }
+        }
+        let theirs = repo.find_ref(&format!("refs/remotes/{}/{name}", self.remote.name))?;
+        Ok(Some(Branch { name, tip, theirs, worktree }))
+    }
+
+    fn withdraw_void(&self, state: &State, own: Option<&str>) -> Result<()> {
+        let (store, repo, feature) = (self.context.store(), &self.context.repo, &state.feature);
+        let Some(void) = store.void_work(feature)? else { return Ok(()) };
+        let mut kept = void;
+        match self.idle_branch(state, own)? {
+            Some(branch) => {
+                let base = self.context.base_tip()?;
+                let target = branch.theirs.or(repo.merge_base(base, branch.tip)?).unwrap_or(base);
+                if repo.is_ancestor(void, branch.tip)? {
+                    kept = branch.tip;
+                }
+                self.move_to(feature, &branch, target, target)?;
+            }
+            None if state.branch.as_ref().map_or(Ok(None), |name| repo.find_branch(name))?.is_some() => return Ok(()),
+            None => {}
+        }
+        let name = superseded_ref(feature, kept);
+        store.write(|transaction| {
+            transaction.set(&name, Some(kept))?;
+            transaction.set_void_work(feature, None)
+        })?;
+        self.observer.notice(Notice::Warning(format!(
+            "the claim on {feature} was taken over, so the steps that were not synced are void; their work is in {name}"
+        )));
+        Ok(())
+    }
+
+    /// Saves what is there first. A step that was left open ends, and the user's own edits stay.
+    fn move_to(&self, feature: &str, branch: &Branch, target: Oid, shared: Oid) -> Result<()> {
+        let (store, repo, name) = (self.context.store(), &self.context.repo, branch_ref(&branch.name));
+        let Some(worktree) = &branch.worktree else {
+            return store.write(|transaction| {
+                if !repo.is_ancestor(branch.tip, target)? {
+                    transaction.set(&superseded_ref(feature, branch.tip), Some(branch.tip))?;
+                }
+                transaction.set(&name, Some(target))?;
+                transaction.set_shared_point(feature, Some(shared))
+            });
+        };
+        let (checkout, open) = (repo.checkout(worktree), Open::find(self.context, worktree)?);
+        match &open {
+            Some(open) => {
+                crate::process::end_marked(&open.attempt.claim);
+                checkout.clear_stale_locks();
+            }
+            None => checkout.require_no_operation()?,
+        }
+        let before = open.as_ref().map(|open| &open.checkpoint.snapshot);
+        let now = checkout.snapshot(self.context.scope(None), before)?;
+        let saved = store.write(|transaction| {
+            let label = format!("before catching up with {}", self.remote.name);
+            let saved = transaction.save(SavedKind::Backup, &label, worktree, &now, None, &[])?;
+            transaction.set_undo_point(worktree, &saved).map(|()| saved)
+        })?;
+
+        let (before, tree) = (before.unwrap_or(&now), repo.tree_of(target)?);
+        // Where the two sides conflict, `onto` wins.
+        let carry = |from: Oid, to: Oid, onto: Oid| {
+            let merged = repo.merge_trees(from, onto, to)?;
+            let changes = repo.diff(onto, merged.tree)?;
+            anyhow::Ok((
+                repo.apply(onto, changes.iter().filter(|it| !merged.conflicts.contains(&it.path)))?,
+                merged.conflicts,
+            ))
+        };
+        let users = match store.kept(worktree, feature)? {
+            Some(kept) => carry(kept.work, kept.baseline, before.work)?.0,
+            None => before.work,
+        };
+        let (work, mut replaced) = carry(before.head_tree, users, tree)?;
+        let index = carry(before.head_tree, before.index, tree)?.0;
+        let mut moved = Snapshot { head: target, head_tree: tree, index, work, ..before.clone() };
+        let changed = repo.diff(before.work, work)?;
+        moved.unfiltered = repo.edit_tree(before.unfiltered, changed.iter().map(|it| (it.path.as_ref(), None)))?;
+        moved.extras.permissions.retain(|(path, _)| !changed.iter().any(|change| change.path == path.as_bstr()));
+        replaced.extend(checkout.restore(&now, &moved)?);
+        store.write(|transaction| {
+            transaction.clear_running(worktree)?;
+            transaction.set_kept(worktree, feature, None)?;
+            transaction.set_shared_point(feature, Some(shared))
+        })?;
+        if open.is_some() || !replaced.is_empty() {
+            self.observer.notice(Notice::Warning(format!(
+                "{} now follows {}; the uncommitted work that was in {} is in {}",
+                branch.name,
+                self.remote.name,
+                worktree.path.display(),
+                saved.ref_name()
+            )));
+        }
+        Ok(())
+    }
+}
+
+fn superseded_ref(feature: &str, commit: Oid) -> String {
+    format!("{LOCAL}superseded/{}-{}", key(feature), Id(commit).short())
+}

@@ -1,0 +1,82 @@
+//! A feature's branch here and on the remote.
+//!
+//! Nothing is forced, even after `undo` or a rebase: a commit on top of the remote's carries the
+//! rewritten files instead. Telling a rewrite from a branch that is merely behind takes one fact,
+//! the *shared point*, which is where the local branch was when it last agreed with the remote.
+
+use anyhow::Result;
+use serde::de::IgnoredAny;
+
+use crate::error::{Exit, Failure};
+use crate::git::Oid;
+use crate::store::names::{LOCAL, local_ref};
+use crate::store::{Store, Transaction};
+
+const SHARED: &str = "shared";
+const VOID: &str = "void";
+
+impl Store<'_> {
+    pub fn shared_point(&self, feature: &str) -> Result<Option<Oid>> {
+        self.repo.find_ref(&local_ref(SHARED, feature))
+    }
+
+    /// Every shared point, by the feature's key.
+    pub fn shared_points(&self) -> Result<Vec<(String, Oid)>> {
+        self.repo.list_refs(&format!("{LOCAL}{SHARED}/"))
+    }
+
+    /// The last commit that was made under a lost claim, until the branch has been taken off it.
+    pub fn void_work(&self, feature: &str) -> Result<Option<Oid>> {
+        self.repo.find_ref(&local_ref(VOID, feature))
+    }
+
+    /// The keys of the features that have such a commit.
+    pub fn keys_with_void_work(&self) -> Result<Vec<String>> {
+        Ok(self.repo.list_refs(&format!("{LOCAL}{VOID}/"))?.into_iter().map(|(key, _)| key).collect())
+    }
+
+    /// The branch's tip, without whatever a step that is under way has committed.
+    pub fn settled_tip(&self, branch: &str) -> Result<Option<Oid>> {
+        for worktree in self.repo.worktrees()?.iter().filter(|worktree| worktree.branch.as_deref() == Some(branch)) {
+            if let Some((checkpoint, _)) = self.running::<IgnoredAny>(worktree)? {
+                return Ok(Some(checkpoint.snapshot.head));
+            }
+        }
+        self.repo.find_branch(branch)
+    }
+
+    /// A commit that follows on from `theirs` and has what the local branch did since its shared point.
+    pub fn combine_branch(&self, feature: &str, branch: &str, ours: Oid, theirs: Oid, remote: &str) -> Result<Oid> {
+        let (repo, shared) = (self.repo, self.shared_point(feature)?);
+        if repo.is_ancestor(theirs, ours)? {
+            return Ok(ours);
+        }
+        let fork = match shared {
+            Some(shared) if !repo.is_ancestor(shared, ours)? || !repo.is_ancestor(shared, theirs)? => Some(shared),
+            _ => repo.merge_base(ours, theirs)?,
+        };
+        if fork == Some(ours) {
+            return Ok(theirs);
+        }
+        let fork = fork.map_or(Ok(repo.empty_tree()), |fork| repo.tree_of(fork))?;
+        let merged = repo.merge_trees(fork, repo.tree_of(ours)?, repo.tree_of(theirs)?)?;
+        if let Some(path) = merged.conflicts.first() {
+            let message = format!("{branch} and {remote}/{branch} both changed {path}");
+            let theirs = shell_words::quote(&format!("{remote}/{branch}")).into_owned();
+            let hint =
+                format!("Run `git merge {theirs}` on that branch, settle and commit it, then `git speckit sync`.");
+            return Err(Failure::new("branch_diverged", message, hint).exit(Exit::Blocked).into());
+        }
+        repo.write_commit(merged.tree, &[theirs, ours], &format!("Merge {branch} with its copy on {remote}\n"))
+    }
+}
+
+impl Transaction<'_> {
+    pub fn set_shared_point(&mut self, feature: &str, commit: Option<Oid>) -> Result<()> {
+        self.set(&local_ref(SHARED, feature), commit)
+    }
+
+    pub fn set_void_work(&mut self, feature: &str, commit: Option<Oid>) -> Result<()> {
+        self.set(&local_ref(VOID, feature), commit)
+    }
+}

@@ -1,0 +1,75 @@
+//! The remote that state is shared through, and what each ref is called there and here.
+
+use std::time::Duration;
+
+use anyhow::Result;
+
+use crate::config::Settings;
+use crate::fail;
+use crate::git::{Repo, is_valid_branch};
+
+const OURS: &str = "refs/speckit/";
+const REMOTES: &str = "refs/speckit/remotes/";
+
+#[derive(Clone, Debug)]
+pub struct Remote {
+    pub name: String,
+    /// The branch that features land on. No record can make it count as a feature's own.
+    pub base: String,
+    pub timeout: Duration,
+    /// What stands for `refs/speckit/` on the remote.
+    prefix: String,
+}
+
+impl Remote {
+    pub fn new(repo: &Repo, settings: &Settings, name: Option<&str>, base: &str) -> Result<Remote> {
+        let Some(name) = name.filter(|name| is_valid_branch(name) && repo.remote_url(name).is_some()) else {
+            fail!(
+                "no_remote",
+                name.map_or("there is no remote to share state through".to_owned(), |name| format!(
+                    "there is no remote `{name}`"
+                )),
+                "`git remote` lists the remotes, and `git remote add origin URL` adds one."
+            );
+        };
+        let prefix = settings.values.text("remotePrefix").unwrap_or(OURS).trim_end_matches('/');
+        if !prefix.starts_with("refs/") || prefix == "refs/heads" || !is_valid_branch(prefix) {
+            return Err(settings
+                .values
+                .invalid("remotePrefix", "expected a folder of refs, such as refs/heads/speckit/"));
+        }
+        let (name, base, prefix) = (name.to_owned(), base.to_owned(), format!("{prefix}/"));
+        Ok(Remote { name, base, timeout: settings.remote_timeout, prefix })
+    }
+
+    /// What the ref `local` is called on the remote.
+    pub(super) fn there(&self, local: &str) -> String {
+        let keeps_its_name = local.starts_with("refs/heads/") || self.prefix == OURS;
+        if keeps_its_name { local.to_owned() } else { format!("{}{}", self.prefix, short(local)) }
+    }
+
+    /// The ref that holds what the remote had for `local` when it was last seen.
+    pub(super) fn seen(&self, local: &str) -> String {
+        format!("{REMOTES}{}/{}", self.name, short(local))
+    }
+
+    /// Git's own remote-tracking ref for a branch.
+    pub(super) fn tracking(&self, branch: &str) -> String {
+        format!("refs/remotes/{}/{branch}", self.name)
+    }
+
+    /// A pattern, because git refuses to fetch a named ref that does not exist yet.
+    pub(super) fn refspec(&self, start: &str) -> String {
+        format!("+{}*:{}*", self.there(start), self.seen(start))
+    }
+
+    /// The refspecs that fetch all shared state.
+    pub fn refspecs(&self) -> Vec<String> {
+        use crate::store::{CLAIMS, FEATURES, NOTES};
+        [FEATURES, CLAIMS, NOTES].map(|start| self.refspec(start)).into()
+    }
+}
+
+fn short(local: &str) -> &str {
+    local.strip_prefix(OURS).or(local.strip_prefix("refs/")).unwrap_or(local)
+}
