@@ -34,6 +34,11 @@ impl Loaded {
             .all(|step| context.policy.skip.contains(step) || self.feature.state.progress.finished.contains_key(step))
     }
 
+    /// Whether it was partly ticked before the tool saw it. Most such features shipped long ago.
+    pub fn is_adopted_midway(&self) -> bool {
+        self.place.branch.is_none() && self.feature.docs.tasks.done_count() > 0
+    }
+
     /// Where a person should edit the task list.
     pub fn tasks_path(&self) -> std::path::PathBuf {
         let checkout = self.place.worktree.as_ref().or(self.place.origin.as_ref());

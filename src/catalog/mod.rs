@@ -5,6 +5,7 @@
 mod context;
 mod listing;
 mod load;
+mod monorepo;
 mod place;
 mod select;
 

@@ -132,11 +132,18 @@ impl Catalog<'_> {
         self.among_unfinished()
     }
 
-    /// The feature that this worktree has claimed, else the one that its branch belongs to.
+    /// The feature that this worktree has claimed or has a step of, else the one that its branch belongs to.
     pub fn of_this_worktree(&self) -> Result<Option<Folder>> {
         let Some(here) = self.here() else { return Ok(None) };
         if let Some((feature, _)) = self.context.store().claims_of(here)?.first() {
             return self.folder(feature);
+        }
+        #[derive(serde::Deserialize)]
+        struct Journal {
+            feature: String,
+        }
+        if let Some((_, Journal { feature })) = self.context.store().running(here)? {
+            return self.folder(&feature);
         }
         self.of_branch(here.branch.as_deref())
     }

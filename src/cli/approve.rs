@@ -17,5 +17,5 @@ pub struct Args {
 }
 
 pub fn run(ui: &Ui, args: Args) -> Result<Exit> {
-    ui.show(&ops::decisions::approve(&super::open(&[])?, args.feature.get(), args.id.as_deref())?)
+    ui.show(&ops::decisions::approve(&super::open(&[])?, &ui.progress(false), args.feature.get(), args.id.as_deref())?)
 }

@@ -7,7 +7,9 @@ mod claim;
 mod complete;
 mod demo;
 mod diff;
+mod discover;
 mod done;
+mod graph;
 mod land;
 mod log;
 mod next;
@@ -79,6 +81,8 @@ commands! {
     Next next,
     /// List tasks and their states
     Tasks tasks,
+    /// Show the teams, waves and critical path of the remaining tasks
+    Graph graph,
     /// Show what has happened
     Log log,
     /// Take back the last thing that the tool did in this worktree
@@ -105,6 +109,8 @@ commands! {
     Unblock unblock,
     /// Share claims, events and notes through a remote
     Sync sync,
+    /// Propose work that was found as a new task
+    Discover discover,
     /// Save HEAD, the index and all files that are not ignored
     Checkpoint checkpoint,
     /// Show what has changed since a checkpoint

@@ -2,11 +2,11 @@
 
 use anyhow::Result;
 
-use super::{Acknowledgement, find_task};
+use super::{Acknowledgement, find_task, own_task};
 use crate::catalog::Context;
 use crate::fail;
 use crate::files::Disk;
-use crate::runner::{command_for, redactor};
+use crate::runner::{Observer, Options, Runner, command_for, discoveries, redactor};
 use crate::store::Happened;
 use crate::workflow::{Feature, task_ref};
 
@@ -26,7 +26,7 @@ fn record(
 /// Records why work stopped. A claim of this worktree on that work ends, with its files left as they are.
 pub fn block(
     context: &Context,
-    observer: &dyn crate::runner::Observer,
+    observer: &dyn Observer,
     feature: Option<&str>,
     task: Option<&str>,
     reason: &str,
@@ -42,8 +42,7 @@ pub fn block(
     }
     let mut own = catalog.here().map(|here| context.store().claims_of(here)).transpose()?.unwrap_or_default();
     own.retain(|(id, _)| id == feature.id());
-    let named = task.map(|task| find_task(&feature, task)).transpose()?.map(|(_, task)| task_ref(task));
-    let task = named.or_else(|| if let [(_, claim)] = &own[..] { claim.task.clone() } else { None });
+    let task = own_task(&catalog, &feature, task)?;
     let reason =
         redactor(&Disk(context.repo.root().unwrap_or(context.repo.common_dir()).to_owned())).apply(reason.trim());
     let blocked = Happened::Blocked { reason, task: task.clone() };
@@ -67,9 +66,15 @@ pub fn unblock(context: &Context, feature: Option<&str>, task: Option<&str>) -> 
 }
 
 /// Approves the decision with this id, or the only one that waits.
-pub fn approve(context: &Context, feature: Option<&str>, id: Option<&str>) -> Result<Acknowledgement> {
-    let feature = context.catalog()?.select_one(feature)?.feature;
-    let holds = &feature.state.progress.holds;
+pub fn approve(
+    context: &Context,
+    observer: &dyn Observer,
+    feature: Option<&str>,
+    id: Option<&str>,
+) -> Result<Acknowledgement> {
+    let loaded = context.catalog()?.select_one(feature)?;
+    let (feature, progress) = (&loaded.feature, &loaded.feature.state.progress);
+    let holds = progress.decisions();
     let listed = || holds.iter().map(|hold| format!("{} ({})", hold.id, hold.reason)).collect::<Vec<_>>().join("; ");
     let hint = || format!("Approve one with `{} ID`.", command_for("approve", feature.id()));
     let hold = match (id, &holds[..]) {
@@ -88,9 +93,13 @@ pub fn approve(context: &Context, feature: Option<&str>, id: Option<&str>) -> Re
         },
     };
     let next = if holds.len() > 1 { "approve" } else { "run" };
+    if let Some(discovery) = progress.discoveries.iter().find(|discovery| discovery.id == hold.id) {
+        let task = discoveries::adopt(&Runner::new(context, observer, Options::default()), &loaded, discovery)?;
+        return record(context, feature, Vec::new(), format!("added {task}: {}", discovery.title), next);
+    }
     record(
         context,
-        &feature,
+        feature,
         vec![Happened::Approved { id: hold.id.clone() }],
         format!("approved: {}", hold.reason),
         next,

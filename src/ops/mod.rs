@@ -1,8 +1,11 @@
 //! What each command does. An operation takes a context and a request and returns a report; it never
 //! prints, asks or exits, so the command line and other front ends share it.
 
+pub mod context;
 pub mod decisions;
 pub mod demo;
+pub mod discover;
+pub mod graph;
 pub mod hold;
 pub mod log;
 pub mod next;
@@ -18,9 +21,12 @@ use serde::Serialize;
 
 use crate::catalog::Catalog;
 use crate::fail;
+use crate::files::Disk;
 use crate::git::Worktree;
+use crate::runner::transaction::Open;
 use crate::spec::tasks::Task;
-use crate::workflow::Feature;
+use crate::store::TaskRef;
+use crate::workflow::{Feature, task_ref};
 
 /// The report of a command that records one thing.
 #[derive(Debug, Serialize)]
@@ -64,6 +70,23 @@ fn find_task<'a>(feature: &'a Feature, wanted: &str) -> Result<(usize, &'a Task)
             format!("`{}` lists them.", crate::runner::command_for("tasks", feature.id()))
         ),
     }
+}
+
+/// The task that is `named`, else the one that is claimed or being done in this worktree. Of a step's
+/// several tasks, that is the first which its agent has not ticked.
+fn own_task(catalog: &Catalog, feature: &Feature, named: Option<&str>) -> Result<Option<TaskRef>> {
+    let (None, Some(here)) = (named, catalog.here()) else {
+        return named.map(|named| Ok(task_ref(find_task(feature, named)?.1))).transpose();
+    };
+    let mut claims = catalog.context.store().claims_of(here)?;
+    claims.retain(|(id, _)| id == feature.id());
+    if let [(_, claim)] = &claims[..] {
+        return Ok(claim.task.clone());
+    }
+    let open = Open::find(catalog.context, here)?.filter(|open| open.attempt.feature == feature.id());
+    // A person who looks into the feature's worktree while a step runs there means the feature.
+    let own = open.filter(|open| !open.attempt.work.lane.is_empty() || std::env::var_os("SPECKIT_STEP").is_some());
+    Ok(own.and_then(|open| open.task_in_hand(&Disk(here.path.clone()), &feature.folder)))
 }
 
 /// A path in a report, whatever its bytes.

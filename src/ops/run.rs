@@ -248,9 +248,7 @@ impl Run<'_> {
         let mut at = 0;
         while let Some(folder) = left.get(at) {
             let loaded = catalog.load(folder)?;
-            let is_adopted_midway = self.report.milestone.is_none()
-                && loaded.place.branch.is_none()
-                && loaded.feature.docs.tasks.done_count() > 0;
+            let is_adopted_midway = self.report.milestone.is_none() && loaded.is_adopted_midway();
             if loaded.feature.merged {
                 runner::note_merged(context, &loaded)?;
             } else if is_adopted_midway {

@@ -13,7 +13,7 @@ use crate::runner::transaction::Open;
 use crate::spec::layout::Layout;
 use crate::spec::tasks::{self, Task, TaskFile};
 use crate::workflow::graph::Graph;
-use crate::workflow::{TASKS, obstacle};
+use crate::workflow::{Feature, TASKS, obstacle};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -136,18 +136,30 @@ pub fn tasks(context: &Context, target: &Target, filter: Filter) -> Result<Repor
         // One feature's wrong dependency does not hide the others' tasks.
         let (loaded, halted) = match catalog.load(&folder) {
             Ok(loaded) => {
-                let halted =
-                    obstacle(&loaded.feature).filter(|_| !loaded.feature.merged).map(|wait| wait.reason().to_owned());
+                let halted = halted(&loaded.feature);
                 (loaded, halted)
             }
             Err(cause) if target.feature.is_some() => return Err(cause),
             Err(cause) => (catalog.load_alone(&folder)?, Some(format!("{cause:#}"))),
         };
+        let loaded = loaded.with_workspaces(context)?;
         let feature = &loaded.feature;
         let known = Circumstances { loaded: Some(&loaded), active: active_tasks(context, &loaded)?, halted };
         report.add(&feature.file(TASKS), &feature.docs.tasks, feature.graph(), filter, &known);
     }
     Ok(report)
+}
+
+/// A row for each of the feature's tasks.
+pub(super) fn rows(context: &Context, loaded: &Loaded) -> Result<Vec<Row>> {
+    let (feature, mut report) = (&loaded.feature, Report::default());
+    let known = Circumstances { loaded: Some(loaded), active: active_tasks(context, loaded)?, halted: halted(feature) };
+    report.add(&feature.file(TASKS), &feature.docs.tasks, feature.graph(), Filter::All, &known);
+    Ok(report.tasks)
+}
+
+fn halted(feature: &Feature) -> Option<String> {
+    obstacle(feature).filter(|_| !feature.merged).map(|wait| wait.reason().to_owned())
 }
 
 /// The keys of the tasks that someone is working on.
@@ -156,8 +168,12 @@ fn active_tasks(context: &Context, loaded: &Loaded) -> Result<Vec<String>> {
         return Ok(Vec::new());
     }
     let claims = context.store().live_claims(loaded.feature.id())?;
-    let open = loaded.place.worktree.as_ref().map(|worktree| Open::find(context, worktree)).transpose()?.flatten();
-    let under_way = open.filter(|open| claims.iter().any(|claim| claim.id == open.attempt.claim));
+    let mut under_way = Vec::new();
+    for worktree in if claims.is_empty() { Vec::new() } else { context.repo.worktrees()? } {
+        under_way.extend(
+            Open::find(context, &worktree)?.filter(|open| claims.iter().any(|claim| claim.id == open.attempt.claim)),
+        );
+    }
     let claimed = claims.into_iter().filter_map(|claim| claim.task).map(|task| task.key);
     Ok(claimed.chain(under_way.into_iter().flat_map(|open| open.attempt.work.task_keys())).collect())
 }

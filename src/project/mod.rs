@@ -15,6 +15,7 @@ mod paths;
 mod python;
 mod test_count;
 mod toolchain;
+mod workspaces;
 
 pub use environment::gate_env;
 pub use gate_changes::changes_gate;
@@ -22,3 +23,4 @@ pub use output::{excerpt, has_no_tests};
 pub use paths::{AGENT_FILES, is_agent_file, is_leftover, is_lockfile, is_secret, is_security_code, is_test_file};
 pub use test_count::count_tests;
 pub use toolchain::{allowed_commands, gates, setup};
+pub use workspaces::{Within, Workspace, workspaces};

@@ -3,6 +3,7 @@
 pub mod agent;
 pub mod catch_up;
 pub mod create;
+pub mod discoveries;
 pub mod gates;
 mod land;
 pub mod prompt;

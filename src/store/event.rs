@@ -43,6 +43,9 @@ pub enum Happened {
         attempt: u32,
         agent: String,
         claim: String,
+        /// Which of the feature's workers does it, from 1. None for a step outside a team.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        worker: Option<u32>,
     },
     StepPassed(Box<Passed>),
     StepFailed(Box<Failed>),
@@ -65,6 +68,18 @@ pub enum Happened {
     Held(Hold),
     Approved {
         id: String,
+    },
+    Discovered(Discovery),
+    /// A discovery is not to become a task.
+    Dismissed {
+        id: String,
+    },
+    /// The last open task of a phase was integrated, and all gates ran on the result.
+    EpicFinished {
+        epic: String,
+        tasks: usize,
+        commit: Id,
+        gates: Vec<GateResult>,
     },
     Blocked {
         reason: String,
@@ -255,6 +270,15 @@ pub struct Hold {
     pub pins_gates: bool,
 }
 
+/// Work that someone came across. It becomes a task when a person approves it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Discovery {
+    pub id: String,
+    pub title: String,
+    /// The id of the task during which it was found.
+    pub found_in: Option<String>,
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct PullRef {
     pub number: u64,
@@ -321,6 +345,12 @@ pub struct Failed {
     pub rolled_back: bool,
     /// The local ref that holds the attempt.
     pub saved: Option<String>,
+    /// The paths that the attempt had changed, if it was rolled back.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub undone: Vec<String>,
+    /// The files in which the work conflicts with tasks that were integrated meanwhile.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub conflicts: Vec<String>,
     /// The keys of the tasks that the agent had ticked. The ticks are withdrawn until the work passes.
     pub ticked: Vec<String>,
     /// The data of the agent's reply, which still counts when a later attempt passes.
@@ -385,6 +415,16 @@ impl Happened {
             Happened::RedAllowed { gates } => format!("allowed to be red: {}", gates.join(", ")),
             Happened::Held(hold) => format!("needs approval ({}): {}", hold.id, hold.reason),
             Happened::Approved { id } => format!("approved {id}"),
+            Happened::Discovered(found) => format!("discovered ({}): {}", found.id, found.title),
+            Happened::Dismissed { id } => format!("dismissed {id}"),
+            Happened::EpicFinished { epic, tasks, commit, gates } => {
+                let gates = if gates.is_empty() { "no gate".to_owned() } else { GateResult::list(gates) };
+                format!(
+                    "{epic} is done at {}, with {tasks} task{}: {gates}",
+                    commit.short(),
+                    if *tasks == 1 { "" } else { "s" }
+                )
+            }
             Happened::Blocked { reason, task } => format!("blocked{}: {reason}", about(task)),
             Happened::Unblocked { task } => format!("unblocked{}", about(task)),
             Happened::Waiting { reason } => format!("waiting: {reason}"),

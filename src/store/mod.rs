@@ -20,7 +20,9 @@ mod transaction;
 
 pub use checkpoints::{Checkpoint, Kept, Saved, SavedKind};
 pub use claims::{Claim, ClaimRequest, Claims, Holder};
-pub use event::{Cause, Cost, Event, Failed, GateOutcome, GateResult, Happened, Hold, Passed, PullRef, TaskRef, Work};
+pub use event::{
+    Cause, Cost, Discovery, Event, Failed, GateOutcome, GateResult, Happened, Hold, Passed, PullRef, TaskRef, Work,
+};
 pub use history::Recorded;
 pub use local::Presence;
 pub use memo::{Gate, Memo};

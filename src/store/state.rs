@@ -6,7 +6,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Cause, Cost, Event, Failed, GateOutcome, GateResult, Happened, Hold, Id, Passed, PullRef, Step, Timestamp, Work,
+    Cause, Cost, Discovery, Event, Failed, GateOutcome, GateResult, Happened, Hold, Id, Passed, PullRef, Step,
+    Timestamp, Work,
 };
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -48,6 +49,8 @@ pub struct Progress {
     pub no_change: BTreeMap<String, String>,
     pub proposals: Vec<String>,
     pub holds: Vec<Hold>,
+    /// Those that wait to be approved or dismissed.
+    pub discoveries: Vec<Discovery>,
     pub gates_seen: BTreeSet<String>,
     pub allowed_red: BTreeSet<String>,
     /// The fingerprint of the ticks when the gates last proved the feature, unless they have failed to since.
@@ -84,6 +87,23 @@ pub struct Setback {
     pub needs_fix: bool,
     pub ticked: BTreeSet<String>,
     pub reply: serde_json::Map<String, serde_json::Value>,
+    /// What the last attempt had changed before it was rolled back.
+    #[serde(default)]
+    pub undone: Vec<String>,
+    /// The files that wait for a `resolve` step.
+    #[serde(default)]
+    pub conflicts: Vec<String>,
+}
+
+impl Setback {
+    /// What the next attempt is told.
+    pub fn account(&self) -> String {
+        let undone = match self.undone.is_empty() {
+            true => String::new(),
+            false => format!("\nIt had changed {}, and that was rolled back.", self.undone.join(", ")),
+        };
+        format!("{}{undone}\n{}", self.reason, self.output)
+    }
 }
 
 impl State {
@@ -102,7 +122,7 @@ impl State {
                 self.description = description.clone().or(self.description.take());
                 self.milestone = milestone.clone().or(self.milestone.take());
             }
-            Happened::Claimed { .. } | Happened::Released { .. } => {}
+            Happened::Claimed { .. } | Happened::Released { .. } | Happened::EpicFinished { .. } => {}
             Happened::StepStarted { .. } => progress.waiting = None,
             Happened::Waiting { reason } => progress.waiting = Some(reason.clone()),
             Happened::ReviewCarried { code } => progress.reviewed_code = Some(code.clone()),
@@ -134,7 +154,14 @@ impl State {
                 progress.holds.retain(|known| known.id != hold.id);
                 progress.holds.push(hold.clone());
             }
-            Happened::Approved { id } => progress.holds.retain(|hold| hold.id != *id),
+            Happened::Discovered(found) => {
+                progress.discoveries.retain(|known| known.id != found.id);
+                progress.discoveries.push(found.clone());
+            }
+            Happened::Approved { id } | Happened::Dismissed { id } => {
+                progress.holds.retain(|hold| hold.id != *id);
+                progress.discoveries.retain(|found| found.id != *id);
+            }
             Happened::Blocked { reason, task: None } => progress.blocked = Some(reason.clone()),
             Happened::Blocked { reason, task: Some(task) } => {
                 progress.blocked_tasks.insert(task.key.clone(), reason.clone());
@@ -156,6 +183,16 @@ impl State {
 }
 
 impl Progress {
+    /// All that `approve` can be asked about.
+    pub fn decisions(&self) -> Vec<Hold> {
+        let proposal = |found: &Discovery| Hold {
+            id: found.id.clone(),
+            reason: format!("a new task is proposed: {}", found.title),
+            pins_gates: false,
+        };
+        self.holds.iter().cloned().chain(self.discoveries.iter().map(proposal)).collect()
+    }
+
     fn pass(&mut self, passed: &Passed) {
         let goal = passed.work.goal();
         if !matches!(goal, Step::Merge | Step::Input) {
@@ -187,6 +224,7 @@ impl Progress {
         }
         for task in &passed.work.tasks {
             self.needs_person.remove(&task.key);
+            self.setbacks.remove(&task.key);
         }
         self.needs_person.extend(passed.needs_person.clone());
         if let Some(why) = &passed.no_change {
@@ -217,15 +255,24 @@ impl Progress {
             needs_fix: false,
             ticked: BTreeSet::new(),
             reply: serde_json::Map::new(),
+            undone: Vec::new(),
+            conflicts: Vec::new(),
         });
         let got_further = failed.ticked.iter().any(|key| !setback.ticked.contains(key));
         setback.attempt = failed.attempt;
         setback.work = failed.work.clone();
         setback.ticked.extend(failed.ticked.iter().cloned());
         setback.reply.extend(failed.reply.clone());
-        setback.needs_fix |= failed.cause == Cause::Check;
+        setback.needs_fix |= failed.cause == Cause::Check || !failed.conflicts.is_empty();
+        setback.undone.clone_from(&failed.undone);
+        if failed.cause == Cause::Check || !failed.conflicts.is_empty() {
+            setback.conflicts.clone_from(&failed.conflicts);
+        }
         if failed.cause != Cause::Outside {
-            setback.tries = if got_further { 1 } else { setback.tries.saturating_add(1) };
+            // A new conflict means that another task got in first, which is no fault of this one.
+            if failed.cause != Cause::Check || failed.conflicts.is_empty() {
+                setback.tries = if got_further { 1 } else { setback.tries.saturating_add(1) };
+            }
             setback.cause = failed.cause;
             setback.reason.clone_from(&failed.reason);
             // A fix that crashes must not hide the failure that it was for.

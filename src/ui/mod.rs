@@ -1,5 +1,6 @@
 //! The one output layer. Results go to stdout, as text or as JSON, and everything else to stderr.
 
+pub mod diagram;
 mod progress;
 mod text;
 mod views;

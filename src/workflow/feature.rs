@@ -4,6 +4,7 @@ use std::cell::OnceCell;
 
 use anyhow::Result;
 
+use super::Monorepo;
 use super::graph::{Graph, files_named};
 use crate::files::Files;
 use crate::spec::docs::roadmap::Planned;
@@ -53,6 +54,7 @@ pub struct Feature {
     pub is_depended_on: bool,
     /// Known once no task is left for an agent.
     pub change: Option<CodeChange>,
+    monorepo: Monorepo,
     graph: OnceCell<std::rc::Rc<Graph>>,
 }
 
@@ -150,6 +152,7 @@ impl Feature {
             waits_for: Vec::new(),
             is_depended_on: false,
             change: None,
+            monorepo: Monorepo::default(),
             graph: OnceCell::new(),
         }
     }
@@ -172,7 +175,17 @@ impl Feature {
     }
 
     pub fn graph(&self) -> &Graph {
-        self.graph.get_or_init(|| Graph::of(&self.docs.tasks).into())
+        self.graph.get_or_init(|| Graph::across(&self.docs.tasks, &self.monorepo).into())
+    }
+
+    pub fn monorepo(&self) -> &Monorepo {
+        &self.monorepo
+    }
+
+    pub fn place_in(&mut self, monorepo: Monorepo) {
+        if !monorepo.workspaces.is_empty() {
+            (self.monorepo, self.graph) = (monorepo, OnceCell::new());
+        }
     }
 
     /// Why this task is not handed to an agent, if it is not.

@@ -8,12 +8,14 @@ mod stated;
 mod strategy;
 #[cfg(test)]
 mod tests;
+mod workspaces;
 
 use std::fmt;
 
 use serde::Serialize;
 
 pub use self::strategy::{Epic, Strategy};
+use super::Monorepo;
 use crate::error::Failure;
 use crate::spec::tasks::dependencies::Dependencies;
 pub use crate::spec::tasks::details::files_named;
@@ -72,11 +74,17 @@ impl Problem {
 
 impl Graph {
     pub fn of(file: &TaskFile) -> Graph {
+        Graph::across(file, &Monorepo::default())
+    }
+
+    /// The graph in a project whose workspaces can be worked on side by side.
+    pub fn across(file: &TaskFile, monorepo: &Monorepo) -> Graph {
         let said = Dependencies::of(file);
         let phases = stated::phase_order(&said);
-        let stated::Stated { mut edges, order, problem } = stated::edges(file, &said, &phases);
+        let stated::Stated { mut edges, mut order, problem } = stated::edges(file, &said, &phases);
         if !file.status_blocks {
-            implied::add(file, &said.stories, &phases, &order, &mut edges);
+            let homes = workspaces::arrange(file, monorepo, &edges, &mut order);
+            implied::add(file, &said.stories, &phases, &order, &homes, &mut edges);
         }
         for needed in &mut edges {
             needed.retain(|&on| !file.tasks[on].optional);

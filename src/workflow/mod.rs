@@ -1,12 +1,16 @@
 //! What comes next and what counts as done, as functions of values: no git, clock or environment.
 
+mod briefing;
 mod decide;
 mod feature;
 pub mod graph;
+mod monorepo;
 pub mod rules;
 pub mod steps;
 
+pub use briefing::Briefing;
 pub use decide::{Decision, Next, Policy, Wait, decide, decide_task, obstacle};
 pub use feature::{
     ANALYSIS, CodeChange, Docs, Feature, JOURNAL, RESEARCH, REVIEW, TASKS, open_tasks, summary_tasks, task_ref,
 };
+pub use monorepo::Monorepo;

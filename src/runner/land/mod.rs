@@ -148,6 +148,8 @@ impl Session<'_> {
                 output: checked.output(),
                 cost: Cost::default(),
                 rolled_back: false,
+                undone: Vec::new(),
+                conflicts: Vec::new(),
                 saved: None,
                 ticked: Vec::new(),
                 reply: Default::default(),

@@ -11,7 +11,7 @@ use crate::workflow::steps::profile;
 const DEFAULT_FORMAT: &str = "{type}({scope}): {title} [{tasks}]";
 
 /// `text` on one line of at most `limit` characters.
-fn one_line(text: &str, limit: usize) -> String {
+pub fn one_line(text: &str, limit: usize) -> String {
     let line = text
         .split(|c: char| c.is_whitespace() || c.is_control())
         .filter(|word| !word.is_empty())

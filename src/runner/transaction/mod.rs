@@ -27,13 +27,14 @@ use serde_json::{Map, Value};
 
 pub use bookkeeping::tick_summaries;
 pub use finish::{Refusal, Verdict};
-pub use message::subject;
+pub use message::{one_line, subject};
 
 use super::{Session, gates};
 use crate::catalog::{Context, Loaded};
 use crate::files::Files;
 use crate::git::{Oid, Snapshot, Worktree};
-use crate::store::{Cost, Gate, Happened, Id, Saved, SavedKind, Step, Work};
+use crate::spec::layout::Folder;
+use crate::store::{Cost, Gate, Happened, Id, Saved, SavedKind, Step, TaskRef, Work};
 use crate::workflow::steps::{Writes, profile};
 use crate::workflow::{ANALYSIS, Docs, Feature, Next};
 
@@ -87,6 +88,12 @@ impl Open {
         self.attempt.answered.is_some()
     }
 
+    /// The first of the step's tasks that is not ticked in `files`, else its first.
+    pub fn task_in_hand(&self, files: &dyn Files, folder: &Folder) -> Option<TaskRef> {
+        let (own, listed) = (&self.attempt.work.tasks, Docs::read(files, folder).unwrap_or_default().tasks.tasks);
+        own.iter().find(|own| listed.iter().any(|task| task.key == own.key && !task.done)).or(own.first()).cloned()
+    }
+
     pub fn conflicts(&self) -> &[String] {
         &self.attempt.conflicts
     }
@@ -94,6 +101,11 @@ impl Open {
 
 pub fn is_running_in(context: &Context, worktree: &Worktree, feature: &str) -> Result<bool> {
     Ok(Open::find(context, worktree)?.is_some_and(|open| open.attempt.feature == feature))
+}
+
+/// The lock under which a feature's branch, the files of its worktree and its state move together.
+pub fn tip_lock(feature: &str) -> String {
+    format!("tip {feature}")
 }
 
 /// Whether the gates have to pass before this work is committed.
@@ -163,7 +175,8 @@ impl Session<'_> {
                 transaction.save(SavedKind::Checkpoint, &label, &self.worktree, &before, Some(self.id()), &[])?;
             transaction.set_undo_point(&self.worktree, &checkpoint)?;
             let (work, claim) = (attempt.work.clone(), attempt.claim.clone());
-            let started = Happened::StepStarted { work, attempt: attempt.number, agent: agent.to_owned(), claim };
+            let started =
+                Happened::StepStarted { work, attempt: attempt.number, agent: agent.to_owned(), claim, worker: None };
             attempt.clock = transaction.append(self.id(), started)?.state.clock;
             if needs_gates {
                 transaction.amend_memo(self.id(), |memo| memo.gates.clone_from(&attempt.gates))?;

@@ -12,6 +12,8 @@ use crate::workflow::rules::PROGRESS_TABLE;
 use crate::workflow::steps::{Writes, profile};
 use crate::workflow::{Docs, TASKS, task_ref};
 
+const LISTED_PATHS: usize = 50;
+
 impl Session<'_> {
     /// Saves the attempt in a ref, and then leaves its work in place for the next attempt if `keep`
     /// is set and the step is one that can be built on, or else rolls it back. Ticks never stay.
@@ -46,14 +48,9 @@ impl Session<'_> {
             left.iter()
                 .for_each(|path| self.runner.warn(format!("{path} was not restored: an ignored file is in its place")));
         }
+        let undone = if keep { Vec::new() } else { self.context.repo.diff(before.work, now.work)? };
+        let paths: Vec<String> = undone.iter().map(|change| change.name().into_owned()).collect();
         if let Some(saved) = saved.as_ref().filter(|_| !keep) {
-            let paths: Vec<String> = self
-                .context
-                .repo
-                .diff(before.work, now.work)?
-                .iter()
-                .map(|change| change.name().into_owned())
-                .collect();
             self.runner.note(format!(
                 "Rolled back {}. The attempt is in {saved}",
                 if paths.is_empty() { "HEAD and the index".to_owned() } else { paths.join(", ") }
@@ -87,6 +84,8 @@ impl Session<'_> {
                 cost: answer.cost,
                 rolled_back: !keep,
                 saved,
+                undone: paths.into_iter().take(LISTED_PATHS).collect(),
+                conflicts: Vec::new(),
                 ticked: if keep { refusal.ticked } else { Vec::new() },
                 reply,
             }))

@@ -5,6 +5,7 @@ pub mod depends;
 pub mod findings;
 pub mod journal;
 pub mod markers;
+pub mod parts;
 pub mod progress;
 pub mod reply;
 pub mod roadmap;

@@ -99,7 +99,7 @@ fn add_verified(source: &str, lines: &[Line]) -> Splice {
     (end..end, format!("{ending}{name} yes"))
 }
 
-fn apply(bytes: &[u8], source: &str, mut splices: Vec<Splice>) -> Vec<u8> {
+pub(super) fn apply(bytes: &[u8], source: &str, mut splices: Vec<Splice>) -> Vec<u8> {
     splices.sort_by_key(|(range, _)| range.start);
     splices.dedup();
     let (encoding, bom) = Encoding::for_bom(bytes).unwrap_or((UTF_8, 0));

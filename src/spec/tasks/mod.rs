@@ -3,6 +3,7 @@
 //! `outline` finds the headings and boxes, `select` decides which of them are the tasks, and `edit`
 //! changes their state in place. `docs/task-files.md` gives the rules.
 
+mod add;
 pub mod dependencies;
 pub mod details;
 mod edit;
@@ -22,6 +23,7 @@ use std::ops::Range;
 
 use anyhow::Result;
 
+pub use self::add::add;
 pub use self::edit::{set_done, set_verified};
 use self::mark::Mark;
 use self::outline::Outline;

@@ -1,5 +1,6 @@
 //! Each report as text, grouped as the commands are.
 
+mod graph;
 mod hold;
 mod look;
 mod recover;

@@ -4,6 +4,7 @@
 use std::collections::HashMap;
 
 use super::stated::ranks;
+use super::workspaces::Homes;
 use super::{files_named, is_complete};
 use crate::spec::tasks::dependencies::Story;
 use crate::spec::tasks::{Task, TaskFile};
@@ -14,11 +15,19 @@ const MOST_EDGES_BETWEEN_GROUPS: usize = 4096;
 /// A group of this many tasks or fewer is always waited for directly.
 const SMALL_GROUP: usize = 16;
 /// Tasks cite these; they do not edit them.
-const CITED_FILES: [&str; 6] = ["spec.md", "plan.md", "research.md", "data-model.md", "requirements.md", "design.md"];
+pub const CITED_FILES: [&str; 6] =
+    ["spec.md", "plan.md", "research.md", "data-model.md", "requirements.md", "design.md"];
 
-pub fn add(file: &TaskFile, stories: &[Option<Story>], phases: &[usize], order: &[usize], edges: &mut [Vec<usize>]) {
+pub fn add(
+    file: &TaskFile,
+    stories: &[Option<Story>],
+    phases: &[usize],
+    order: &[usize],
+    homes: &Homes,
+    edges: &mut [Vec<usize>],
+) {
     let phase_rank = ranks(phases);
-    let mut walk = Walk { file, edges };
+    let mut walk = Walk { file, homes, edges };
     // The last tasks of each phase, and the phases that no later one waits for yet.
     let mut exits: Vec<Vec<usize>> = vec![Vec::new(); phases.len()];
     let (mut loose_ends, mut shared): (Vec<usize>, Option<usize>) = (Vec::new(), None);
@@ -42,7 +51,7 @@ pub fn add(file: &TaskFile, stories: &[Option<Story>], phases: &[usize], order: 
             walk.edges[index]
                 .extend(exits[file.tasks[index].phase].iter().rev().take(MOST_EDGES_BETWEEN_GROUPS / tasks.len() + 1));
         }
-        exits[phase] = walk.through(tasks, before.iter().flat_map(|&on| exits[on].iter().copied()).collect());
+        exits[phase] = walk.across(tasks, before.iter().flat_map(|&on| exits[on].iter().copied()).collect());
         loose_ends.retain(|end| !before.contains(end));
         loose_ends.push(phase);
         shared = if stories[phase].is_some() { shared } else { Some(phase) };
@@ -51,11 +60,27 @@ pub fn add(file: &TaskFile, stories: &[Option<Story>], phases: &[usize], order: 
 
 struct Walk<'a> {
     file: &'a TaskFile,
+    homes: &'a Homes<'a>,
     edges: &'a mut [Vec<usize>],
 }
 
 impl Walk<'_> {
     /// Links one phase's tasks, starting from `frontier`. Returns the tasks that stand for all of them.
+    fn across(&mut self, tasks: &[usize], mut frontier: Vec<usize>) -> Vec<usize> {
+        let homes = self.homes;
+        for run in tasks.chunk_by(|&a, &b| homes.of(a).is_some() == homes.of(b).is_some()) {
+            let mut exits: Vec<(Option<usize>, Vec<usize>)> = Vec::new();
+            for (home, own) in homes.divide(run) {
+                let shared = exits.iter().filter(|(other, _)| homes.comes_after(home, *other));
+                let start = shared.flat_map(|(_, exits)| exits).chain(&frontier).copied().collect();
+                exits.push((home, self.through(&own, start)));
+            }
+            frontier = exits.into_iter().flat_map(|(_, exits)| exits).collect();
+        }
+        if tasks.is_empty() { self.through(tasks, frontier) } else { frontier }
+    }
+
+    /// The same for tasks that run in file order.
     fn through(&mut self, tasks: &[usize], mut frontier: Vec<usize>) -> Vec<usize> {
         let file = self.file;
         frontier.sort_unstable();

@@ -1,0 +1,34 @@
+//! `git speckit graph`
+
+use anyhow::Result;
+
+use super::shared::TargetArgs;
+use crate::error::Exit;
+use crate::ops;
+use crate::ui::{Ui, diagram};
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    target: TargetArgs,
+
+    /// Every feature that `run --all` takes, each as an epic
+    #[arg(long, conflicts_with_all = ["feature", "spec_name", "milestone"])]
+    all: bool,
+
+    /// How to show it
+    #[arg(long, value_parser = ["text", "json", "mermaid", "dot"], default_value = "text")]
+    format: String,
+}
+
+pub fn run(ui: &Ui, args: Args) -> Result<Exit> {
+    let context = super::open(&[])?;
+    let report =
+        if args.all { ops::graph::graph_of_all(&context)? } else { ops::graph::graph(&context, &args.target.get())? };
+    match args.format.as_str() {
+        "mermaid" if !ui.json => ui.show_raw(diagram::mermaid(&report).as_bytes()),
+        "dot" if !ui.json => ui.show_raw(diagram::dot(&report).as_bytes()),
+        "json" => Ui { json: true }.show(&report),
+        _ => ui.show(&report),
+    }
+}

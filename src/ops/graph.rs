@@ -1,0 +1,263 @@
+//! `graph`: how the remaining work divides among teams, and what bounds the time that it takes.
+
+use std::collections::HashMap;
+
+use anyhow::Result;
+use serde::Serialize;
+
+use super::tasks::{self, State};
+use crate::catalog::{Context, Loaded, Selection, Target};
+use crate::runner::command_for;
+use crate::spec::layout::Folder;
+use crate::workflow::TASKS;
+use crate::workflow::graph::{Epic, Strategy};
+
+const DEFAULT_TEAM_SIZE: usize = 3;
+
+#[derive(Debug, Serialize)]
+pub struct Report {
+    /// Null when the epics are features.
+    pub feature: Option<String>,
+    pub milestone: Option<String>,
+    pub strategy: Strategy,
+    pub reason: String,
+    /// The remaining tasks, in groups that can each start once the groups before are done.
+    pub waves: Vec<Vec<String>>,
+    pub critical_path: Vec<String>,
+    /// The sum of the estimates on the critical path, and of all remaining tasks.
+    pub critical_length: f64,
+    pub total_length: f64,
+    pub teams: Vec<Team>,
+    pub blocked: Vec<Blocked>,
+    /// Every task, the finished ones too, in file order.
+    pub tasks: Vec<Node>,
+    pub next: Option<String>,
+}
+
+/// An epic that has work left.
+#[derive(Debug, Serialize)]
+pub struct Team {
+    pub epic: String,
+    pub tasks: Vec<String>,
+    /// The epics that it waits for.
+    pub depends_on: Vec<String>,
+    /// The most of its tasks that are in one wave, up to `speckit.maxWorkers`.
+    pub workers: usize,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Blocked {
+    pub id: String,
+    pub reason: String,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Node {
+    /// Unique in the report: `T012`, `T012#2` for a repeated id, `001-notes:T012` among several features.
+    pub id: String,
+    pub feature: String,
+    pub title: String,
+    pub epic: String,
+    pub state: State,
+    pub depends_on: Vec<String>,
+    pub estimate: f64,
+    /// The length of the longest chain of tasks before it, finished or not.
+    pub level: usize,
+    /// An index into `waves`. Null for a task that is done or optional.
+    pub wave: Option<usize>,
+    pub critical: bool,
+    pub workspace: Option<String>,
+}
+
+/// `speckit.maxWorkers`.
+pub fn team_size(context: &Context) -> Result<usize> {
+    let size: Option<std::num::NonZeroUsize> = context.settings.values.parsed("maxWorkers")?;
+    Ok(size.map_or(DEFAULT_TEAM_SIZE, usize::from))
+}
+
+/// The graph of one feature; or, with features as epics, of a milestone or of all that are unfinished.
+pub fn graph(context: &Context, target: &Target) -> Result<Report> {
+    let catalog = context.catalog()?;
+    match catalog.select(target)? {
+        Selection::One(folder) => of_feature(context, catalog.load(&folder)?),
+        Selection::Milestone(id, folders) => of_features(context, Some(id), &folders),
+        Selection::Several(_) => graph_of_all(context),
+        Selection::NothingLeft => of_feature(context, catalog.select_one(None)?),
+    }
+}
+
+/// The features that `run --all` takes.
+pub fn graph_of_all(context: &Context) -> Result<Report> {
+    let (catalog, mut folders) = (context.catalog()?, Vec::new());
+    for folder in catalog.folders()? {
+        let loaded = catalog.load_alone(folder)?;
+        folders.extend((!loaded.feature.merged && !loaded.is_adopted_midway()).then(|| folder.clone()));
+    }
+    of_features(context, None, &folders)
+}
+
+impl Report {
+    fn new(context: &Context, epics: &[Epic]) -> Result<Report> {
+        let (strategy, reason) = match context.settings.values.parsed("strategy")? {
+            Some(chosen) => (chosen, "speckit.strategy says so".to_owned()),
+            None => Strategy::suiting(epics),
+        };
+        Ok(Report {
+            feature: None,
+            milestone: None,
+            strategy,
+            reason,
+            waves: Vec::new(),
+            critical_path: Vec::new(),
+            critical_length: 0.0,
+            total_length: 0.0,
+            teams: Vec::new(),
+            blocked: Vec::new(),
+            tasks: Vec::new(),
+            next: None,
+        })
+    }
+
+    /// Adds a feature's tasks, whose ids start with `prefix`, and returns those ids.
+    fn add(&mut self, context: &Context, loaded: &Loaded, prefix: &str, first_wave: usize) -> Result<Vec<String>> {
+        let (feature, file, graph) = (&loaded.feature, &loaded.feature.docs.tasks, loaded.feature.graph());
+        if let Some(problem) = graph.problem() {
+            return Err(problem.failure(&feature.file(TASKS)).into());
+        }
+        let mut seen: HashMap<&str, usize> = HashMap::new();
+        let ids: Vec<String> = (file.tasks.iter())
+            .map(|task| match *seen.entry(&task.id).and_modify(|count| *count += 1).or_insert(1) {
+                1 => format!("{prefix}{}", task.id),
+                nth => format!("{prefix}{}#{nth}", task.id),
+            })
+            .collect();
+        let (mut levels, mut wave_of) = (vec![0; ids.len()], vec![None; ids.len()]);
+        for &index in graph.order() {
+            levels[index] = graph.depends_on(index).iter().map(|&on| levels[on] + 1).max().unwrap_or(0);
+        }
+        for (wave, tasks) in (first_wave..).zip(graph.waves(file)) {
+            self.waves.resize(self.waves.len().max(wave + 1), Vec::new());
+            for index in tasks {
+                self.waves[wave].push(ids[index].clone());
+                self.total_length += graph.estimate(index);
+                wave_of[index] = Some(wave);
+            }
+        }
+        for (index, row) in tasks::rows(context, loaded)?.into_iter().enumerate() {
+            let reason = feature.set_aside(&file.tasks[index]).filter(|_| row.state != State::Done);
+            self.blocked.extend(reason.map(|reason| Blocked { id: ids[index].clone(), reason: reason.clone() }));
+            let workspace = feature.monorepo().of_task(file.own_text(index));
+            self.tasks.push(Node {
+                id: ids[index].clone(),
+                feature: feature.id().to_owned(),
+                title: row.title,
+                epic: if prefix.is_empty() && !row.phase.is_empty() { row.phase } else { feature.id().to_owned() },
+                state: row.state,
+                depends_on: graph.depends_on(index).iter().map(|&on| ids[on].clone()).collect(),
+                estimate: graph.estimate(index),
+                level: levels[index],
+                wave: wave_of[index],
+                critical: false,
+                workspace: workspace.map(|at| feature.monorepo().workspaces[at].name.clone()),
+            });
+        }
+        let whole = feature.state.progress.blocked.clone();
+        self.blocked.extend(whole.map(|reason| Blocked { id: feature.id().to_owned(), reason }));
+        Ok(ids)
+    }
+
+    fn finish(mut self, context: &Context, command: String) -> Result<Report> {
+        let (most, places): (_, HashMap<String, usize>) =
+            (team_size(context)?, self.tasks.iter().map(|node| node.id.clone()).zip(0..).collect());
+        for id in &self.critical_path {
+            self.tasks[places[id]].critical = true;
+            self.critical_length += self.tasks[places[id]].estimate;
+        }
+        for team in self.teams.iter_mut().filter(|_| self.strategy != Strategy::SingleSession) {
+            let mut waves: Vec<_> = team.tasks.iter().map(|id| self.tasks[places[id]].wave).collect();
+            waves.sort_unstable();
+            team.workers = waves.chunk_by(|one, other| one == other).map(<[_]>::len).max().unwrap_or(1).min(most);
+        }
+        let has_work = !self.teams.is_empty() || self.tasks.is_empty() && self.feature.is_some();
+        Ok(Report { next: has_work.then(|| command.replacen(" run", " run --jobs auto", 1)), ..self })
+    }
+}
+
+fn of_feature(context: &Context, loaded: Loaded) -> Result<Report> {
+    let loaded = loaded.with_workspaces(context)?;
+    let (feature, file) = (&loaded.feature, &loaded.feature.docs.tasks);
+    let epics = feature.graph().epics(file);
+    let mut report = Report { feature: Some(feature.id().to_owned()), ..Report::new(context, &epics)? };
+    let ids = report.add(context, &loaded, "", 0)?;
+    let named = |indexes: &[usize]| indexes.iter().map(|&index| ids[index].clone()).collect::<Vec<_>>();
+    let title = |phase: usize| {
+        Some(file.phases[phase].title.as_str()).filter(|it| !it.is_empty()).unwrap_or(feature.id()).to_owned()
+    };
+    report.critical_path = named(&feature.graph().critical_path(file));
+    report.teams.extend(epics.iter().map(|epic| Team {
+        epic: title(epic.phase),
+        tasks: named(&epic.tasks),
+        depends_on: epic.depends_on.iter().copied().map(title).collect(),
+        workers: 1,
+    }));
+    report.finish(context, command_for("run", feature.id()))
+}
+
+/// Where a feature's work ends: its last wave, and the longest chain of tasks that leads there.
+#[derive(Clone, Default)]
+struct End {
+    wave: usize,
+    length: f64,
+    path: Vec<String>,
+}
+
+fn of_features(context: &Context, milestone: Option<String>, folders: &[Folder]) -> Result<Report> {
+    let catalog = context.catalog()?;
+    let mut left =
+        folders.iter().map(|folder| catalog.load(folder)?.with_workspaces(context)).collect::<Result<Vec<_>>>()?;
+    let is_included = |id: &String| folders.iter().any(|folder| folder.id == *id);
+    let epic = |feature: &crate::workflow::Feature| Epic {
+        tasks: feature.graph().waves(&feature.docs.tasks).concat(),
+        depends_on: (0..folders.len()).filter(|&at| feature.waits_for.contains(&folders[at].id)).collect(),
+        ..Epic::default()
+    };
+    let epics: Vec<Epic> = left.iter().filter(|it| !it.feature.merged).map(|it| epic(&it.feature)).collect();
+    let mut report = Report { milestone, ..Report::new(context, &epics)? };
+    let mut ends: HashMap<String, End> = HashMap::new();
+    // Loading has refused any cycle, so one of those left always waits for none of the others.
+    while let Some(at) =
+        left.iter().position(|it| it.feature.waits_for.iter().all(|id| ends.contains_key(id) || !is_included(id)))
+    {
+        let loaded = left.remove(at);
+        let (feature, file, graph) = (&loaded.feature, &loaded.feature.docs.tasks, loaded.feature.graph());
+        let before = || feature.waits_for.iter().filter_map(|id| ends.get(id));
+        let mut end = before().max_by(|one, other| one.length.total_cmp(&other.length)).cloned().unwrap_or_default();
+        end.wave = before().map(|end| end.wave).max().unwrap_or(0);
+        let ids = report.add(context, &loaded, &format!("{}:", feature.id()), end.wave)?;
+        let waves = graph.waves(file);
+        end.wave += waves.len();
+        for index in graph.critical_path(file) {
+            end.length += graph.estimate(index);
+            end.path.push(ids[index].clone());
+        }
+        if !feature.merged {
+            let tasks = waves.concat().into_iter().map(|index| ids[index].clone()).collect();
+            report.teams.push(Team {
+                epic: feature.id().to_owned(),
+                tasks,
+                depends_on: feature.waits_for.clone(),
+                workers: 1,
+            });
+        }
+        ends.insert(feature.id().to_owned(), end);
+    }
+    let longest = folders
+        .iter()
+        .rev()
+        .filter_map(|folder| ends.get(&folder.id))
+        .max_by(|one, other| one.length.total_cmp(&other.length));
+    report.critical_path = longest.map(|end| end.path.clone()).unwrap_or_default();
+    let scope =
+        report.milestone.as_ref().map_or("--all".to_owned(), |id| format!("--milestone {}", shell_words::quote(id)));
+    report.finish(context, format!("git speckit run {scope}"))
+}
