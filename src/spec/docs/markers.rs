@@ -3,7 +3,9 @@
 use super::outline::{opens_with, outer_items, outside_code, section};
 use crate::spec::text;
 
-const MARKER: &str = "[NEEDS CLARIFICATION";
+/// Any white space may stand between the two words: pasted text often has a no-break space.
+const MARKER: &str = "[NEEDS";
+const SECOND_WORD: &str = "CLARIFICATION";
 /// How far after the marker its colon may be, as in `[NEEDS CLARIFICATION before launch: …]`.
 const MAX_QUALIFIER_BYTES: usize = 60;
 
@@ -26,7 +28,7 @@ pub fn open_questions(text: &str) -> Vec<String> {
 
 /// The question in what follows a marker. It may hold brackets, and wrap within its paragraph.
 fn question(rest: &str) -> Option<String> {
-    let rest = &rest[..rest.floor_char_boundary(2000)];
+    let rest = rest[..rest.floor_char_boundary(2000)].trim_start().strip_prefix(SECOND_WORD)?;
     let (qualifier, rest) = rest.split_once([':', '：'])?;
     if qualifier.len() > MAX_QUALIFIER_BYTES || qualifier.contains([']', '\n']) {
         return None;
@@ -55,7 +57,7 @@ mod tests {
 
     #[test]
     fn finds_questions_and_not_mentions() {
-        let text = "A [NEEDS CLARIFICATION: `a[0]` or\r\n  b?] [NEEDS CLARIFICATION soon：何]\r\n\
+        let text = "A [NEEDS CLARIFICATION: `a[0]` or\r\n  b?] [NEEDS\u{a0}CLARIFICATION soon：何]\r\n\
             No [NEEDS CLARIFICATION] left: `[NEEDS CLARIFICATION: x]` [NEEDS CLARIFICATION: specific question]\n\
             <!-- [NEEDS CLARIFICATION: y] -->";
         assert_eq!(open_questions(text), ["`a[0]` or b?", "何"]);
