@@ -216,7 +216,7 @@ impl Catalog<'_> {
                 );
             }
             let other = self.load_alone(&folder)?.feature;
-            if other.merged || unfinished.contains(&folder.id) {
+            if (other.merged && !self.has_landed_only_elsewhere(&other)?) || unfinished.contains(&folder.id) {
                 continue;
             }
             if needs_tasks
@@ -239,6 +239,16 @@ impl Catalog<'_> {
             unfinished.push(folder.id);
         }
         Ok(unfinished)
+    }
+
+    /// Whether another clone landed it on its own base branch, which it has not pushed yet.
+    fn has_landed_only_elsewhere(&self, feature: &Feature) -> Result<bool> {
+        let commit = feature.state.progress.landed.as_ref().and_then(|landing| landing.commit);
+        if commit.is_none_or(|commit| self.context.repo.has_object(commit.0)) {
+            return Ok(false);
+        }
+        let on_base = self.base_files.read(&feature.file(TASKS))?;
+        Ok(on_base.is_some_and(|bytes| !is_all_ticked(feature.folder.layout, &tasks::parse(&bytes), false)))
     }
 
     /// Every name under `## Depends On` in the specs of the base branch and its checkout.

@@ -18,9 +18,16 @@ pub struct Args {
     /// Only if this claim is still held
     #[arg(long, value_name = "ID")]
     claim: Option<String>,
+
+    /// End another clone's claim before its lease is over. What it has not synced becomes void
+    #[arg(long, conflicts_with = "claim")]
+    force: bool,
 }
 
 pub fn run(ui: &Ui, args: Args) -> Result<Exit> {
     let (context, progress) = (super::open(&[])?, ui.progress(false));
+    if args.force {
+        return ui.show(&ops::hold::release_by_force(&context, &progress, args.feature.get(), args.task.as_deref())?);
+    }
     ui.show(&ops::hold::release(&context, &progress, args.claim.as_deref(), args.feature.get(), args.task.as_deref())?)
 }

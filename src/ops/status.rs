@@ -6,6 +6,7 @@ use serde::Serialize;
 use super::shown;
 use crate::catalog::{Catalog, Context, Loaded, Target};
 use crate::error::Failure;
+use crate::runner::sharing;
 use crate::spec::layout::{Folder, Layout};
 use crate::store::{Cost, Step};
 use crate::workflow::{Decision, Wait};
@@ -15,6 +16,9 @@ pub struct Report {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub milestone: Option<String>,
     pub features: Vec<Row>,
+    /// With sync on, the features with records or claims that the remote does not have yet.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub unsynced: Vec<String>,
     pub next: Option<String>,
     /// The first feature that could not be read. The others are reported all the same.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -150,5 +154,6 @@ pub fn status(context: &Context, target: &Target) -> Result<Report> {
         .min_by_key(urgency)
         .and_then(|row| row.command.clone());
     let next = next.or(features.is_empty().then(|| "git speckit run --describe TEXT".to_owned()));
-    Ok(Report { milestone, features, next, error })
+    let unsynced = sharing::remote(context)?.map_or(Ok(Vec::new()), |remote| context.store().unsynced(&remote))?;
+    Ok(Report { milestone, features, unsynced, next, error })
 }

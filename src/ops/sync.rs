@@ -50,9 +50,7 @@ pub fn sync(context: &Context, observer: &dyn Observer, remote: Option<&str>) ->
     let published = exchange.publish();
     let mut report = Report::of(&remote, &exchange.report);
     drop(exchange);
-    let catch_up = CatchUp { context, observer, remote: &remote };
-    catch_up.withdraw_all_void(None)?;
-    catch_up.follow_all()?;
+    CatchUp { context, observer, remote: &remote }.all()?;
     published?;
     report.clashes = clashes(context, &report.received)?;
     report.turned_on = !context.settings.values.has("sync");
@@ -97,9 +95,16 @@ pub fn join_fetched(context: &Context) -> Result<Report> {
     let Ok(remote) = sharing::remote_named(context, None) else { return Ok(Report::default()) };
     let exchanged = context.store().join_fetched(&remote)?;
     if !exchanged.received.is_empty() {
-        CatchUp { context, observer: &Quiet, remote: &remote }.withdraw_all_void(None)?;
+        CatchUp { context, observer: &Quiet, remote: &remote }.withdraw_all_void()?;
     }
     Ok(Report::of(&remote, &exchanged))
+}
+
+/// With sync on, brings in what other clones have done before a command chooses its work.
+pub fn refresh(context: &Context, observer: &dyn Observer) -> Result<()> {
+    let Some(remote) = &sharing::remote(context)? else { return Ok(()) };
+    sharing::refresh(context)?;
+    CatchUp { context, observer, remote }.all()
 }
 
 /// What every front end does after an operation that wrote something: that activity renews the
@@ -121,5 +126,5 @@ fn renew_and_publish(context: &Context, observer: &dyn Observer) -> Result<()> {
     }
     let Some(remote) = sharing::remote(context)? else { return Ok(()) };
     sharing::publish(context, observer);
-    CatchUp { context, observer, remote: &remote }.withdraw_all_void(None)
+    CatchUp { context, observer, remote: &remote }.withdraw_all_void()
 }

@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use super::transaction::Open;
-use super::{Notice, Observer};
+use super::{Notice, Observer, Runner, sharing};
 use crate::catalog::Context;
 use crate::git::{Oid, Snapshot, Worktree, branch_ref};
 use crate::store::{FEATURES, Id, LOCAL, Remote, SavedKind, State, key};
@@ -22,13 +22,20 @@ struct Branch {
     worktree: Option<Worktree>,
 }
 
+impl Runner<'_> {
+    /// With sync on, gives the feature's new holder all the work that was accepted elsewhere.
+    pub fn catch_up(&self, feature: &str) -> Result<()> {
+        let Some(remote) = &sharing::remote(self.context)? else { return Ok(()) };
+        CatchUp { context: self.context, observer: self.observer, remote }.before_work(feature)
+    }
+}
+
 impl CatchUp<'_> {
-    /// For a new holder, who has to start from all that was accepted.
-    pub fn before_work(&self, feature: &str) -> Result<()> {
+    fn before_work(&self, feature: &str) -> Result<()> {
         let (store, repo) = (self.context.store(), &self.context.repo);
         let state = store.recorded(feature)?.state;
-        self.withdraw_void(&state, None)?;
-        let Some(branch) = self.idle_branch(&state, None)?.filter(|_| state.progress.landed.is_none()) else {
+        self.withdraw_void(&state)?;
+        let Some(branch) = self.idle_branch(&state)?.filter(|_| state.progress.landed.is_none()) else {
             return Ok(());
         };
         let Some(theirs) = branch.theirs else { return Ok(()) };
@@ -41,14 +48,15 @@ impl CatchUp<'_> {
         Ok(())
     }
 
-    /// Takes every branch off the results that have become void. `own` is the caller's claim, if any.
-    pub fn withdraw_all_void(&self, own: Option<&str>) -> Result<()> {
+    /// Takes every branch off the results that have become void.
+    pub fn withdraw_all_void(&self) -> Result<()> {
         let keys = self.context.store().keys_with_void_work()?;
-        keys.iter().try_for_each(|key| self.withdraw_void(&self.state_of(key)?, own))
+        keys.iter().try_for_each(|key| self.withdraw_void(&self.state_of(key)?))
     }
 
-    /// Fast-forwards the branches that this clone has worked on and that nobody is using.
-    pub fn follow_all(&self) -> Result<()> {
+    /// Also fast-forwards the branches that this clone has worked on and that nobody is using.
+    pub fn all(&self) -> Result<()> {
+        self.withdraw_all_void()?;
         let (store, repo) = (self.context.store(), &self.context.repo);
         let fetched = repo.list_refs(&format!("refs/remotes/{}/", self.remote.name))?;
         let fetched: std::collections::HashSet<Oid> = fetched.into_iter().map(|(_, tip)| tip).collect();
@@ -57,7 +65,7 @@ impl CatchUp<'_> {
             let state = self.state_of(&key)?;
             if state.progress.landed.is_some() {
                 finished.push(state.feature);
-            } else if let Some(branch) = self.idle_branch(&state, None)?.filter(|branch| branch.tip == shared)
+            } else if let Some(branch) = self.idle_branch(&state)?.filter(|branch| branch.tip == shared)
                 && let Some(theirs) = branch.theirs
                 && repo.is_ancestor(shared, theirs)?
                 && repo.tree_of(theirs)? != repo.tree_of(shared)?
@@ -82,7 +90,7 @@ impl CatchUp<'_> {
     }
 
     /// None while another process is working on it.
-    fn idle_branch(&self, state: &State, own: Option<&str>) -> Result<Option<Branch>> {
+    fn idle_branch(&self, state: &State) -> Result<Option<Branch>> {
         let (store, repo) = (self.context.store(), &self.context.repo);
         let Some(name) = state.branch.clone().filter(|name| *name != self.context.base) else { return Ok(None) };
         let Some(tip) = store.settled_tip(&name)? else { return Ok(None) };
@@ -93,7 +101,7 @@ impl CatchUp<'_> {
         let worktree = worktrees.into_iter().find(|it| it.branch.as_ref() == Some(&name) && it.is_valid());
         if let Some(open) = worktree.as_ref().map(|it| Open::find(self.context, it)).transpose()?.flatten() {
             let (claim, live) = (&open.attempt.claim, store.live_claims(&open.attempt.feature)?);
-            if own != Some(claim) && (store.is_present(claim) || live.iter().any(|live| live.id == *claim)) {
+            if store.is_present(claim) || live.iter().any(|live| live.id == *claim) {
                 return Ok(None);
             }
         }
@@ -101,11 +109,11 @@ impl CatchUp<'_> {
         Ok(Some(Branch { name, tip, theirs, worktree }))
     }
 
-    fn withdraw_void(&self, state: &State, own: Option<&str>) -> Result<()> {
+    fn withdraw_void(&self, state: &State) -> Result<()> {
         let (store, repo, feature) = (self.context.store(), &self.context.repo, &state.feature);
         let Some(void) = store.void_work(feature)? else { return Ok(()) };
         let mut kept = void;
-        match self.idle_branch(state, own)? {
+        match self.idle_branch(state)? {
             Some(branch) => {
                 let base = self.context.base_tip()?;
                 let target = branch.theirs.or(repo.merge_base(base, branch.tip)?).unwrap_or(base);

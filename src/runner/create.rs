@@ -2,12 +2,12 @@
 
 use anyhow::Result;
 
-use super::{Runner, redactor, workspace};
+use super::{Runner, redactor, sharing, workspace};
 use crate::fail;
 use crate::files::{Disk, Files};
 use crate::spec::layout::{Folder, Layout, slug};
 use crate::spec::text::decode;
-use crate::store::{Happened, Step, Timestamp};
+use crate::store::{Happened, Step, Timestamp, Transaction};
 
 const MAX_DESCRIPTION_BYTES: usize = 256 << 10;
 
@@ -28,10 +28,30 @@ pub fn create(runner: &Runner, description: &str) -> Result<Folder> {
     let description = redactor(&project).apply(description.trim());
 
     let _lock = context.store().lock("numbers")?;
+    let is_shared = sharing::remote(context)?.is_some();
+    let start = |transaction: &mut Transaction| {
+        if is_shared {
+            transaction.take_turn_at_numbering()?;
+        }
+        record_start(runner, transaction, &description, &project)
+    };
+    let folder = match sharing::write_for_all(context, start) {
+        Err(error) if sharing::is_outage(&error) => {
+            sharing::report_outage(runner.observer, &error);
+            context.store().write(|transaction| record_start(runner, transaction, &description, &project))?
+        }
+        started => started?,
+    };
+    runner.note(format!("Started {}", folder.id));
+    Ok(folder)
+}
+
+fn record_start(runner: &Runner, transaction: &mut Transaction, description: &str, project: &Disk) -> Result<Folder> {
+    let context = runner.context;
     let catalog = context.catalog()?;
-    let name = slug(&description);
+    let name = slug(description);
     let mut id = format!("{:03}-{name}", catalog.highest_number()? + 1);
-    if uses_timestamps(&project)? {
+    if uses_timestamps(project)? {
         id = format!("{}-{name}", Timestamp::now().compact());
     }
     let mut folder = catalog.new_folder(&id)?;
@@ -42,13 +62,11 @@ pub fn create(runner: &Runner, description: &str) -> Result<Folder> {
     let started = Happened::Started {
         path: folder.path.clone(),
         branch,
-        description: Some(description),
+        description: Some(description.to_owned()),
         milestone: None,
         reopened: false,
     };
-    context.store().write(|transaction| transaction.append(&folder.id, started))?;
-    runner.note(format!("Started {}", folder.id));
-    Ok(folder)
+    transaction.append(&folder.id, started).map(|_| folder)
 }
 
 fn uses_timestamps(project: &dyn Files) -> Result<bool> {

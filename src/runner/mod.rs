@@ -5,6 +5,7 @@ pub mod catch_up;
 pub mod create;
 pub mod discoveries;
 pub mod gates;
+mod held;
 mod land;
 pub mod prompt;
 mod session;
@@ -17,8 +18,9 @@ use std::cell::RefCell;
 use std::collections::HashSet;
 use std::time::Instant;
 
+pub use held::Held;
 pub use land::{forge, note_merged};
-pub use session::{Held, Session, redactor};
+pub use session::{Session, redactor};
 
 use crate::catalog::Context;
 use crate::error::{Exit, Failure};

@@ -1,26 +1,17 @@
 //! A claim on a feature together with the worktree in which its steps run.
 
-use std::cell::{Cell, RefCell};
+use std::cell::RefCell;
 
 use anyhow::Result;
 
-use super::{Notice, Runner, workspace};
+use super::{Held, Notice, Runner, sharing, workspace};
 use crate::catalog::{Context, Loaded};
 use crate::files::{Disk, Files};
-use crate::git::{Checkout, HookLimits, Snapshot, Worktree};
+use crate::git::{Checkout, HookLimits, Oid, Snapshot, Worktree, branch_ref};
 use crate::redact::{Redactor, env_file_values};
 use crate::spec::layout::Folder;
 use crate::spec::text::decode;
-use crate::store::{self, Claim, ClaimRequest, Happened, Holder, Presence, Store, TaskRef, Transaction};
-
-/// Releases its claim when dropped, unless that was handed over to the worktree.
-pub struct Held<'a> {
-    store: Store<'a>,
-    feature: String,
-    pub claim: Claim,
-    outlives_us: Cell<bool>,
-    _presence: Presence,
-}
+use crate::store::{Happened, Store, Transaction};
 
 pub struct Session<'a> {
     pub runner: &'a Runner<'a>,
@@ -32,94 +23,12 @@ pub struct Session<'a> {
     pub held: Held<'a>,
 }
 
-impl<'a> Held<'a> {
-    /// Claims the feature, or one task of it, for this process or else for `worktree`.
-    pub fn acquire(
-        context: &'a Context,
-        feature: &str,
-        task: Option<TaskRef>,
-        worktree: Option<&Worktree>,
-    ) -> Result<Held<'a>> {
-        let (store, id) = (context.store(), store::new_id());
-        let presence = store.announce(&id)?;
-        let holder = holder(context, worktree);
-        let (claim, superseded) = store.write(|transaction| {
-            let request = ClaimRequest { id: &id, task, holder, lease: context.settings.lease };
-            let (claim, superseded) = transaction.acquire(feature, request)?;
-            // A run's own claims would only be noise between its steps.
-            if worktree.is_some() || !superseded.is_empty() {
-                let claimed = Happened::Claimed {
-                    claim: id.clone(),
-                    holder: claim.holder.name.clone(),
-                    fence: claim.fence,
-                    task: claim.task.clone(),
-                    superseded: superseded.iter().map(|old| old.id.clone()).collect(),
-                };
-                transaction.append(feature, claimed)?;
-            }
-            Ok((claim, superseded))
-        })?;
-        // An agent outlives a run that is killed, and must not write into the tree that we now use.
-        for old in superseded.iter().filter(|old| old.holder.clone == claim.holder.clone) {
-            crate::process::end_marked(&old.id);
-        }
-        Ok(Held {
-            store,
-            feature: feature.to_owned(),
-            claim,
-            outlives_us: Cell::new(worktree.is_some()),
-            _presence: presence,
-        })
-    }
-
-    /// Acts under a worktree's claim, after any other command that is acting under it.
-    pub fn resume(context: &'a Context, feature: &str, claim: Claim) -> Result<Held<'a>> {
-        let store = context.store();
-        Ok(Held {
-            _presence: store.announce(&claim.id)?,
-            store,
-            feature: feature.to_owned(),
-            claim,
-            outlives_us: Cell::new(true),
-        })
-    }
-
-    pub fn release(&self) -> Result<()> {
-        self.outlives_us.set(true);
-        self.store.write(|transaction| self.release_in(transaction))
-    }
-
-    pub fn release_in(&self, transaction: &mut Transaction) -> Result<()> {
-        if transaction.release(&self.feature, &self.claim.id)? && self.claim.holder.worktree.is_some() {
-            transaction.append(&self.feature, Happened::Released { claim: self.claim.id.clone() })?;
-        }
-        Ok(())
-    }
-}
-
-impl Drop for Held<'_> {
-    fn drop(&mut self) {
-        if !self.outlives_us.get() {
-            // If this fails the claim still ends with the process.
-            let _ = self.release();
-        }
-    }
-}
-
-fn holder(context: &Context, worktree: Option<&Worktree>) -> Holder {
-    let place = match worktree.and_then(|worktree| worktree.path.file_name()) {
-        Some(folder) => format!("in {}", folder.to_string_lossy()),
-        None => format!("process {}", std::process::id()),
-    };
-    let name = format!("{} ({place})", context.repo.user_name());
-    Holder { name, clone: context.store().clone_id(), worktree: worktree.map(Worktree::id) }
-}
-
 impl<'a> Session<'a> {
     /// Claims the feature, gives it a branch and a worktree that is ready to work in. Call
     /// [`Session::recover`] before the first step.
     pub fn open(runner: &'a Runner<'a>, folder: &Folder) -> Result<Session<'a>> {
         let held = Held::acquire(runner.context, &folder.id, None, None)?;
+        runner.catch_up(&folder.id)?;
         let worktree = workspace::prepare(runner, folder, &held.claim.id)?;
         Ok(Session::within(runner, folder, worktree, held))
     }
@@ -130,19 +39,7 @@ impl<'a> Session<'a> {
 
     /// Lets the claim outlive this process, as the worktree's.
     pub fn hand_over(&self) -> Result<()> {
-        let (holder, claim) = (holder(self.context, Some(&self.worktree)), &self.held.claim);
-        let expires = store::Timestamp::now().plus(self.context.settings.lease);
-        self.write(|transaction| {
-            transaction
-                .amend_claim(self.id(), &claim.id, |claim| (claim.holder, claim.expires) = (holder.clone(), expires))?;
-            let (id, fence, task) = (claim.id.clone(), claim.fence, claim.task.clone());
-            transaction.append(
-                self.id(),
-                Happened::Claimed { claim: id, holder: holder.name.clone(), fence, task, superseded: Vec::new() },
-            )
-        })?;
-        self.held.outlives_us.set(true);
-        Ok(())
+        self.held.hand_over(&self.worktree, |change| self.write(|transaction| change(transaction)))
     }
 
     pub fn id(&self) -> &str {
@@ -174,11 +71,41 @@ impl<'a> Session<'a> {
         self.checkout().snapshot(self.context.scope(Some(&self.folder.path)), earlier)
     }
 
-    /// A transaction that takes effect only while the claim is still ours.
+    /// A transaction that takes effect only while the claim is still ours. With sync on, its results
+    /// go to the remote at once. They are provisional while that is out of reach, and void if it
+    /// turns out to have given the claim to another.
     pub fn write<T>(&self, build: impl FnOnce(&mut Transaction) -> Result<T>) -> Result<T> {
-        self.store().write(|transaction| {
-            transaction.require_claim(self.id(), &self.held.claim.id)?;
-            build(transaction)
+        let (context, claim) = (self.context, &self.held.claim.id);
+        let is_shared = sharing::remote(context)?.is_some();
+        let (result, publishes) = self.store().write(|transaction| {
+            transaction.require_claim(self.id(), claim)?;
+            let (result, publishes) = (build(transaction)?, is_shared && transaction.has_news());
+            if publishes {
+                transaction.renew(self.id(), claim, context.settings.lease)?;
+            }
+            Ok((result, publishes))
+        })?;
+        if publishes {
+            sharing::publish(context, self.runner.observer);
+            self.held.require()?;
+        }
+        Ok(result)
+    }
+
+    /// Before what cannot be taken back: with sync on, fails unless the remote still counts the claim
+    /// as ours. With `landing`, the remote's base branch moves to that commit in the same push.
+    pub fn confirm_claim(&self, landing: Option<Oid>) -> Result<()> {
+        let context = self.context;
+        let Some(remote) = sharing::remote(context)? else {
+            let Some((commit, remote)) = landing.zip(context.remote.as_ref()) else { return Ok(()) };
+            let refspec = format!("{commit}:{}", branch_ref(&context.base));
+            return context.repo.push(remote, &[refspec], context.settings.remote_timeout);
+        };
+        sharing::confirm(context, &remote, self.id(), &self.held.claim.id, landing).map_err(|error| {
+            match sharing::is_outage(&error) {
+                true => error.context(format!("{} lands only once the remote has confirmed its claim", self.id())),
+                false => error,
+            }
         })
     }
 

@@ -4,7 +4,7 @@
 //! recorded here first and published as soon as it can be, with one warning for each outage.
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
@@ -13,6 +13,8 @@ use crate::catalog::Context;
 use crate::error::Failure;
 use crate::git::Oid;
 use crate::store::{Exchange, Remote, Transaction};
+
+const SYNC_TIMEOUT: Duration = Duration::from_secs(20);
 
 /// A remote that hangs is left alone for this many times as long as it took to fail.
 const PATIENCE: u32 = 5;
@@ -44,29 +46,36 @@ pub fn is_outage(error: &anyhow::Error) -> bool {
     Failure::is(error, "remote_failed")
 }
 
-/// Runs `talk`, unless the remote has only just been slow to fail.
+/// Runs `talk`, and remembers whether the remote answered.
 fn exchange<T>(context: &Context, remote: &Remote, talk: impl FnOnce(&mut Exchange) -> Result<T>) -> Result<T> {
     let mut exchange = context.store().exchange(remote)?;
     let started = Instant::now();
-    if let Some(outage) = outage().as_ref().filter(|outage| started < outage.retry_at) {
-        return Err(outage.failure.clone().into());
-    }
     let (result, mut outage) = (talk(&mut exchange), outage());
     *outage = result.as_ref().err().filter(|error| is_outage(error)).map(|error| {
-        let was_slow = started.elapsed() >= remote.timeout / 10;
+        let has_hung = started.elapsed() >= remote.timeout;
         Outage {
             failure: Failure::of(error),
-            retry_at: started + started.elapsed() * if was_slow { 1 + PATIENCE } else { 0 },
+            retry_at: started + started.elapsed() * if has_hung { 1 + PATIENCE } else { 0 },
             is_reported: outage.as_ref().is_some_and(|earlier| earlier.is_reported),
         }
     });
     result
 }
 
+/// For what the work can go on without: it waits only briefly, and not at all for a remote that has
+/// just hung. Does nothing while sync is off.
+fn try_exchange<T: Default>(context: &Context, talk: impl FnOnce(&mut Exchange) -> Result<T>) -> Result<T> {
+    let Some(mut remote) = remote(context)? else { return Ok(T::default()) };
+    remote.timeout = context.settings.values.duration("syncTimeout")?.unwrap_or(remote.timeout.min(SYNC_TIMEOUT));
+    if let Some(outage) = outage().as_ref().filter(|outage| Instant::now() < outage.retry_at) {
+        return Err(outage.failure.clone().into());
+    }
+    exchange(context, &remote, talk)
+}
+
 /// Brings in what other clones have done. An outage is left for whatever needs the remote to report.
 pub fn refresh(context: &Context) -> Result<()> {
-    let Some(remote) = remote(context)? else { return Ok(()) };
-    match exchange(context, &remote, |exchange| exchange.fetch().and_then(|()| exchange.join())) {
+    match try_exchange(context, |exchange| exchange.fetch().and_then(|()| exchange.join())) {
         Err(error) if is_outage(&error) => Ok(()),
         other => other,
     }
@@ -91,8 +100,7 @@ pub fn confirm(context: &Context, remote: &Remote, feature: &str, claim: &str, l
 
 /// Pushes what has been recorded. Returns why anything had to be left out.
 pub fn try_publish(context: &Context) -> Result<Vec<Failure>> {
-    let Some(remote) = remote(context)? else { return Ok(Vec::new()) };
-    exchange(context, &remote, |exchange| exchange.publish().map(|()| exchange.report.set_aside().cloned().collect()))
+    try_exchange(context, |exchange| exchange.publish().map(|()| exchange.report.set_aside().cloned().collect()))
 }
 
 /// Pushes what has been recorded. If that cannot be done, it stays recorded here and there is a warning.

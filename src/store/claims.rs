@@ -49,7 +49,21 @@ pub struct ClaimRequest<'a> {
     pub lease: Duration,
 }
 
+impl Claims {
+    /// The claim with this id, or `claim_superseded`.
+    pub fn require(self, feature: &str, id: &str) -> Result<Claim> {
+        let claim = self.claims.into_iter().find(|claim| claim.id == id);
+        claim.ok_or_else(|| Claim::superseded(format!("claim {id} on {feature} was released or taken over")).into())
+    }
+}
+
 impl Claim {
+    /// The refusal for a holder whose claim is gone.
+    pub fn superseded(message: String) -> Failure {
+        Failure::new("claim_superseded", message, "Ask for work again with `git speckit next --claim`.")
+            .exit(Exit::Held)
+    }
+
     /// A feature's claim excludes its tasks' and the reverse.
     pub fn excludes(&self, task_key: Option<&str>) -> bool {
         self.task.as_ref().zip(task_key).is_none_or(|(held, wanted)| held.key == wanted)
@@ -178,12 +192,7 @@ impl Transaction<'_> {
     /// nobody has taken over still counts, so no clock decides whose result is accepted.
     pub fn require_claim(&mut self, feature: &str, id: &str) -> Result<Claim> {
         self.under = Some((feature.to_owned(), id.to_owned()));
-        self.claims(feature)?.claims.into_iter().find(|claim| claim.id == id).ok_or_else(|| {
-            let message = format!("claim {id} on {feature} was released or taken over");
-            Failure::new("claim_superseded", message, "Ask for work again with `git speckit next --claim`.")
-                .exit(Exit::Held)
-                .into()
-        })
+        self.claims(feature)?.require(feature, id)
     }
 
     /// Changes a claim that is still held.

@@ -38,15 +38,11 @@ impl Session<'_> {
             let proven = proceed!(self.prove_tip(&loaded.feature));
             self.require_proof(&loaded.feature, &proven)?;
             let commit = self.squash(&loaded.feature, &proven, base)?;
-            if let Some(remote) = context.remote.as_ref().filter(|_| pushes) {
-                match repo.push(
-                    remote,
-                    &[format!("{commit}:{}", branch_ref(&context.base))],
-                    context.settings.remote_timeout,
-                ) {
-                    Err(error) if Failure::is(&error, "push_rejected") => continue,
-                    pushed => pushed?,
-                }
+            match self.confirm_claim(pushes.then_some(commit)) {
+                Err(error) if Failure::is(&error, "push_rejected") => continue,
+                confirmed => confirmed?,
+            }
+            if pushes {
                 self.follow_remote(&loaded.feature);
             } else if context.base_tip()? == base {
                 self.advance_base(&loaded.feature, commit)?;

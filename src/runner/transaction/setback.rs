@@ -91,11 +91,19 @@ impl Session<'_> {
             }))
         };
         let hold = self.settings_hold(open)?;
-        let stop = self.store().write(|transaction| {
+        let end = |transaction: &mut Transaction| {
             if keep {
                 transaction.set_kept(&self.worktree, self.id(), kept)?;
             }
-            transaction.clear_running(&self.worktree)?;
+            transaction.clear_running(&self.worktree)
+        };
+        if let Err(superseded) = self.held.require() {
+            // The feature is another's now, so this failure must not count against it.
+            self.store().write(|transaction| end(transaction))?;
+            return Err(superseded);
+        }
+        let stop = self.write(|transaction| {
+            end(transaction)?;
             if let Some(hold) = hold {
                 transaction.append(self.id(), Happened::Held(hold))?;
             }

@@ -12,6 +12,7 @@ pub use provision::{carried, copy, provision};
 
 use super::Runner;
 use crate::catalog::{Context, Loaded};
+use crate::error::{Exit, Failure};
 use crate::fail;
 use crate::git::{Worktree, branch_ref, is_valid_branch};
 use crate::spec::layout::Folder;
@@ -81,6 +82,10 @@ pub fn prepare(runner: &Runner, folder: &Folder, mark: &str) -> Result<Worktree>
     let (context, repo) = (runner.context, &runner.context.repo);
     let catalog = context.catalog()?;
     let loaded = catalog.load(folder)?;
+    if loaded.feature.merged && loaded.place.worktree.is_none() {
+        let (message, hint) = (format!("{} is done", folder.id), "`git speckit status` lists what is left.");
+        return Err(Failure::new("already_done", message, hint).exit(Exit::Held).into());
+    }
     // An agent may have left its branch before the run was killed. Recovery puts that right.
     for worktree in &catalog.worktrees {
         if loaded.place.worktree.is_none()

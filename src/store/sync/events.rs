@@ -54,8 +54,10 @@ fn only_in<'a>(one: &'a Chain, other: &Chain) -> Vec<&'a Link> {
 fn overtaken<'a>(side: &[&'a Link], other_side: &[&Link]) -> Vec<&'a Link> {
     let mut lost = HashSet::new();
     for event in other_side.iter().filter_map(|link| link.event.as_ref()) {
-        if let Happened::Claimed { superseded, .. } = &event.happened {
-            lost.extend(superseded);
+        match &event.happened {
+            Happened::Claimed { superseded, .. } => lost.extend(superseded),
+            Happened::Released { claim } => lost.extend([claim]),
+            _ => {}
         }
     }
     side.iter().copied().filter(|link| link.under.as_ref().is_some_and(|claim| lost.contains(claim))).collect()

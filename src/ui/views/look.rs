@@ -109,6 +109,9 @@ impl View for status::Report {
                 out.line(format!("{}{milestone}: {}", count(all.len(), "feature"), counts.join(", ")));
             }
         }
+        if !self.unsynced.is_empty() {
+            out.put(Tone::Caution, "Not synced: ").line(self.unsynced.join(", ") + ". `git speckit sync` tries again.");
+        }
         out.next(self.next.as_ref());
     }
 

@@ -1,0 +1,62 @@
+//! `next --claim`, `claim`, `done` and `release`: the step transaction in two halves, for an agent
+//! that drives itself.
+
+mod done;
+mod release;
+mod take;
+
+use anyhow::Result;
+
+pub use done::{Done, done};
+pub(super) use release::give_up;
+pub use release::{release, release_by_force};
+pub use take::{Claimed, claim, next_claim};
+
+use super::here;
+use crate::catalog::Catalog;
+use crate::fail;
+use crate::git::Worktree;
+use crate::store::Claim;
+
+/// The claim that `done` or `release` is about, with its feature.
+fn find_claim(
+    catalog: &Catalog,
+    id: Option<&str>,
+    feature: Option<&str>,
+    task: Option<&str>,
+) -> Result<Option<(String, Claim)>> {
+    let store = catalog.context.store();
+    let feature = feature.map(|wanted| catalog.find(wanted)).transpose()?;
+    let mut claims = store.claims_of(here(catalog)?)?;
+    if let Some(id) = id {
+        let records = if claims.iter().any(|(_, claim)| claim.id == id) { Vec::new() } else { store.all_claims()? };
+        claims.extend(
+            records
+                .into_iter()
+                .flat_map(|record| record.claims.into_iter().map(move |claim| (record.feature.clone(), claim))),
+        );
+        claims.retain(|(_, claim)| claim.id == id);
+    }
+    claims.retain(|(held, _)| feature.as_ref().is_none_or(|folder| folder.id == *held));
+    claims.retain(|(_, claim)| {
+        task.is_none_or(|task| {
+            claim.task.as_ref().is_some_and(|held| held.id.eq_ignore_ascii_case(task.split('#').next().unwrap_or(task)))
+        })
+    });
+    if claims.len() > 1 {
+        let listed: Vec<String> = claims.iter().map(|(feature, claim)| format!("{} ({feature})", claim.id)).collect();
+        fail!(
+            "ambiguous_claim",
+            format!("this worktree holds several claims: {}", listed.join(", ")),
+            "Name one with --claim ID."
+        );
+    }
+    Ok(claims.pop())
+}
+
+/// The worktree that a claim belongs to.
+fn worktree_of<'a>(catalog: &'a Catalog, feature: &str, claim: &Claim) -> Result<&'a Worktree> {
+    let is_local = claim.holder.clone == catalog.context.store().clone_id();
+    let own = catalog.worktrees.iter().find(|worktree| is_local && Some(worktree.id()) == claim.holder.worktree);
+    own.ok_or_else(|| claim.refusal(feature).into())
+}
