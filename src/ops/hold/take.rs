@@ -111,12 +111,16 @@ fn claim_next_of(runner: &Runner, loaded: &Loaded) -> Result<next::Report> {
 
 /// Claims a feature or one of its tasks for this worktree.
 pub fn claim(context: &Context, observer: &dyn Observer, feature: &str, task: Option<&str>) -> Result<Claimed> {
-    sync::refresh(context, observer)?;
-    let (catalog, runner) = (context.catalog()?, Runner::new(context, observer, Options::default()));
-    let (worktree, loaded) = (here(&catalog)?, catalog.load_id(feature)?);
-    let task = task.map(|task| find_task(&loaded.feature, task)).transpose()?.map(|(_, task)| task_ref(task));
-    decide_claimed(&runner, &loaded, task.as_ref())?;
-    let held = Held::acquire(context, loaded.feature.id(), task, Some(worktree))?;
+    let runner = Runner::new(context, observer, Options::default());
+    let find = || {
+        let catalog = context.catalog()?;
+        let (worktree, loaded) = (here(&catalog)?.clone(), catalog.load_id(feature)?);
+        let task = task.map(|task| find_task(&loaded.feature, task)).transpose()?.map(|(_, task)| task_ref(task));
+        decide_claimed(&runner, &loaded, task.as_ref()).map(|_| (worktree, loaded, task))
+    };
+    // Claiming fetches anyway, so only a refusal needs a look at the remote first.
+    let (worktree, loaded, task) = &find().or_else(|_| sync::refresh(context, observer).and_then(|()| find()))?;
+    let held = Held::acquire(context, loaded.feature.id(), task.clone(), Some(worktree))?;
     let session = Session::within(&runner, &loaded.feature.folder, worktree.clone(), held);
     // An earlier holder may have finished the work a moment ago, so it is decided again under the claim.
     let begun = runner.catch_up(session.id()).and_then(|()| begin_claimed(&session));
