@@ -24,6 +24,8 @@ pub struct Context {
     /// The name of the branch that features start from and land on.
     pub base: String,
     pub remote: Option<String>,
+    /// The settings that were given on the command line.
+    pub flags: Vec<(String, String)>,
 }
 
 impl Context {
@@ -67,6 +69,7 @@ impl Context {
             settings,
             base,
             remote,
+            flags: flags.iter().map(|(key, text)| ((*key).to_owned(), text.clone())).collect(),
         };
         context.base_tip()?;
         Ok(context)

@@ -78,6 +78,9 @@ impl Catalog<'_> {
 
     /// The feature with exactly this id. It lists nothing, so its cost does not grow with the repository.
     pub fn folder(&self, id: &str) -> Result<Option<Folder>> {
+        if let Some(adopted) = self.adopted(Folder::for_branch_id(id))? {
+            return Ok(Some(adopted));
+        }
         if let Some(survey) = self.survey.get() {
             return Ok(survey
                 .folders
@@ -102,6 +105,12 @@ impl Catalog<'_> {
         let recorded = self.recorded_folder(&self.recorded(id)?.state);
         let is_planned = || anyhow::Ok(self.roadmap()?.feature(id).is_some_and(|planned| planned.id == id));
         Ok(if recorded.is_none() && is_planned()? { Some(self.new_folder(id)?) } else { recorded })
+    }
+
+    /// A branch's stand-in for a feature, if `watch adopt` or `handoff` has started it.
+    pub(super) fn adopted(&self, stand_in: Option<Folder>) -> Result<Option<Folder>> {
+        let Some(folder) = stand_in else { return Ok(None) };
+        Ok(self.recorded(&folder.id)?.state.branch.map(|_| folder))
     }
 
     /// Every feature, by id.

@@ -161,6 +161,9 @@ impl Catalog<'_> {
                 found.push(folder.clone());
             }
         }
+        if found.is_empty() {
+            return self.adopted(Some(Folder::for_branch(branch)));
+        }
         Ok(found.pop().filter(|_| found.is_empty()))
     }
 

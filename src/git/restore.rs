@@ -9,7 +9,7 @@ use bstr::{BStr, BString, ByteSlice};
 use super::{Change, Checkout, LeafKind, Snapshot};
 
 #[cfg(unix)]
-fn set_permission_bits(path: &std::path::Path, bits: impl Fn(u32) -> u32) -> std::io::Result<()> {
+pub(super) fn set_permission_bits(path: &std::path::Path, bits: impl Fn(u32) -> u32) -> std::io::Result<()> {
     use std::os::unix::fs::PermissionsExt;
     let metadata = path.symlink_metadata()?;
     if !metadata.is_file() {
@@ -19,7 +19,7 @@ fn set_permission_bits(path: &std::path::Path, bits: impl Fn(u32) -> u32) -> std
 }
 
 #[cfg(not(unix))]
-fn set_permission_bits(_: &std::path::Path, _: impl Fn(u32) -> u32) -> std::io::Result<()> {
+pub(super) fn set_permission_bits(_: &std::path::Path, _: impl Fn(u32) -> u32) -> std::io::Result<()> {
     Ok(())
 }
 

@@ -98,12 +98,12 @@ impl<'a> PathSet<'a> {
 }
 
 #[cfg(unix)]
-fn permission_bits(metadata: &std::fs::Metadata) -> u32 {
+pub(super) fn permission_bits(metadata: &std::fs::Metadata) -> u32 {
     std::os::unix::fs::PermissionsExt::mode(&metadata.permissions()) & 0o777
 }
 
 #[cfg(not(unix))]
-fn permission_bits(_: &std::fs::Metadata) -> u32 {
+pub(super) fn permission_bits(_: &std::fs::Metadata) -> u32 {
     0o644
 }
 

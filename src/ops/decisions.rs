@@ -58,7 +58,11 @@ pub fn unblock(context: &Context, feature: Option<&str>, task: Option<&str>) -> 
     let task = task.map(|task| find_task(&feature, task)).transpose()?.map(|(_, task)| task_ref(task));
     let progress = &feature.state.progress;
     let is_stopped = progress.blocked.is_some() || progress.waiting.is_some() || progress.review_laps > 0;
-    if !is_stopped && progress.blocked_tasks.is_empty() && progress.needs_person.is_empty() {
+    if !is_stopped
+        && feature.state.watched.laps == 0
+        && progress.blocked_tasks.is_empty()
+        && progress.needs_person.is_empty()
+    {
         return record(context, &feature, Vec::new(), "it was not blocked".to_owned(), "run");
     }
     let unblocked = Happened::Unblocked { task };

@@ -5,6 +5,7 @@ pub mod context;
 pub mod decisions;
 pub mod demo;
 pub mod discover;
+pub mod envelope;
 pub mod graph;
 pub mod hold;
 pub mod log;
@@ -14,7 +15,9 @@ pub mod run;
 pub mod status;
 pub mod sync;
 pub mod tasks;
+pub mod terms;
 pub mod verify;
+pub mod watch;
 
 use anyhow::Result;
 use serde::Serialize;

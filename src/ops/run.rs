@@ -5,8 +5,9 @@ use std::time::Instant;
 use anyhow::Result;
 use serde::Serialize;
 
-use super::shown;
-use crate::catalog::{Context, Loaded, Selection, Target};
+use super::envelope::Envelope;
+use super::{shown, terms};
+use crate::catalog::{Context, Selection, Target};
 use crate::error::{Exit, Failure};
 use crate::fail;
 use crate::files::Disk;
@@ -60,6 +61,7 @@ pub struct Report {
     pub cost: Cost,
     pub worktree: Option<String>,
     pub next: Option<String>,
+    pub envelope: Envelope,
     /// Why it did not do all that was asked.
     #[serde(rename = "error", skip_serializing_if = "Option::is_none")]
     pub stop: Option<Failure>,
@@ -85,11 +87,16 @@ pub struct PassedOver {
 pub fn run(context: &Context, observer: &dyn Observer, request: &Request) -> Report {
     let mut run = Run { request, report: Report::default(), has_finished: false };
     let result = run.all(context, observer).and_then(|()| run.on_complete(context));
-    let mut report = run.report;
-    if let Err(error) = result {
-        report.stop_with(&error);
-    }
-    report
+    run.end(context, result)
+}
+
+/// A run of a feature that is claimed already, on the terms that are recorded. `first` is its first move.
+pub fn resume(session: &Session, request: &Request, first: impl FnOnce() -> Result<Option<Outcome>>) -> Report {
+    interrupt::install();
+    let (feature, worktree) = (Some(session.id().to_owned()), Some(shown(&session.worktree.path)));
+    let mut run = Run { request, report: Report { feature, worktree, ..Report::default() }, has_finished: false };
+    let result = run.work(session, first);
+    run.end(session.context, result.map(drop))
 }
 
 impl Report {
@@ -102,6 +109,7 @@ impl Report {
         };
         self.reason.clone_from(&failure.message);
         self.stop = Some(failure);
+        self.seal(None);
     }
 }
 
@@ -289,17 +297,33 @@ impl Run<'_> {
         }
         let session = Session::open(runner, folder)?;
         self.report.worktree = Some(shown(&session.worktree.path));
-        let result = self.steps(&session, &loaded);
-        self.report.cost += context.store().recorded(&folder.id)?.state.cost;
-        result
-    }
-
-    fn steps(&mut self, session: &Session, loaded: &Loaded) -> Result<bool> {
-        let (runner, folder) = (session.runner, &session.folder);
+        let steps_left = self.request.max_iterations.saturating_sub(self.report.steps.len());
+        terms::record(&session, Some(steps_left).filter(|_| !self.request.single))?;
         if loaded.feature.state.paused {
             session.record(Happened::Resumed)?;
         }
-        let mut recovered = session.recover()?;
+        self.work(&session, || session.recover())
+    }
+
+    fn work(&mut self, session: &Session, first: impl FnOnce() -> Result<Option<Outcome>>) -> Result<bool> {
+        let earlier_steps = self.report.steps.len();
+        let result = first().and_then(|outcome| self.steps(session, outcome));
+        self.report.cost += session.store().recorded(session.id())?.state.cost;
+        let recorded = terms::record_end(session, &result, self.report.steps.len() > earlier_steps);
+        result.and_then(|is_finished| recorded.map(|()| is_finished))
+    }
+
+    fn end(mut self, context: &Context, result: Result<()>) -> Report {
+        if let Err(error) = result {
+            self.report.stop_with(&error);
+        }
+        self.report.seal(Some(context));
+        self.report
+    }
+
+    /// `recovered` is the outcome of a step that was taken before the first one here.
+    fn steps(&mut self, session: &Session, mut recovered: Option<Outcome>) -> Result<bool> {
+        let (runner, folder) = (session.runner, &session.folder);
         loop {
             let outcome = recovered.take().map_or_else(|| session.step(), Ok)?;
             let is_finished = self.take(runner, folder, outcome)?;
@@ -351,6 +375,9 @@ impl Run<'_> {
             _ => (Vec::new(), None),
         };
         report.reason = outcome.summary();
+        if let Outcome::Passed(passed) = &outcome {
+            report.envelope.add_step(passed);
+        }
         if let Some(step) = outcome.step() {
             let passed = matches!(outcome, Outcome::Passed(_) | Outcome::Landed { .. });
             let commit = commit.map(|id| id.0.to_string());

@@ -4,6 +4,7 @@
 //! through [`supervise`] or [`collect`], which bound its time and output and end all that it started.
 //! Every child leads its own process group, so a Ctrl-C reaches us alone and we choose when it stops.
 
+mod alive;
 mod excerpt;
 pub mod interrupt;
 mod job;
@@ -26,6 +27,7 @@ use std::process::{Child, Command, Stdio};
 
 use anyhow::{Context, Result};
 
+pub use alive::may_be_alive;
 pub use excerpt::Excerpt;
 pub use job::{End, Flow, Job, Stream, collect, collect_leaving_children, supervise};
 pub use mark::MARKS_VARIABLE;

@@ -15,7 +15,7 @@ use crate::spec::docs::journal;
 use crate::spec::layout::Layout;
 use crate::spec::text::decode;
 use crate::store::{Happened, Step};
-use crate::workflow::steps::{COMMON_PROMPT, JOURNAL_PROMPT, STATUS_BLOCKS_PROMPT, Writes, profile};
+use crate::workflow::steps::{BRANCH_PROMPT, COMMON_PROMPT, JOURNAL_PROMPT, STATUS_BLOCKS_PROMPT, Writes, profile};
 use crate::workflow::{Feature, JOURNAL, Next, RESEARCH};
 
 /// The most of one document that is put into a prompt.
@@ -38,10 +38,8 @@ pub fn agent_for(context: &Context, step: Step, files: &dyn Files) -> Result<Age
 }
 
 pub fn keeps_journal(context: &Context, feature: &Feature) -> bool {
-    context
-        .settings
-        .progress_log
-        .unwrap_or(feature.folder.layout == Layout::StatusBlocks || feature.docs.tasks.status_blocks)
+    let is_usual = feature.folder.layout == Layout::StatusBlocks || feature.docs.tasks.status_blocks;
+    context.settings.progress_log.unwrap_or(is_usual) && !feature.folder.is_bare_branch()
 }
 
 /// `files` is the project as the agent will find it.
@@ -53,7 +51,11 @@ pub fn build(
     conflicts: &[String],
 ) -> Result<Prompt> {
     let (feature, work) = (&loaded.feature, &next.work);
-    let own = override_for(context, work.step)?;
+    let is_bare = feature.folder.is_bare_branch();
+    let own = match work.step {
+        Step::Implement if is_bare => Some(BRANCH_PROMPT.to_owned()),
+        step => override_for(context, step)?,
+    };
     let mut instructions = vec![COMMON_PROMPT, own.as_deref().unwrap_or(profile(work.step).prompt)];
     let has_journal =
         keeps_journal(context, feature) && profile(work.step).writes == Writes::Code && work.step != Step::Resolve;
@@ -78,6 +80,11 @@ pub fn build(
     }
     let own_tasks = work.tasks.iter().filter_map(|task| feature.task(&task.key));
     add("Tasks", own_tasks.map(|task| format!("{}\n", feature.docs.tasks.text_of(task).trim_end())).collect());
+    if let Some((_, tip)) = loaded.place.branch.as_ref().filter(|_| is_bare) {
+        add("Commits", commit_messages(context, *tip)?);
+        add("Pull request", feature.state.progress.pull.as_ref().map(|pull| pull.url.clone()).unwrap_or_default());
+    }
+    add("Hand-off note", feature.state.watched.handoff.as_ref().and_then(|it| it.note.clone()).unwrap_or_default());
     add("Finding", work.finding.clone().unwrap_or_default());
     add("Files with conflicts", conflicts.join("\n"));
     if has_journal {
@@ -112,8 +119,11 @@ fn override_for(context: &Context, step: Step) -> Result<Option<String>> {
 
 fn assignment(context: &Context, loaded: &Loaded, next: &Next, files: &dyn Files) -> Result<String> {
     let (feature, work, layout) = (&loaded.feature, &next.work, loaded.feature.folder.layout);
-    let mut text = format!("Feature: {}\nFolder: {}\n", feature.id(), feature.folder.path);
-    writeln!(text, "Spec file: {}\nPlan file: {}", feature.file(layout.spec_file()), feature.file(layout.plan_file()))?;
+    let (mut text, is_bare) = (format!("Feature: {}\n", feature.id()), feature.folder.is_bare_branch());
+    if !is_bare {
+        let (spec, plan) = (feature.file(layout.spec_file()), feature.file(layout.plan_file()));
+        writeln!(text, "Folder: {}\nSpec file: {spec}\nPlan file: {plan}", feature.folder.path)?;
+    }
     if profile(work.step).writes == Writes::Code || work.step == Step::Accept {
         for gate in gates::resolve(context, Some((feature.id(), &feature.state.progress)), files)? {
             writeln!(text, "Gate {}: {}", gate.name, gate.command)?;
@@ -130,7 +140,7 @@ fn assignment(context: &Context, loaded: &Loaded, next: &Next, files: &dyn Files
         };
         writeln!(text, "Form of a task: {form}")?;
     }
-    if let Some((_, tip)) = loaded.place.branch.as_ref().filter(|_| feature.change.is_some()) {
+    if let Some((_, tip)) = loaded.place.branch.as_ref().filter(|_| feature.change.is_some() || is_bare) {
         let fork = context
             .repo
             .merge_base(context.base_tip()?, *tip)?
@@ -145,6 +155,15 @@ fn assignment(context: &Context, loaded: &Loaded, next: &Next, files: &dyn Files
     }
     writeln!(text, "Why now: {}", next.reason)?;
     Ok(text)
+}
+
+/// What the branch's own commits say, the oldest first.
+fn commit_messages(context: &Context, tip: crate::git::Oid) -> Result<String> {
+    let mut text = String::new();
+    for id in context.repo.commits_since(context.base_tip()?, tip)?.into_iter().take(HISTORY_LINES).rev() {
+        writeln!(text, "{} {}", crate::store::Id(id).short(), context.repo.commit(id)?.message)?;
+    }
+    Ok(Excerpt::of(&text, DOCUMENT_LIMIT))
 }
 
 fn history(context: &Context, feature: &Feature) -> Result<String> {

@@ -134,7 +134,8 @@ impl Session<'_> {
         let (feature, work) = (&loaded.feature, &next.work);
         // Status blocks that say completed and wired lack only the gates.
         let is_built = |key: &String| feature.task(key).is_some_and(|task| task.done && task.wired);
-        let lacks_only_proof = work.step == Step::Implement && work.task_keys().iter().all(is_built);
+        let lacks_only_proof =
+            work.step == Step::Implement && !work.tasks.is_empty() && work.task_keys().iter().all(is_built);
         let needs_agent = profile(work.step).writes != Writes::ByTool && !lacks_only_proof;
         let agent = needs_agent.then(|| self.runner.ready_agent(work.step, &self.disk())).transpose()?;
         let budget = agent.as_ref().map(|_| self.budget(feature)).transpose()?.flatten();

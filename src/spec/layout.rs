@@ -2,6 +2,7 @@
 //!
 //! [`find`] and [`find_one`] judge a folder with the same function, so they cannot disagree.
 
+mod branch;
 mod name;
 
 use std::collections::HashSet;

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Id, Progress, Step, Timestamp};
+use super::{Handoff, Id, Progress, Repair, Step, Timestamp};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Event {
@@ -99,6 +99,11 @@ pub enum Happened {
     Paused,
     Resumed,
     PullOpened(PullRef),
+    /// The agent has ended, and `watch` takes the work up when its QA run has.
+    HandedOff(Handoff),
+    HandoffEnded,
+    /// `watch` has set stalled work moving.
+    RepairClaimed(Repair),
     Landed {
         commit: Option<Id>,
         head: Option<Id>,
@@ -429,6 +434,9 @@ impl Happened {
             Happened::Unblocked { task } => format!("unblocked{}", about(task)),
             Happened::Waiting { reason } => format!("waiting: {reason}"),
             Happened::ReviewCarried { .. } => "the review still covers the change".to_owned(),
+            Happened::HandedOff(handoff) => format!("handed off at {} (#{})", handoff.head.short(), handoff.pull),
+            Happened::HandoffEnded => "the hand-off was followed up".to_owned(),
+            Happened::RepairClaimed(repair) => format!("claimed for {}", repair.fix),
             Happened::Paused => "paused".to_owned(),
             Happened::Resumed => "resumed".to_owned(),
             Happened::PullOpened(pull) => format!("pushed {} to {}", pull.head.short(), pull.url),

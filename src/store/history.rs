@@ -6,7 +6,7 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use super::names::{FEATURES, feature_ref};
-use super::{Event, Happened, Id, State, Store, Timestamp, Transaction, record};
+use super::{Event, Happened, Id, Notification, State, Store, Timestamp, Transaction, record};
 use crate::git::Oid;
 
 /// A feature's state, and the commit that it was read from.
@@ -133,6 +133,7 @@ impl Transaction<'_> {
         let clock = state.clock.saturating_add(1);
         let event = Event { happened, timestamp: Timestamp::now(), feature: feature.to_owned(), clock };
         state.apply(&event);
+        self.notifications.extend(Notification::of(&event, &state));
         let repo = self.store.repo;
         self.has_news |= event.happened.is_news();
         let under = self.under.as_ref().filter(|(held, _)| held == feature).map(|(_, claim)| claim.as_str());

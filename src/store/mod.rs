@@ -11,12 +11,15 @@ mod local;
 mod memo;
 mod names;
 mod notes;
+mod notify;
 mod record;
+mod removed;
 mod state;
 mod step;
 mod sync;
 mod time;
 mod transaction;
+mod watch;
 
 pub use checkpoints::{Checkpoint, Kept, Saved, SavedKind};
 pub use claims::{Claim, ClaimRequest, Claims, Holder};
@@ -27,12 +30,15 @@ pub use history::Recorded;
 pub use local::Presence;
 pub use memo::{Gate, Memo};
 pub use names::{CLAIMS, FEATURES, GATE_NOTES, LOCAL, NOTES, NUMBERS, key};
+pub use notify::{Notification, silence_notifications};
 pub use record::Id;
+pub use removed::{Removal, Removed};
 pub use state::{Progress, Setback, State};
 pub use step::Step;
 pub use sync::{Exchange, Exchanged, Remote};
 pub use time::Timestamp;
 pub use transaction::{Transaction, take_has_written};
+pub use watch::{Fix, Handoff, Repair, Terms, Watched};
 
 use crate::git::Repo;
 

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Cause, Cost, Discovery, Event, Failed, GateOutcome, GateResult, Happened, Hold, Id, Passed, PullRef, Step,
-    Timestamp, Work,
+    Timestamp, Watched, Work,
 };
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -26,6 +26,7 @@ pub struct State {
     pub steps_failed: u64,
     pub paused: bool,
     pub progress: Progress,
+    pub watched: Watched,
 }
 
 /// The part of the state that `undo` takes back together with the files.
@@ -111,6 +112,7 @@ impl State {
         self.feature.clone_from(&event.feature);
         self.clock = self.clock.max(event.clock);
         self.last_event = event.timestamp;
+        self.watched.apply(&event.happened, &self.progress);
         let progress = &mut self.progress;
         match &event.happened {
             Happened::Started { path, branch, description, milestone, reopened } => {
@@ -123,6 +125,7 @@ impl State {
                 self.milestone = milestone.clone().or(self.milestone.take());
             }
             Happened::Claimed { .. } | Happened::Released { .. } | Happened::EpicFinished { .. } => {}
+            Happened::HandedOff(_) | Happened::HandoffEnded | Happened::RepairClaimed(_) => {}
             Happened::StepStarted { .. } => progress.waiting = None,
             Happened::Waiting { reason } => progress.waiting = Some(reason.clone()),
             Happened::ReviewCarried { code } => progress.reviewed_code = Some(code.clone()),

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::Result;
 
-use super::Store;
+use super::{Notification, Store};
 use crate::git::{Oid, RefEdit};
 
 /// Ref changes that happen together or not at all. Reading through it sees its own changes.
@@ -15,6 +15,8 @@ pub struct Transaction<'a> {
     /// The feature and the claim that its events are recorded under, once that has been required.
     pub(super) under: Option<(String, String)>,
     pub(super) has_news: bool,
+    /// Sent once the changes are made.
+    pub(super) notifications: Vec<Notification>,
 }
 
 static HAS_WRITTEN: AtomicBool = AtomicBool::new(false);
@@ -37,17 +39,25 @@ impl<'a> Store<'a> {
 
     /// A write that only follows the remote, and so calls for no publishing.
     pub(super) fn write_for_sync<T>(&self, build: impl FnOnce(&mut Transaction<'a>) -> Result<T>) -> Result<T> {
-        self.propose(|transaction| {
+        let (result, notifications) = self.propose(|transaction| {
             let result = build(transaction)?;
             self.repo.update_refs(&transaction.changed().cloned().collect::<Vec<_>>(), "speckit")?;
-            Ok(result)
-        })
+            Ok((result, std::mem::take(&mut transaction.notifications)))
+        })?;
+        notifications.iter().for_each(|notification| self.notify(notification));
+        Ok(result)
     }
 
     /// Like [`Store::write`], but no ref changes.
     pub(super) fn propose<T>(&self, build: impl FnOnce(&mut Transaction<'a>) -> Result<T>) -> Result<T> {
         let _lock = self.lock("refs")?;
-        build(&mut Transaction { store: *self, edits: BTreeMap::new(), under: None, has_news: false })
+        build(&mut Transaction {
+            store: *self,
+            edits: BTreeMap::new(),
+            under: None,
+            has_news: false,
+            notifications: Vec::new(),
+        })
     }
 }
 

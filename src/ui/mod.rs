@@ -27,9 +27,9 @@ pub trait View: Serialize {
         None
     }
 
-    /// A line that has to be the last on stdout, for shell loops to read.
-    fn last_line(&self) -> Option<String> {
-        None
+    /// Lines that have to be the last on stdout, for other programs to read.
+    fn last_lines(&self) -> Vec<String> {
+        Vec::new()
     }
 }
 
@@ -58,7 +58,7 @@ impl Ui {
             view.text(&mut text);
             text.print()?;
             view.failure().inspect(|failure| report(failure));
-            if let Some(line) = view.last_line() {
+            for line in view.last_lines() {
                 writeln!(std::io::stdout(), "{}", text::on_one_line(&line))?;
             }
         }

@@ -109,6 +109,12 @@ pub fn decide(feature: &Feature, policy: &Policy) -> Decision {
         traits
     };
     let case = Case { feature, policy, traits: LazyCell::new(Box::new(rate)) };
+    if feature.folder.is_bare_branch() {
+        return (obstacle(feature).or_else(|| repair(feature, "")))
+            .or_else(|| case.bare_branch())
+            .or_else(|| case.people())
+            .unwrap_or_else(|| case.ending());
+    }
     (obstacle(feature).or_else(|| repair(feature, "")))
         .or_else(|| case.preparation())
         .or_else(|| case.implementation())
@@ -178,6 +184,12 @@ impl Case<'_> {
 
     fn depended_on(&self) -> Option<String> {
         self.feature.is_depended_on.then(|| "other features depend on it".to_owned())
+    }
+
+    /// Without a spec there is one step: to finish what the branch has begun.
+    fn bare_branch(&self) -> Option<Decision> {
+        let reason = "it has no spec, so its commits and its pull request say what is left";
+        self.is_due(Step::Implement).then(|| required(Work::new(Step::Implement), reason))
     }
 
     /// Everything up to the first implement step, and again when the spec changes.

@@ -61,6 +61,9 @@ pub fn profile(step: Step) -> Profile {
 /// What every agent is told, whatever the step.
 pub const COMMON_PROMPT: &str = prompt!("common");
 
+/// In place of the implement step's, for a branch that has no feature.
+pub const BRANCH_PROMPT: &str = prompt!("branch");
+
 /// The steps of `complete`, in order.
 pub const WRAP_UP: [Step; 4] = [Step::Accept, Step::Docs, Step::Release, Step::Retro];
 

@@ -2,6 +2,8 @@
 
 mod merge;
 mod pull;
+mod qa;
+mod repair;
 mod squash;
 
 use std::fmt::Write;
@@ -16,7 +18,7 @@ use crate::fail;
 use crate::files::Files;
 use crate::forge::Forge;
 use crate::git::Oid;
-use crate::store::{Cause, Cost, Failed, GateResult, Happened, Id, Step, Work};
+use crate::store::{Cause, Cost, Failed, GateResult, Happened, Id, Progress, Step, Work};
 use crate::workflow::{Feature, Next, TASKS};
 
 /// The forge behind the repository's remote, if it has one.
@@ -62,7 +64,7 @@ impl Session<'_> {
             (None, Some(forge)) => {
                 let question = format!("Push {} and open a pull request on {}?", self.id(), forge.name());
                 if !self.runner.options.landing_asked
-                    && progress.pull.is_none()
+                    && !self.is_published(forge, progress)?
                     && self.runner.observer.confirm(&question) != Some(true)
                 {
                     let command = command_for("land", self.id());
@@ -83,6 +85,12 @@ impl Session<'_> {
             Some(forge) => self.land_by_pull_request(&forge, loaded, false),
             None => self.land_by_squash(loaded, how == Land::Push),
         }
+    }
+
+    /// Whether the recorded pull request is real. The record may have been fetched, so it is no consent by itself.
+    fn is_published(&self, forge: &Forge, progress: &Progress) -> Result<bool> {
+        let (Some(known), Some(branch)) = (&progress.pull, &self.worktree.branch) else { return Ok(false) };
+        Ok(forge.find(branch)?.is_some_and(|pull| pull.number >= known.number))
     }
 
     /// Commits what is the feature's and not yet committed, such as ticks made by hand.

@@ -105,6 +105,7 @@ impl Session<'_> {
             self.runner.note(format!("Pull request: {}", pull.url));
             self.record(Happened::PullOpened(opened))?;
         }
+        self.require_qa(forge, feature, &pull, proven.tip)?;
         let pull = proceed!(self.await_green(forge, &loaded, pull.number, proven.tip));
         self.require_proof(feature, &proven)?;
         if !pull.queued {
@@ -126,7 +127,7 @@ impl Session<'_> {
         Ok(self.context.settings.values.duration("checkGrace")?.unwrap_or(Duration::from_secs(20)))
     }
 
-    fn wait_on(&self, feature: &Feature, pull: &Pull, code: &'static str, why: String) -> anyhow::Error {
+    pub(super) fn wait_on(&self, feature: &Feature, pull: &Pull, code: &'static str, why: String) -> anyhow::Error {
         let hint = format!("See {}. `{}` looks again.", pull.url, command_for("step", self.id()));
         self.wait(feature, code, format!("pull request #{} {why}", pull.number), hint)
     }

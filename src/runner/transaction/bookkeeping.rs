@@ -101,7 +101,7 @@ impl Session<'_> {
         changed: &[String],
     ) -> Result<()> {
         let (work, repo) = (&open.attempt.work, &self.context.repo);
-        if matches!(work.goal(), Step::Merge | Step::Resolve) {
+        if matches!(work.goal(), Step::Merge | Step::Resolve) || self.folder.is_bare_branch() {
             return Ok(());
         }
         if matches!(work.goal(), Step::Implement | Step::Input) {

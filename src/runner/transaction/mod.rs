@@ -150,7 +150,9 @@ impl Session<'_> {
             Vec::new()
         };
         let setback = progress.setbacks.get(&next.work.lane).filter(|setback| setback.work.goal() == next.work.goal());
-        if next.work.step == Step::Implement && !progress.finished.contains_key(&Step::Implement) && setback.is_none() {
+        // A branch that someone left half done is expected to be red.
+        let is_first_work = !progress.finished.contains_key(&Step::Implement) && !self.folder.is_bare_branch();
+        if next.work.step == Step::Implement && is_first_work && setback.is_none() {
             before = self.require_green(loaded, before, &gates)?;
         }
         let mut attempt = Attempt {

@@ -27,7 +27,14 @@ impl View for run::Report {
         self.stop.as_ref()
     }
 
-    fn last_line(&self) -> Option<String> {
+    fn last_lines(&self) -> Vec<String> {
+        self.envelope.lines().into_iter().chain(self.marker()).collect()
+    }
+}
+
+impl run::Report {
+    /// The very last line, which shell loops read.
+    fn marker(&self) -> Option<String> {
         Some(match self.outcome {
             Ending::StepComplete => format!("COMMAND_COMPLETE: speckit.{}", self.step?),
             Ending::FeatureComplete => format!("FEATURE_COMPLETE: {}", self.feature.as_deref().unwrap_or("none")),
