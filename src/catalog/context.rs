@@ -106,10 +106,17 @@ impl Context {
         self.repo.fetch(remote, &[refspec], self.settings.remote_timeout)
     }
 
-    /// The policy with this feature's own rating, from `speckit.<feature>.rating`.
+    /// The policy with this feature's own `speckit.<feature>.rating` and `speckit.<feature>.land`.
     pub fn policy_for(&self, feature: &str) -> Result<Policy> {
         let rating = self.settings.values.parsed(&format!("{feature}.rating"))?;
-        Ok(Policy { rating: rating.or(self.policy.rating), ..self.policy.clone() })
+        let own = self.settings.values.parsed(&format!("{feature}.land"))?;
+        let (land, is_asked) = (self.policy.land, self.policy.lands_new);
+        Ok(Policy {
+            rating: rating.or(self.policy.rating),
+            land: if is_asked { land.or(own) } else { own.or(land) },
+            lands_new: is_asked || own.is_some(),
+            ..self.policy.clone()
+        })
     }
 
     pub fn scope<'a>(&self, folder: Option<&'a str>) -> Scope<'a> {

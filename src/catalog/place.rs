@@ -107,7 +107,8 @@ impl Catalog<'_> {
             let is_others = last != folder.id && sibling.is_some_and(|sibling| sibling.is_dir());
             let same_number = layout::number(last).is_some_and(|number| Some(number) == layout::number(&folder.id));
             let only_here = !is_on_base && !self.base_checkout().is_some_and(|checkout| holds(checkout, folder));
-            last == folder.id || (!is_others && (same_number || only_here) && holds(worktree, folder))
+            let is_renamed = || state.branch.as_ref().is_some_and(|old| repo.was_renamed(name, old));
+            last == folder.id || is_renamed() || (!is_others && (same_number || only_here) && holds(worktree, folder))
         };
         for worktree in &self.worktrees {
             if let Some(name) = worktree.branch.as_ref().filter(|name| *name != base && is_own(worktree, name))

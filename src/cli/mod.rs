@@ -1,17 +1,20 @@
 //! The command line: arguments in, one call to `ops`, the report out.
 
+mod answer;
 mod approve;
 mod block;
 mod checkpoint;
 mod claim;
 mod complete;
 mod demo;
+mod dialogue;
 mod diff;
 mod discover;
 mod done;
 mod graph;
 mod land;
 mod log;
+mod new;
 mod next;
 mod pause;
 mod release;
@@ -71,6 +74,8 @@ macro_rules! commands {
 }
 
 commands! {
+    /// Take a rough idea to verified code, asking only what matters
+    New new,
     /// Take a feature from its spec to merged, one checked step at a time
     Run run,
     /// Do exactly one step
@@ -93,6 +98,8 @@ commands! {
     Verify verify,
     /// Accept, document and write up a finished feature
     Complete complete,
+    /// Answer what a feature asks, and go on
+    Answer answer,
     /// Approve something that waits for you
     Approve approve,
     /// End a run after its current step

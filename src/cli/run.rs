@@ -17,7 +17,7 @@ pub struct Args {
     all: bool,
 
     /// Stop after this many steps
-    #[arg(long, value_name = "N", default_value_t = 50)]
+    #[arg(long, value_name = "N", default_value_t = super::shared::MAX_ITERATIONS)]
     max_iterations: usize,
 
     /// Run this shell command once, if the run succeeds

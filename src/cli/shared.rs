@@ -11,6 +11,9 @@ use crate::ops::run::{Report, Request};
 use crate::runner::Options;
 use crate::ui::Ui;
 
+/// How many steps a run takes at most, unless it is told otherwise.
+pub const MAX_ITERATIONS: usize = 50;
+
 #[derive(clap::Args, Default)]
 pub struct FeatureArg {
     /// A feature's id, or its number or name if that is unique
@@ -99,6 +102,17 @@ pub struct WorkArgs {
     #[arg(long, value_name = "HOW", value_parser = ["local", "pr", "push", "none"])]
     land: Option<String>,
 
+    /// Build the feature on this branch
+    #[arg(long, value_name = "NAME", conflicts_with = "milestone")]
+    branch: Option<String>,
+
+    #[command(flatten)]
+    agent: AgentArgs,
+}
+
+/// What every command that runs agents takes.
+#[derive(clap::Args)]
+pub struct AgentArgs {
     /// The coding agent: claude, codex, gemini, opencode or copilot
     #[arg(long, value_name = "NAME")]
     agent: Option<String>,
@@ -107,9 +121,9 @@ pub struct WorkArgs {
     #[arg(long, value_name = "NAME")]
     model: Option<String>,
 
-    /// Build the feature on this branch
-    #[arg(long, value_name = "NAME", conflicts_with = "milestone")]
-    branch: Option<String>,
+    /// Take the recommendation wherever you would be asked about the spec or the plan
+    #[arg(long, short)]
+    yes: bool,
 
     #[command(flatten)]
     policy: PolicyArgs,
@@ -133,8 +147,23 @@ fn parse_dollars(text: &str) -> Result<f64, &'static str> {
 
 impl WorkArgs {
     pub fn context(&self) -> Result<Context> {
-        let mut flags = self.policy.flags();
-        let chosen = [("land", &self.land), ("agent", &self.agent), ("model", &self.model)];
+        let mut context = self.agent.context(self.land.clone().map(|how| ("land", how)).as_slice())?;
+        context.policy.lands_new = self.land.is_some();
+        Ok(context)
+    }
+
+    pub fn request(&self) -> Request {
+        let mut request =
+            Request { target: self.target.get(), describe: self.describe.clone(), ..self.agent.request() };
+        request.options.branch.clone_from(&self.branch);
+        request
+    }
+}
+
+impl AgentArgs {
+    pub fn context(&self, more: &[(&'static str, String)]) -> Result<Context> {
+        let mut flags = [&self.policy.flags(), more].concat();
+        let chosen = [("agent", &self.agent), ("model", &self.model)];
         flags.extend(chosen.into_iter().filter_map(|(key, value)| Some((key, value.clone()?))));
         flags.extend(self.agent.is_some().then(|| ("agentCommand", String::new())));
         super::open(&flags)
@@ -145,10 +174,10 @@ impl WorkArgs {
             allow_red: self.policy.allow_red.clone(),
             max_cost: self.max_cost,
             deadline: self.max_time.map(|time| Instant::now() + time),
-            branch: self.branch.clone(),
+            yes: self.yes,
             ..Options::default()
         };
-        Request { target: self.target.get(), describe: self.describe.clone(), options, ..Request::default() }
+        Request { options, max_iterations: MAX_ITERATIONS, ..Request::default() }
     }
 }
 

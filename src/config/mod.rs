@@ -26,6 +26,12 @@ pub enum Land {
     None,
 }
 
+impl Land {
+    pub fn name(self) -> &'static str {
+        ["local", "pr", "push", "none"][self as usize]
+    }
+}
+
 impl FromStr for Land {
     type Err = &'static str;
 

@@ -4,6 +4,7 @@
 //! changes refs, the index and the working tree: it alone is safe beside `git pack-refs`, runs the
 //! user's hooks and filters, and understands sparse indexes, partial clones and reftable.
 
+mod aside;
 mod checkout;
 mod command;
 mod commit;

@@ -59,6 +59,12 @@ impl Repo {
         self.find_ref(&branch_ref(branch))
     }
 
+    /// Whether the branch's reflog says that it was once renamed from `old`.
+    pub fn was_renamed(&self, branch: &str, old: &str) -> bool {
+        let log = std::fs::read(self.common_dir.join("logs").join(branch_ref(branch))).unwrap_or_default();
+        bstr::ByteSlice::contains_str(&log[..], format!("\tBranch: renamed {} to ", branch_ref(old)))
+    }
+
     pub fn symbolic_target(&self, name: &str) -> Result<Option<String>> {
         Ok(self.target(name)?.and_then(|target| Some(target.try_name()?.as_bstr().to_str_lossy().into_owned())))
     }

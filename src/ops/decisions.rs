@@ -77,6 +77,9 @@ pub fn approve(
     id: Option<&str>,
 ) -> Result<Acknowledgement> {
     let loaded = context.catalog()?.select_one(feature)?;
+    if let Some(approved) = super::intake::approve(context, &loaded, id)? {
+        return Ok(approved);
+    }
     let (feature, progress) = (&loaded.feature, &loaded.feature.state.progress);
     let holds = progress.decisions();
     let listed = || holds.iter().map(|hold| format!("{} ({})", hold.id, hold.reason)).collect::<Vec<_>>().join("; ");

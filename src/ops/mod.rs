@@ -8,6 +8,7 @@ pub mod discover;
 pub mod envelope;
 pub mod graph;
 pub mod hold;
+pub mod intake;
 pub mod log;
 pub mod next;
 pub mod recover;

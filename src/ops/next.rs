@@ -13,7 +13,7 @@ use crate::workflow::{Decision, Wait};
 #[derive(Debug, Default, Serialize)]
 pub struct Report {
     pub feature: Option<String>,
-    /// Null when nothing is left, or when the feature waits.
+    /// Null when nothing is left, or when the feature waits for anything but the answers that `clarify` needs.
     pub step: Option<Step>,
     pub phase: Option<String>,
     pub tasks: Vec<String>,
@@ -21,6 +21,8 @@ pub struct Report {
     pub titles: Vec<String>,
     pub reason: String,
     pub waiting_for: Option<Wait>,
+    #[serde(flatten)]
+    pub ask: Option<crate::workflow::intake::Ask>,
     pub command: Option<String>,
     pub worktree: Option<String>,
     /// Other unfinished features, when nothing chose this one among them.
@@ -39,6 +41,9 @@ pub(super) fn command(loaded: &Loaded, decision: &Decision) -> Option<String> {
         Decision::Do(_) => "step",
         Decision::Wait(Wait::Unblock, _) => "unblock",
         Decision::Wait(Wait::Approval, _) => "approve",
+        Decision::Wait(wait @ (Wait::Detail | Wait::Answers | Wait::Route | Wait::Approach), _) => {
+            return Some(crate::runner::intake::reply_command(loaded.feature.id(), *wait));
+        }
         Decision::Wait(Wait::Person, _) => "run",
         Decision::Wait(Wait::Landing, _) => "land",
         Decision::Wait(Wait::Dependency, _) => return Some(command_for("run", &loaded.feature.waits_for[0])),
@@ -63,7 +68,10 @@ impl Report {
                 report.tasks = next.work.task_ids();
                 report.titles = next.work.tasks.iter().map(|task| task.title.clone()).collect();
             }
-            Decision::Wait(wait, _) => report.waiting_for = Some(*wait),
+            Decision::Wait(wait, _) => {
+                (report.waiting_for, report.ask) = (Some(*wait), super::intake::asked(loaded, decision));
+                report.step = (*wait == Wait::Answers && loaded.feature.docs.spec.is_some()).then_some(Step::Clarify);
+            }
             Decision::Done => {}
         }
         report

@@ -26,6 +26,8 @@ pub struct Request {
     pub target: Target,
     /// Start a new feature from this description.
     pub describe: Option<String>,
+    /// The description is a rough idea, which goes through the steps of `new`.
+    pub is_idea: bool,
     pub all: bool,
     /// Do one step, and report on that step.
     pub single: bool,
@@ -62,6 +64,12 @@ pub struct Report {
     pub worktree: Option<String>,
     pub next: Option<String>,
     pub envelope: Envelope,
+    pub waiting_for: Option<crate::workflow::Wait>,
+    #[serde(flatten)]
+    pub ask: Option<crate::workflow::intake::Ask>,
+    /// The final report on a feature from `new`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub built: Option<super::intake::Built>,
     /// Why it did not do all that was asked.
     #[serde(rename = "error", skip_serializing_if = "Option::is_none")]
     pub stop: Option<Failure>,
@@ -115,6 +123,8 @@ impl Report {
 
 /// `land`: the one step that is left, with the user's consent.
 pub fn land(context: &Context, observer: &dyn Observer, feature: Option<&str>) -> Result<Report> {
+    let context =
+        &Context { policy: crate::workflow::Policy { lands_new: true, ..context.policy.clone() }, ..context.clone() };
     let loaded = context.catalog()?.select_one(feature)?;
     if let Decision::Do(next) = loaded.decide(context)?
         && next.work.step != Step::Land
@@ -168,7 +178,7 @@ impl Run<'_> {
         require_settled(context, catalog.here())?;
         let mut runner = Runner::new(context, observer, request.options.clone());
         let selection = match &request.describe {
-            Some(description) => Selection::One(runner::create::create(&runner, description)?),
+            Some(description) => Selection::One(runner::create::create(&runner, description, request.is_idea)?),
             None if request.all && request.target.milestone.is_none() => {
                 Selection::Several(catalog.folders()?.to_vec())
             }
@@ -283,6 +293,9 @@ impl Run<'_> {
             Decision::Done => return self.take(runner, folder, runner::note_merged(context, &loaded)?),
             // With a worktree, edits made elsewhere since may have ended the wait.
             Decision::Wait(wait, reason) if loaded.place.branch.is_none() => {
+                if runner.consult(&loaded, wait)? {
+                    return self.drive(runner, folder);
+                }
                 return self.take(runner, folder, runner.stop_for(&loaded, wait, reason)?);
             }
             Decision::Wait(..) => {}
@@ -317,6 +330,8 @@ impl Run<'_> {
         if let Err(error) = result {
             self.report.stop_with(&error);
         }
+        // The run's own result stands even if the feature can no longer be read.
+        let _ = super::intake::add_to(&mut self.report, context);
         self.report.seal(Some(context));
         self.report
     }

@@ -48,6 +48,9 @@ pub struct Row {
     pub state: State,
     pub step: Option<Step>,
     pub reason: String,
+    pub waiting_for: Option<Wait>,
+    #[serde(flatten)]
+    pub ask: Option<crate::workflow::intake::Ask>,
     pub tasks: Counts,
     /// The gates have passed on the feature as it stands.
     pub verified: bool,
@@ -69,6 +72,8 @@ impl Row {
             layout: folder.layout,
             state: State::Blocked,
             step: None,
+            waiting_for: None,
+            ask: None,
             reason,
             tasks: Counts::default(),
             verified: false,
@@ -92,7 +97,7 @@ impl Row {
             feature.state.progress.waiting.as_ref().filter(|_| decision.step().is_some() && claims.is_empty());
         let state = match decision {
             Decision::Done => State::Done,
-            Decision::Wait(Wait::Unblock | Wait::Person | Wait::Approval, _) => State::Blocked,
+            Decision::Wait(wait, _) if !matches!(wait, Wait::Dependency | Wait::Landing) => State::Blocked,
             _ if waiting.is_some() => State::Blocked,
             _ if place.branch.is_some() || !claims.is_empty() || tasks.done > 0 => State::Active,
             _ => State::Todo,
@@ -100,6 +105,8 @@ impl Row {
         Ok(Row {
             state,
             step: decision.step(),
+            waiting_for: if let Decision::Wait(wait, _) = decision { Some(*wait) } else { None },
+            ask: super::intake::asked(loaded, decision),
             tasks,
             verified: loaded.is_verified(context)?,
             paused: feature.state.paused && !feature.merged,

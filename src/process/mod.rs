@@ -75,6 +75,11 @@ pub fn capture(command: &mut Command, stdin: &[u8]) -> Result<Captured> {
     Ok(Captured { code: output.status.code(), stdout: output.stdout, stderr: output.stderr })
 }
 
+/// Runs a program that the user works in, such as an editor, on our terminal. Returns whether it succeeded.
+pub fn attend(command: &mut Command) -> Result<bool> {
+    Ok(spawn(command)?.wait()?.success())
+}
+
 /// Starts a process that outlives this one and its terminal, with both streams appended to `log`.
 pub fn spawn_detached(mut command: Command, log: &Path) -> Result<u32> {
     let file = open_log(log)?;

@@ -7,12 +7,15 @@ use crate::fail;
 use crate::files::{Disk, Files};
 use crate::spec::layout::{Folder, Layout, slug};
 use crate::spec::text::decode;
+use crate::store::intake::Stage;
 use crate::store::{Happened, Step, Timestamp, Transaction};
+use crate::workflow::intake::detail;
 
 const MAX_DESCRIPTION_BYTES: usize = 256 << 10;
 
 /// Records a new feature, numbered past every number in use. Its files come with its first step.
-pub fn create(runner: &Runner, description: &str) -> Result<Folder> {
+/// With `is_idea` it goes through the steps of `new` first.
+pub fn create(runner: &Runner, description: &str, is_idea: bool) -> Result<Folder> {
     let context = runner.context;
     if description.trim().is_empty() || description.len() > MAX_DESCRIPTION_BYTES {
         let hint = "Say in a few sentences what the feature is for, or put a long spec in the feature's folder.";
@@ -28,20 +31,30 @@ pub fn create(runner: &Runner, description: &str) -> Result<Folder> {
     let description = redactor(&project).apply(description.trim());
 
     let _lock = context.store().lock("numbers")?;
+    let idea = is_idea
+        .then(|| Stage::Idea { words: detail::words(&description), needs_detail: detail::is_too_thin(&description) });
+    let record = |transaction: &mut Transaction| {
+        let folder = record_start(runner, transaction, &description, &project)?;
+        super::intake::append(transaction, &folder.id, idea.as_slice()).map(|()| folder)
+    };
     let is_shared = sharing::remote(context)?.is_some();
     let start = |transaction: &mut Transaction| {
         if is_shared {
             transaction.take_turn_at_numbering()?;
         }
-        record_start(runner, transaction, &description, &project)
+        record(transaction)
     };
     let folder = match sharing::write_for_all(context, start) {
         Err(error) if sharing::is_outage(&error) => {
             sharing::report_outage(runner.observer, &error);
-            context.store().write(|transaction| record_start(runner, transaction, &description, &project))?
+            context.store().write(record)?
         }
         started => started?,
     };
+    // In this clone's settings, so that a fetched record never makes another clone publish.
+    if let Some(how) = context.policy.land.filter(|_| is_idea && context.policy.lands_new) {
+        context.repo.set_config(&format!("speckit.{}.land", folder.id), how.name())?;
+    }
     runner.note(format!("Started {}", folder.id));
     Ok(folder)
 }

@@ -79,6 +79,18 @@ impl<'a> Held<'a> {
         held.require().map(|()| held)
     }
 
+    /// Acts under a claim that another thread of this process holds, renews and will release.
+    pub(super) fn share(context: &'a Context, feature: &str, claim: &Claim) -> Result<Held<'a>> {
+        Ok(Held {
+            context,
+            feature: feature.to_owned(),
+            claim: claim.clone(),
+            outlives_us: Cell::new(true),
+            _heartbeat: None,
+            _presence: context.store().announce(&store::new_id())?,
+        })
+    }
+
     fn new(context: &'a Context, feature: &str, claim: Claim, presence: Presence) -> Result<Held<'a>> {
         Ok(Held {
             context,

@@ -6,6 +6,7 @@ pub mod create;
 pub mod discoveries;
 pub mod gates;
 mod held;
+pub mod intake;
 mod land;
 pub mod prompt;
 mod session;
@@ -53,6 +54,11 @@ pub trait Observer: Sync {
     fn confirm(&self, _question: &str) -> Option<bool> {
         None
     }
+
+    /// The user's response to a decision, or none when there is nobody to ask or they leave it open.
+    fn consult(&self, _consultation: &intake::Consultation) -> Option<intake::Response> {
+        None
+    }
 }
 
 #[derive(Clone, Debug, Default)]
@@ -60,6 +66,8 @@ pub struct Options {
     pub allow_red: Vec<String>,
     /// The user has asked for this landing, so it needs no further consent.
     pub landing_asked: bool,
+    /// Take what is recommended wherever the user would be asked about a spec or a plan.
+    pub yes: bool,
     pub max_cost: Option<f64>,
     pub deadline: Option<Instant>,
     /// The branch to work on, in place of the one that would be found or made.

@@ -15,6 +15,7 @@ use crate::spec::docs::journal;
 use crate::spec::layout::Layout;
 use crate::spec::text::decode;
 use crate::store::{Happened, Step};
+use crate::workflow::intake::papers;
 use crate::workflow::steps::{BRANCH_PROMPT, COMMON_PROMPT, JOURNAL_PROMPT, STATUS_BLOCKS_PROMPT, Writes, profile};
 use crate::workflow::{Feature, JOURNAL, Next, RESEARCH};
 
@@ -56,7 +57,11 @@ pub fn build(
         Step::Implement if is_bare => Some(BRANCH_PROMPT.to_owned()),
         step => override_for(context, step)?,
     };
-    let mut instructions = vec![COMMON_PROMPT, own.as_deref().unwrap_or(profile(work.step).prompt)];
+    let mut instructions =
+        vec![COMMON_PROMPT, own.as_deref().or(papers::own_instructions(work)).unwrap_or(profile(work.step).prompt)];
+    // A user's own prompt does not know what the reply has to hold.
+    instructions.extend(own.as_ref().and(papers::own_instructions(work)));
+    instructions.extend(papers::further_instructions(feature, work.step));
     let has_journal =
         keeps_journal(context, feature) && profile(work.step).writes == Writes::Code && work.step != Step::Resolve;
     instructions.extend((feature.docs.tasks.status_blocks && !work.tasks.is_empty()).then_some(STATUS_BLOCKS_PROMPT));
@@ -75,8 +80,11 @@ pub fn build(
         }
     }
     add("Assignment", assignment(context, loaded, next, files)?);
-    if work.step == Step::Specify {
-        add("Description", feature.description().unwrap_or_default().to_owned());
+    papers::material(feature, work).into_iter().for_each(|(label, text)| add(label, text));
+    if matches!(work.step, Step::Assess | Step::Question) {
+        let tip = loaded.place.branch.as_ref().map_or_else(|| context.base_tip(), |(_, tip)| Ok(*tip))?;
+        let committed = context.repo.files(context.repo.tree_of(tip)?);
+        add("Codebase", crate::project::survey(&committed, &papers::description(feature))?);
     }
     let own_tasks = work.tasks.iter().filter_map(|task| feature.task(&task.key));
     add("Tasks", own_tasks.map(|task| format!("{}\n", feature.docs.tasks.text_of(task).trim_end())).collect());

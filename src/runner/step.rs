@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 
 use super::agent::{Agent, Call, Ending};
-use super::transaction::{Answer, Open, Refusal, Verdict};
+use super::transaction::{Answer, Attempt, Open, Refusal, Verdict};
 use super::{
     Notice, Outcome, Runner, Session, blocked, command_for, gates, interrupted, limit_reached, prompt, workspace,
 };
@@ -52,6 +52,7 @@ impl Runner<'_> {
 
     /// What a decision to wait means for a command that was to act.
     pub fn stop_for(&self, loaded: &Loaded, wait: Wait, reason: String) -> Result<Outcome> {
+        self.stop_to_ask(loaded, wait, &reason)?;
         let command = |verb| command_for(verb, loaded.feature.id());
         let (code, hint) = match wait {
             Wait::Landing => return Ok(Outcome::Finished { reason }),
@@ -63,6 +64,9 @@ impl Runner<'_> {
                 "needs_person",
                 format!("Tick them in {}, then run `{}`.", loaded.tasks_path().display(), command("run")),
             ),
+            Wait::Detail | Wait::Answers | Wait::Route | Wait::Approach => {
+                ("needs_answer", format!("Run `{}`.", command("answer")))
+            }
             Wait::Approval => ("needs_approval", format!("Look at the change, then run `{}`.", command("approve"))),
         };
         Err(blocked(code, reason, hint))
@@ -97,13 +101,21 @@ impl Session<'_> {
         let (mut pause, started) = (FIRST_PAUSE, Instant::now());
         loop {
             let loaded = self.load_with_inputs()?;
-            let next = match loaded.decide(self.context)? {
+            let decision = loaded.decide(self.context)?;
+            if matches!(decision, Decision::Wait(Wait::Landing, _)) || decision.step() == Some(Step::Land) {
+                self.note_complete(&loaded)?;
+            }
+            let next = match decision {
+                Decision::Wait(wait, _) if self.runner.consult(&loaded, wait)? => continue,
                 Decision::Done => return self.note_merged(&loaded),
                 Decision::Wait(wait, reason) => return self.runner.stop_for(&loaded, wait, reason),
                 Decision::Do(next) => next,
             };
-            let outcome =
-                if next.work.step == Step::Land { self.land(loaded) } else { self.perform(&loaded, &next, None) };
+            let outcome = match next.work.step {
+                Step::Land => self.land(loaded),
+                Step::Research if next.work.topic.is_some() => self.research(&loaded, &next),
+                _ => self.perform(&loaded, &next, None),
+            };
             let Some(limit) = outcome.as_ref().err().and_then(|error| error.downcast_ref::<UsageLimit>()) else {
                 return outcome;
             };
@@ -145,7 +157,7 @@ impl Session<'_> {
             answer.data.insert("no_change".to_owned(), "it was marked completed and wired already".into());
         }
         let acted = merging.map_or(Ok(()), |commit| self.start_merge(&mut open, commit)).and_then(|()| match &agent {
-            Some(agent) => self.call(agent, loaded, next, &open, budget, &mut answer),
+            Some(agent) => self.call(agent, loaded, next, &open.attempt, budget, &mut answer),
             None => Ok(None),
         });
         match acted {
@@ -188,7 +200,7 @@ impl Session<'_> {
     }
 
     /// What is left of `--max-cost`, which counts the feature's earlier runs too.
-    fn budget(&self, feature: &Feature) -> Result<Option<f64>> {
+    pub(super) fn budget(&self, feature: &Feature) -> Result<Option<f64>> {
         let (Some(limit), cost) = (self.runner.options.max_cost, feature.state.cost) else { return Ok(None) };
         let spent = cost.usd.unwrap_or(0.0);
         if spent >= limit {
@@ -201,16 +213,16 @@ impl Session<'_> {
     }
 
     /// Runs the agent and fills in `answer`. Returns why it crashed, if it did.
-    fn call(
+    pub(super) fn call(
         &self,
         agent: &Agent,
         loaded: &Loaded,
         next: &Next,
-        open: &Open,
+        attempt: &Attempt,
         budget: Option<f64>,
         answer: &mut Answer,
     ) -> Result<Option<String>> {
-        let (settings, attempt, disk) = (&self.context.settings, &open.attempt, self.disk());
+        let (settings, disk) = (&self.context.settings, self.disk());
         let time_left = self.runner.options.deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()));
         let timeout = time_left.map_or(settings.step_timeout, |left| left.min(settings.step_timeout));
         let mut allowed: Vec<String> = settings.values.all("allow").map(str::to_owned).collect();
@@ -220,8 +232,8 @@ impl Session<'_> {
         }
         let call = Call {
             cwd: &self.worktree.path,
-            prompt: &prompt::build(self.context, loaded, next, &disk, open.conflicts())?,
-            env: &self.agent_environment(open)?,
+            prompt: &prompt::build(self.context, loaded, next, &disk, &attempt.conflicts)?,
+            env: &self.agent_environment(attempt)?,
             allowed: &allowed,
             web: next.work.step == Step::Research,
             timeout,
@@ -284,18 +296,18 @@ impl Session<'_> {
             ),
         }
         self.checkout().clear_stale_locks();
-        *answer = Answer { cost: answer.cost, ..self.read_reply(&loaded.feature, open, reply.text) };
+        *answer = Answer { cost: answer.cost, ..self.read_reply(&loaded.feature, &attempt.work, reply.text) };
         Ok(None)
     }
 
     /// The reply without secrets, its data on top of what earlier attempts at the same work reported.
-    pub fn read_reply(&self, feature: &Feature, open: &Open, text: String) -> Answer {
-        let work = &open.attempt.work;
+    pub fn read_reply(&self, feature: &Feature, work: &crate::store::Work, text: String) -> Answer {
         let setback =
             feature.state.progress.setbacks.get(&work.lane).filter(|setback| setback.work.goal() == work.goal());
         let mut data = setback.map(|setback| setback.reply.clone()).unwrap_or_default();
         match reply::data(&text) {
             Ok(found) => data.extend(found.unwrap_or_default()),
+            Err(_) if work.is_for_reply() => {}
             Err(why) => self.runner.warn(format!("the JSON that ends the agent's reply is ignored: {why}")),
         }
         let redactor = self.redactor();
@@ -303,8 +315,8 @@ impl Session<'_> {
         Answer { text: redactor.apply(&text), data, cost: Cost::default() }
     }
 
-    fn agent_environment(&self, open: &Open) -> Result<Vec<(String, OsString)>> {
-        let (attempt, folder) = (&open.attempt, &self.folder);
+    fn agent_environment(&self, attempt: &Attempt) -> Result<Vec<(String, OsString)>> {
+        let folder = &self.folder;
         let own = [
             ("SPECKIT_STEP", attempt.work.step.to_string()),
             ("SPECKIT_FEATURE", folder.id.clone()),
@@ -318,6 +330,7 @@ impl Session<'_> {
         ];
         let mut environment = gates::environment(self.context, &self.worktree)?;
         environment.extend(own.map(|(name, value)| (name.to_owned(), value.into())));
+        environment.extend(attempt.work.topic.as_ref().map(|topic| ("SPECKIT_TOPIC".to_owned(), topic.into())));
         Ok(environment)
     }
 }

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use super::intake::Stage;
 use super::{Handoff, Id, Progress, Repair, Step, Timestamp};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -121,6 +122,11 @@ pub enum Happened {
         was: String,
         cost: Cost,
     },
+    /// The feature's branch, worktree and progress were discarded. The event stays, so that no clone
+    /// that still has the earlier ones brings them back.
+    Cleared,
+    #[serde(untagged)]
+    Stage(Box<Stage>),
 }
 
 /// A task as events know it. Ids can be missing or repeated, so `key` is its identity.
@@ -148,11 +154,33 @@ pub struct Work {
     /// The key of the task that is claimed, when the work is done beside others' on the feature.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub lane: String,
+    /// For one researcher of several, what to research.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub topic: Option<String>,
+    /// For `review`: its result is a verdict in the reply, not a file.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub for_verdict: bool,
 }
 
 impl Work {
     pub fn new(step: Step) -> Work {
-        Work { step, fixes: None, phase: None, tasks: Vec::new(), finding: None, lane: String::new() }
+        Work {
+            step,
+            fixes: None,
+            phase: None,
+            tasks: Vec::new(),
+            finding: None,
+            lane: String::new(),
+            topic: None,
+            for_verdict: false,
+        }
+    }
+
+    /// Whether its result is the agent's reply, and not files.
+    pub fn is_for_reply(&self) -> bool {
+        matches!(self.goal(), Step::Assess | Step::Question | Step::Evaluate)
+            || self.topic.is_some()
+            || self.for_verdict
     }
 
     /// The step whose rules judge this work.
@@ -304,6 +332,9 @@ pub struct Passed {
     pub gates: Vec<GateResult>,
     pub verified: bool,
     pub summary: String,
+    /// What came of it, for a step whose result is its reply.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reply: Option<String>,
     pub created: Vec<String>,
     pub changed: Vec<String>,
     pub deleted: Vec<String>,
@@ -330,6 +361,8 @@ pub enum Cause {
     Check,
     /// The result broke the step's rules. What was acceptable stays, for another attempt.
     Rules,
+    /// The reply lacks the data that the step is for. It is asked for once more.
+    Reply,
     /// The agent crashed or ran out of time, and was rolled back.
     Crash,
     /// Stopped by something that says nothing about the work, so it costs no retry.
@@ -364,6 +397,9 @@ pub struct Failed {
 
 impl Passed {
     pub fn describe(&self) -> String {
+        if let Some(reply) = &self.reply {
+            return format!("{} passed: {reply}", self.work);
+        }
         let proof = match (self.gates.is_empty(), self.verified) {
             (true, _) if self.work.tasks.is_empty() => String::new(),
             (true, _) => ", unverified: no gate".to_owned(),
@@ -437,6 +473,8 @@ impl Happened {
             Happened::HandedOff(handoff) => format!("handed off at {} (#{})", handoff.head.short(), handoff.pull),
             Happened::HandoffEnded => "the hand-off was followed up".to_owned(),
             Happened::RepairClaimed(repair) => format!("claimed for {}", repair.fix),
+            Happened::Cleared => "cleared".to_owned(),
+            Happened::Stage(stage) => stage.summary(),
             Happened::Paused => "paused".to_owned(),
             Happened::Resumed => "resumed".to_owned(),
             Happened::PullOpened(pull) => format!("pushed {} to {}", pull.head.short(), pull.url),

@@ -7,6 +7,7 @@ mod checkpoints;
 mod claims;
 mod event;
 mod history;
+pub mod intake;
 mod local;
 mod memo;
 mod names;

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
+use super::intake::{Intake, Round};
 use super::{
     Cause, Cost, Discovery, Event, Failed, GateOutcome, GateResult, Happened, Hold, Id, Passed, PullRef, Step,
     Timestamp, Watched, Work,
@@ -25,6 +26,8 @@ pub struct State {
     pub steps_passed: u64,
     pub steps_failed: u64,
     pub paused: bool,
+    /// It was discarded, and has not been started since.
+    pub cleared: bool,
     pub progress: Progress,
     pub watched: Watched,
 }
@@ -64,6 +67,12 @@ pub struct Progress {
     pub landed: Option<Landing>,
     /// The feature was done once, so ticks on the base branch no longer mean that it is.
     pub reopened: bool,
+    /// For a feature that was started with `new`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub intake: Option<Box<Intake>>,
+    /// All that the user was asked about the spec, and answered.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub answers: Vec<Round>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -84,6 +93,9 @@ pub struct Setback {
     pub attempt: u32,
     /// Failures in a row that got no further than the one before.
     pub tries: u32,
+    /// How many of those were malformed replies.
+    #[serde(default)]
+    pub malformed: u32,
     /// The work is still there and waits for a `fix` step.
     pub needs_fix: bool,
     pub ticked: BTreeSet<String>,
@@ -119,6 +131,7 @@ impl State {
                 if *reopened {
                     *progress = Progress { reopened: true, ..Progress::default() };
                 }
+                self.cleared = false;
                 self.path = Some(path.clone());
                 self.branch = Some(branch.clone());
                 self.description = description.clone().or(self.description.take());
@@ -171,6 +184,11 @@ impl State {
             }
             Happened::Unblocked { task } => progress.unblock(task.as_ref().map(|task| task.key.as_str())),
             Happened::Void { cost, .. } => self.cost += *cost,
+            Happened::Stage(stage) => progress.reach(stage),
+            Happened::Cleared => {
+                let State { feature, clock, last_event, cost, .. } = std::mem::take(self);
+                *self = State { feature, clock, last_event, cost, cleared: true, ..State::default() };
+            }
             Happened::Paused => self.paused = true,
             Happened::Resumed => self.paused = false,
             Happened::PullOpened(pull) => progress.pull = Some(pull.clone()),
@@ -215,6 +233,7 @@ impl Progress {
             _ => {}
         }
         match goal {
+            Step::Addendum => self.intake.iter_mut().for_each(|intake| intake.findings.clear()),
             Step::Reflect => self.proposals.clone_from(&passed.proposals),
             Step::Review => self.review_laps = self.review_laps.saturating_add(1),
             // A finding that was dealt with calls for another look, whatever it changed.
@@ -255,6 +274,7 @@ impl Progress {
             output: String::new(),
             attempt: 0,
             tries: 0,
+            malformed: 0,
             needs_fix: false,
             ticked: BTreeSet::new(),
             reply: serde_json::Map::new(),
@@ -276,6 +296,7 @@ impl Progress {
             if failed.cause != Cause::Check || failed.conflicts.is_empty() {
                 setback.tries = if got_further { 1 } else { setback.tries.saturating_add(1) };
             }
+            setback.malformed = setback.malformed.saturating_add(u32::from(failed.cause == Cause::Reply));
             setback.cause = failed.cause;
             setback.reason.clone_from(&failed.reason);
             // A fix that crashes must not hide the failure that it was for.
@@ -291,12 +312,13 @@ impl Progress {
             self.blocked = None;
             self.waiting = None;
             self.review_laps = 0;
+            self.intake.iter_mut().for_each(|intake| intake.fixes = 0);
         }
         let applies = |key: &str| task.is_none_or(|task| task == key);
         self.blocked_tasks.retain(|key, _| !applies(key));
         self.needs_person.retain(|key, _| !applies(key));
         for (_, setback) in self.setbacks.iter_mut().filter(|(lane, _)| applies(lane)) {
-            setback.tries = 0;
+            (setback.tries, setback.malformed) = (0, 0);
         }
     }
 }

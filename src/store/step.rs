@@ -22,9 +22,13 @@ macro_rules! steps {
 }
 
 steps! {
+    Assess "assess",
+    Question "question",
     Specify "specify",
     Clarify "clarify",
     Research "research",
+    Evaluate "evaluate",
+    Addendum "addendum",
     Checklist "checklist",
     Plan "plan",
     Tasks "tasks",

@@ -1,5 +1,6 @@
 //! The one output layer. Results go to stdout, as text or as JSON, and everything else to stderr.
 
+mod consult;
 pub mod diagram;
 mod progress;
 mod text;
@@ -88,6 +89,11 @@ impl Ui {
             report(&failure);
         }
         failure.exit
+    }
+
+    /// What the user writes in their editor. With `--json` nobody is asked, and that is nothing.
+    pub fn compose(&self, question: &str, edit: &dyn Fn(&std::path::Path) -> Result<()>) -> Result<String> {
+        if self.json { Ok(String::new()) } else { consult::compose(question, edit) }
     }
 
     /// Shows what a long command is doing. With `names_steps`, each step's end is a line too.

@@ -9,6 +9,7 @@ use std::time::Duration;
 use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
 
 use super::text::{Text, Tone, on_one_line};
+use crate::runner::intake::{Consultation, Response};
 use crate::runner::{Notice, Observer, Outcome};
 
 pub struct Progress {
@@ -84,6 +85,10 @@ impl Observer for Progress {
                 .is_some_and(|answer| ["y", "yes"].contains(&answer.trim().to_lowercase().as_str()))
         };
         self.may_ask.then(|| self.aside(ask))
+    }
+
+    fn consult(&self, consultation: &Consultation) -> Option<Response> {
+        self.may_ask.then(|| self.aside(|| super::consult::converse(consultation))).flatten()
     }
 }
 

@@ -4,7 +4,8 @@ use std::cell::LazyCell;
 
 use serde::Serialize;
 
-use super::steps::{WRAP_UP, profile};
+use super::intake;
+use super::steps::{WRAP_UP, Writes, profile};
 use super::{Feature, open_tasks, task_ref};
 use crate::config::{Land, Settings, Unit};
 use crate::project::is_security_code;
@@ -24,6 +25,10 @@ pub struct Policy {
     pub rating: Option<Rating>,
     /// Run the steps of `complete` in place of landing.
     pub wrap_up: bool,
+    /// Land a feature from `new` like any other.
+    pub lands_new: bool,
+    pub max_rounds: usize,
+    pub max_retries: u32,
 }
 
 impl Policy {
@@ -42,6 +47,9 @@ impl Policy {
             land: settings.land,
             rating: settings.values.parsed("rating")?,
             wrap_up: false,
+            lands_new: false,
+            max_rounds: settings.values.parsed("maxRounds")?.unwrap_or(5),
+            max_retries: settings.max_retries,
         })
     }
 }
@@ -60,6 +68,10 @@ pub enum Wait {
     Unblock,
     Dependency,
     Person,
+    Detail,
+    Answers,
+    Route,
+    Approach,
     Approval,
     /// Everything that was asked for is finished, and landing was not.
     Landing,
@@ -88,7 +100,7 @@ impl Decision {
     }
 }
 
-fn required(work: Work, reason: impl Into<String>) -> Decision {
+pub(super) fn required(work: Work, reason: impl Into<String>) -> Decision {
     Decision::Do(Next { work, reason: reason.into(), required: true })
 }
 
@@ -126,12 +138,15 @@ pub fn decide(feature: &Feature, policy: &Policy) -> Decision {
 /// What to do for one task that is claimed by itself.
 pub fn decide_task(feature: &Feature, index: usize) -> Decision {
     let task = &feature.tasks()[index];
-    obstacle(feature).or_else(|| repair(feature, &task.key)).unwrap_or_else(|| match feature.set_aside(task) {
-        Some(why) => Decision::Wait(Wait::Unblock, format!("{}: {why}", task.id)),
-        None => {
-            required(Work { lane: task.key.clone(), ..implement(feature, &[index]) }, format!("{} is claimed", task.id))
-        }
-    })
+    obstacle(feature).or_else(|| intake::approval(feature)).or_else(|| repair(feature, &task.key)).unwrap_or_else(
+        || match feature.set_aside(task) {
+            Some(why) => Decision::Wait(Wait::Unblock, format!("{}: {why}", task.id)),
+            None => required(
+                Work { lane: task.key.clone(), ..implement(feature, &[index]) },
+                format!("{} is claimed", task.id),
+            ),
+        },
+    )
 }
 
 /// What keeps the whole feature from going on, if anything does.
@@ -149,6 +164,9 @@ pub fn obstacle(feature: &Feature) -> Option<Decision> {
 
 fn repair(feature: &Feature, lane: &str) -> Option<Decision> {
     let setback = feature.state.progress.setbacks.get(lane).filter(|setback| setback.needs_fix)?;
+    if profile(setback.work.goal()).writes != Writes::Specs && intake::lacks_approval(feature) {
+        return None;
+    }
     // The user may have finished or rewritten the tasks since.
     let is_open = |key| feature.task(key).is_some_and(|task| !feature.docs.tasks.is_complete(task));
     let work = Work { step: Step::Fix, fixes: Some(setback.work.goal()), ..setback.work.clone() };
@@ -198,16 +216,23 @@ impl Case<'_> {
         let step = |step, reason: String| Some(required(Work::new(step), reason));
         let has_tasks = !self.feature.tasks().is_empty();
         let is_unstarted = docs.tasks.done_count() == 0;
+        if let Some(decision) = intake::opening(self.feature, self.policy) {
+            return Some(decision);
+        }
         if !has_tasks && docs.spec.is_none() && docs.plan.is_none() {
             return step(Step::Specify, format!("{} is not written yet", layout.spec_file()));
         }
         if let Some(spec) = docs.spec.as_ref().filter(|_| is_unstarted && self.allows(Step::Clarify)) {
             let open = markers::open_questions(spec).len();
             if open > 0 && progress.finished.get(&Step::Clarify) != Some(&docs.spec_fingerprint()) {
-                return step(Step::Clarify, format!("the spec has {}", count(open, "open question")));
+                let reason = format!("the spec has {}", count(open, "open question"));
+                return intake::clarification(self.feature).or_else(|| step(Step::Clarify, reason));
             }
         }
-        if !has_tasks {
+        if let Some(decision) = intake::planning(self.feature) {
+            return Some(decision);
+        }
+        if !has_tasks && progress.intake.is_none() {
             if let Some(decision) = self.groundwork() {
                 return Some(decision);
             }
@@ -223,14 +248,14 @@ impl Case<'_> {
             let stale = if docs.plan.is_some() { Step::Plan } else { Step::Tasks };
             return step(stale, format!("the spec changed after planning, so the {stale} file is older than the spec"));
         }
+        if let Some(decision) = intake::approval(self.feature) {
+            return Some(decision);
+        }
         if !has_tasks {
             return step(Step::Tasks, "there are no tasks yet".to_owned());
         }
         if progress.tasks_stale {
-            return step(
-                Step::Tasks,
-                "the plan changed with the spec, so the tasks are older than the plan".to_owned(),
-            );
+            return step(Step::Tasks, "the plan changed, so the tasks are older than the plan".to_owned());
         }
         if !is_unstarted || docs.spec.is_none() || !self.allows(Step::Analyze) {
             return None;
@@ -325,6 +350,13 @@ impl Case<'_> {
         if self.is_only_wrapping_up() {
             return None;
         }
+        let reflect = || {
+            self.is_due(Step::Reflect)
+                .then(|| advisable(Step::Reflect, "what was learned is written down before landing"))
+        };
+        if progress.intake.is_some() {
+            return intake::verdict(feature, self.policy).or_else(reflect);
+        }
         let listed = feature.docs.review.as_deref().and_then(findings::feedback).unwrap_or_default();
         let open: Vec<_> = listed.into_iter().filter(|finding| !finding.done && self.allows(Step::Feedback)).collect();
         if let Some(finding) = open.first() {
@@ -359,7 +391,7 @@ impl Case<'_> {
                 return Some(Decision::Do(Next { work: Work::new(Step::Review), reason, required }));
             }
         }
-        self.is_due(Step::Reflect).then(|| advisable(Step::Reflect, "what was learned is written down before landing"))
+        reflect()
     }
 
     /// What only a person can do before the feature lands.
@@ -388,7 +420,7 @@ impl Case<'_> {
                 None => Decision::Wait(Wait::Landing, "it is accepted and written up".to_owned()),
             };
         }
-        if self.policy.land == Some(Land::None) {
+        if self.policy.land == Some(Land::None) || intake::stays(self.feature, self.policy) {
             return Decision::Wait(Wait::Landing, "all tasks are done, and it is not to be landed".to_owned());
         }
         let waiting = self.feature.state.progress.waiting.clone();

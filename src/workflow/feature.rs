@@ -62,6 +62,11 @@ pub fn task_ref(task: &Task) -> TaskRef {
     TaskRef { id: task.id.clone(), title: task.title.chars().take(200).collect(), key: task.key.clone() }
 }
 
+fn wording(document: Option<&str>) -> String {
+    let words = document.unwrap_or_default().split_whitespace();
+    fingerprint(&words.filter(|word| !matches!(*word, "[" | "]" | "[x]" | "[X]")).collect::<Vec<_>>().join(" "))
+}
+
 impl Docs {
     pub fn read(files: &dyn Files, folder: &Folder) -> Result<Docs> {
         let entries = files.list(&folder.path)?;
@@ -110,8 +115,11 @@ impl Docs {
 
     /// Changes with what the spec says, not with how it is saved or which of its boxes are ticked.
     pub fn spec_fingerprint(&self) -> String {
-        let words = self.spec.as_deref().unwrap_or_default().split_whitespace();
-        fingerprint(&words.filter(|word| !matches!(*word, "[" | "]" | "[x]" | "[X]")).collect::<Vec<_>>().join(" "))
+        wording(self.spec.as_deref())
+    }
+
+    pub fn plan_fingerprint(&self) -> String {
+        wording(self.plan.as_deref())
     }
 
     pub fn ticks_fingerprint(&self) -> String {

@@ -4,6 +4,7 @@ mod briefing;
 mod decide;
 mod feature;
 pub mod graph;
+pub mod intake;
 mod monorepo;
 pub mod rules;
 pub mod steps;

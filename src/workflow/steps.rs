@@ -36,6 +36,10 @@ macro_rules! prompt {
 pub fn profile(step: Step) -> Profile {
     use Writes::{ByTool, Code, Documentation, Specs};
     let (writes, optional, command, prompt, commit_type) = match step {
+        Step::Assess => (Specs, false, None, prompt!("assess"), "docs"),
+        Step::Question => (Specs, false, None, prompt!("question"), "docs"),
+        Step::Evaluate => (Specs, false, None, prompt!("evaluate"), "docs"),
+        Step::Addendum => (ByTool, false, None, "", "docs"),
         Step::Specify => (Specs, false, Some("specify"), prompt!("specify"), "docs"),
         Step::Clarify => (Specs, true, Some("clarify"), prompt!("clarify"), "docs"),
         Step::Research => (Specs, true, None, prompt!("research"), "docs"),

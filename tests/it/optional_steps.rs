@@ -22,14 +22,14 @@ fn a_low_feature_takes_only_reflect_and_a_high_one_takes_all() {
 
     let high = with_steps(Sandbox::project(), OPTIONAL_STEPS);
     high.write(SPEC, format!("{SIGN_IN}- FR-003: Sessions last [NEEDS CLARIFICATION: how long?]\n"));
-    assert_eq!(high.json("next")["reason"], "the spec has 1 open question");
+    assert_eq!(high.json("next")["step"], "clarify");
     high.agent(
         r#"build; case $SPECKIT_STEP in
         clarify) replace "$dir/spec.md" 's/\[NEEDS.*/an hour/' ;;
         checklist) mkdir "$dir/checklists"; echo '- [ ] Is lockout specified?' >"$dir/checklists/security.md" ;;
         esac"#,
     );
-    high.speckit("run").ok();
+    high.speckit("run --yes").ok();
     assert_eq!(
         high.calls(),
         ["clarify", "research", "checklist", "plan", "tasks", "analyze", "implement T001", "review", "reflect"]
@@ -59,7 +59,7 @@ fn advisory_steps_warn_and_go_on_while_clarify_blocks() {
 
     let sandbox = with_steps(Sandbox::project(), "clarify");
     sandbox.write(SPEC, "# Notes\n\n- FR-001: Notes last [NEEDS CLARIFICATION: how long?]\n");
-    sandbox.speckit("run").exits(3).says("no open question in the spec was answered");
+    sandbox.speckit("run --yes").exits(3).says("no open question in the spec was answered");
     assert_eq!(sandbox.calls(), ["clarify"; 4]);
 }
 

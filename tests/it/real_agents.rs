@@ -6,12 +6,12 @@ use crate::support::model::Model;
 use crate::support::outside::program;
 use crate::support::sandbox::{FEATURE, Sandbox, TASKS_PATH};
 
-fn use_agent(sandbox: &mut Sandbox, agent: &str, model: &Model) {
+pub fn use_agent(sandbox: &mut Sandbox, agent: &str, model: &Model) {
     sandbox.env.extend(model.configure(agent, &sandbox.root.join("home")));
     sandbox.set("model", Model::name(agent));
 }
 
-fn when(step: &str, steps: Value) -> Value {
+pub fn when(step: &str, steps: Value) -> Value {
     json!({"when": format!(r"# Step: {step}\b"), "steps": steps})
 }
 

@@ -99,7 +99,7 @@ pub fn done(context: &Context, observer: &dyn Observer, id: Option<&str>, reply:
         }
         Ok(())
     })?;
-    let answer = session.read_reply(&feature, &open, reply.to_owned());
+    let answer = session.read_reply(&feature, &open.attempt.work, reply.to_owned());
     let passed = match session.finish(&mut open, &feature, &answer) {
         Ok(Verdict::Passed(passed)) => passed,
         Err(error) if Failure::is(&error, "claim_superseded") => return Err(keep_late_work(context, worktree)?),

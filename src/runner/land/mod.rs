@@ -49,8 +49,9 @@ use proceed;
 impl Session<'_> {
     pub(super) fn land(&self, loaded: Loaded) -> Result<Outcome> {
         let (context, progress) = (self.context, &loaded.feature.state.progress);
-        let forge = if matches!(context.policy.land, None | Some(Land::Pr)) { forge(context)? } else { None };
-        let how = match (context.policy.land, &forge) {
+        let chosen = context.policy_for(self.id())?.land;
+        let forge = if matches!(chosen, None | Some(Land::Pr)) { forge(context)? } else { None };
+        let how = match (chosen, &forge) {
             (Some(Land::Pr), None) => fail!(
                 "no_forge",
                 "speckit.land is pr, but the remote is not on GitHub or GitLab",

@@ -7,9 +7,10 @@ use bstr::{BString, ByteSlice};
 use super::{Answer, Open};
 use crate::files::Files;
 use crate::runner::{Session, prompt};
-use crate::spec::docs::{findings, journal, progress};
+use crate::spec::docs::{addendum, findings, journal, progress};
 use crate::spec::tasks;
 use crate::store::{Step, Timestamp, Work};
+use crate::workflow::intake::{self, papers};
 use crate::workflow::rules::{PROGRESS_TABLE, Ruling, is_instructions};
 use crate::workflow::steps::{Writes, profile};
 use crate::workflow::{Docs, Feature, JOURNAL, REVIEW, TASKS, open_tasks, summary_tasks};
@@ -110,6 +111,15 @@ impl Session<'_> {
                 let bytes = if for_people.is_empty() { bytes } else { tasks::set_done(&bytes, &for_people, false)? };
                 tick_summaries(feature, set_verified(feature, bytes, &ruling.ticked)?)
             })?;
+        }
+        if let Some(intake) = intake::of(feature).filter(|_| work.goal() == Step::Addendum) {
+            let sections = [
+                (crate::workflow::RESEARCH, papers::research(intake)),
+                (self.folder.layout.spec_file(), papers::addendum(intake)),
+            ];
+            for (name, section) in sections {
+                self.edit(edits, &self.file(name), |bytes| addendum::append(&bytes, name, &section))?;
+            }
         }
         // What the disk held, which is not what git stores where it converts line endings.
         let earlier = |path: &str| {

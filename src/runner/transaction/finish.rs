@@ -13,6 +13,7 @@ use crate::runner::gates::{self, Checked, EXCERPT_LIMIT};
 use crate::runner::{Session, blocked};
 use crate::spec::text::fingerprint;
 use crate::store::{Cause, GateResult, Happened, Hold, Id, Kept, Passed, SavedKind, Step};
+use crate::workflow::intake::replies;
 use crate::workflow::rules::{self, Evidence, Ruling};
 use crate::workflow::{ANALYSIS, Docs, Feature};
 
@@ -43,6 +44,8 @@ struct Passing<'a> {
     open: &'a Open,
     feature: &'a Feature,
     baseline: Oid,
+    /// The event that holds the reply, if that is the step's result.
+    reply: Option<crate::store::intake::Stage>,
     /// The worktree now.
     now: Snapshot,
     /// The files that count as the step's result.
@@ -107,6 +110,11 @@ impl Session<'_> {
         if !ruling.problems.is_empty() {
             return refuse(Cause::Rules, ruling.problems.join("; "), String::new(), ruling);
         }
+        let reply = match replies::read(feature, &open.attempt.work, &answer.text, &|text| self.redactor().apply(text))
+        {
+            Ok(reply) => reply,
+            Err(why) => return refuse(Cause::Reply, why, String::new(), ruling),
+        };
         if open.attempt.work.goal() == Step::Accept
             && let Some(reason) = ruling.blocks.take()
         {
@@ -121,7 +129,7 @@ impl Session<'_> {
         }
         self.keep_books(edits, open, feature, &ruling, answer, &changed)?;
         now.work = self.checkout().with_files(now.work, &edits.paths())?;
-        let mut passing = Passing { open, feature, baseline, work: now.work, now };
+        let mut passing = Passing { open, feature, baseline, reply, work: now.work, now };
         let (commit, checked) = match self.prove_and_commit(&mut passing)? {
             Ok(committed) => committed,
             Err((reason, output)) => return refuse(Cause::Check, reason, output, ruling),
@@ -304,6 +312,7 @@ impl Session<'_> {
             verified: GateResult::prove(&checked.results),
             gates: checked.results,
             summary: message::summary(answer),
+            reply: passing.reply.as_ref().map(|stage| stage.summary()),
             created: listed(|change| change.before.is_none()),
             changed: listed(|change| change.before.is_some() && change.after.is_some()),
             deleted: listed(|change| change.after.is_none()),
@@ -320,8 +329,11 @@ impl Session<'_> {
         let holds =
             ruling.holds.into_iter().map(|reason| hold(reason, commit, false)).chain(self.settings_hold(passing.open)?);
         let holds: Vec<Hold> = holds.collect();
+        let mut stages = Vec::from_iter(passing.reply.clone());
+        stages.extend(replies::reached(passing.feature, &passed, &docs));
         self.write(|transaction| {
             transaction.append(self.id(), Happened::StepPassed(passed.clone()))?;
+            crate::runner::intake::append(transaction, self.id(), &stages)?;
             for hold in &holds {
                 transaction.append(self.id(), Happened::Held(hold.clone()))?;
             }
@@ -335,6 +347,7 @@ impl Session<'_> {
             transaction.set_kept(&self.worktree, self.id(), None)?;
             transaction.clear_running(&self.worktree)
         })?;
+        self.runner.announce(&stages);
         holds
             .iter()
             .for_each(|hold| self.runner.warn(format!("{}; it does not merge until you approve that", hold.reason)));

@@ -62,6 +62,8 @@ pub(super) fn for_step(context: &Context, feature: &Feature, work: &Work) -> Str
         (_, [_, ..]) => work.phase.clone().unwrap_or_else(|| feature.title()),
         (Step::Feedback, _) => work.finding.clone().unwrap_or_default(),
         (Step::Merge | Step::Resolve, _) => "merge in other changes".to_owned(),
+        (Step::Addendum, _) => "record the research".to_owned(),
+        (Step::Fix, _) => "deal with the review's findings".to_owned(),
         (Step::Input, _) => "record the feature's files".to_owned(),
         (Step::Land, _) => "make the gates pass before landing".to_owned(),
         (step, _) => step.to_string(),

@@ -53,7 +53,7 @@ pub struct Attempt {
     /// The files that the attempt is measured from: the checkpoint's, plus a merge's changes.
     start: Id,
     merging: Option<Id>,
-    conflicts: Vec<String>,
+    pub conflicts: Vec<String>,
     gates: Vec<Gate>,
     /// The settings that guard a step, as they were when it began.
     guards: Vec<(String, String)>,
@@ -92,10 +92,6 @@ impl Open {
     pub fn task_in_hand(&self, files: &dyn Files, folder: &Folder) -> Option<TaskRef> {
         let (own, listed) = (&self.attempt.work.tasks, Docs::read(files, folder).unwrap_or_default().tasks.tasks);
         own.iter().find(|own| listed.iter().any(|task| task.key == own.key && !task.done)).or(own.first()).cloned()
-    }
-
-    pub fn conflicts(&self) -> &[String] {
-        &self.attempt.conflicts
     }
 }
 
@@ -197,6 +193,35 @@ impl Session<'_> {
             std::fs::remove_file(self.checkout().path_of(self.file(ANALYSIS).as_bytes().as_bstr()))?;
         }
         Ok(Open { attempt, checkpoint })
+    }
+
+    /// The first half for work in a throwaway copy of `tree`, which has nothing to save or take up again.
+    pub(super) fn begin_aside(&self, feature: &Feature, work: &Work, agent: &str, tree: Oid) -> Result<Attempt> {
+        let number = feature.state.progress.setbacks.get(&work.lane).map_or(1, |setback| setback.attempt + 1);
+        let (agent, claim) = (agent.to_owned(), self.held.claim.id.clone());
+        let started = Happened::StepStarted {
+            work: work.clone(),
+            attempt: number,
+            agent: agent.clone(),
+            claim: claim.clone(),
+            worker: None,
+        };
+        Ok(Attempt {
+            feature: self.id().to_owned(),
+            work: work.clone(),
+            required: true,
+            number,
+            agent,
+            claim,
+            clock: self.write(|transaction| transaction.append(self.id(), started))?.state.clock,
+            baseline: Id(tree),
+            start: Id(tree),
+            merging: None,
+            conflicts: Vec::new(),
+            gates: Vec::new(),
+            guards: Vec::new(),
+            answered: None,
+        })
     }
 
     /// The feature as it was when this attempt began, with its state as it is now.

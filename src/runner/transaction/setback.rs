@@ -7,7 +7,8 @@ use super::{Answer, Open, Refusal};
 use crate::catalog::code_change;
 use crate::git::Snapshot;
 use crate::runner::{Notice, Outcome, Session, blocked, command_for, workspace};
-use crate::store::{Cause, Failed, Happened, Kept, SavedKind, Step, Transaction};
+use crate::store::{Cause, Failed, Happened, Kept, SavedKind, Setback, Step, Transaction};
+use crate::workflow::intake::replies::autofix;
 use crate::workflow::rules::PROGRESS_TABLE;
 use crate::workflow::steps::{Writes, profile};
 use crate::workflow::{Docs, TASKS, task_ref};
@@ -124,7 +125,14 @@ impl Session<'_> {
         };
         let state = transaction.append(self.id(), happened)?.state;
         let setback = lane.and_then(|lane| state.progress.setbacks.get(&lane));
-        let Some(setback) = setback.filter(|setback| setback.tries > self.context.settings.max_retries) else {
+        let fix =
+            setback.filter(|_| state.progress.intake.is_some()).and_then(|it| autofix(&it.work, it.attempt, false));
+        crate::runner::intake::append(transaction, self.id(), fix.as_slice())?;
+        let is_spent = |setback: &&Setback| match setback.cause {
+            Cause::Reply => setback.malformed > 1,
+            _ => setback.tries > self.context.settings.max_retries,
+        };
+        let Some(setback) = setback.filter(is_spent) else {
             return Ok(None);
         };
         let attempts = if setback.tries == 1 { "1 attempt".to_owned() } else { format!("{} attempts", setback.tries) };

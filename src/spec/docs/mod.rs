@@ -1,6 +1,7 @@
 //! The documents around a task list: specs, plans, reviews, the roadmap, progress files and an
 //! agent's reply. What `next` reads is scanned by line; reports go through a Markdown parser.
 
+pub mod addendum;
 pub mod depends;
 pub mod findings;
 pub mod journal;

@@ -12,8 +12,8 @@ impl View for next::Report {
             return;
         };
         let (tone, headline) = match (self.step, self.waiting_for) {
-            (Some(step), _) => (Tone::Strong, step.name()),
-            (None, Some(_)) => (Tone::Caution, "waiting"),
+            (_, Some(_)) => (Tone::Caution, "waiting"),
+            (Some(step), None) => (Tone::Strong, step.name()),
             (None, None) => (Tone::Good, "done"),
         };
         out.put(Tone::Plain, format!("{feature}: ")).put(tone, headline);
@@ -25,7 +25,10 @@ impl View for next::Report {
                 .map(|(id, title)| vec![(Tone::Faint, format!("  {id}")), (Tone::Plain, title.clone())])
                 .collect(),
         );
-        out.line(format!("Why: {}", self.reason));
+        match &self.ask {
+            Some(ask) => super::intake::ask(out, ask),
+            None => drop(out.line(format!("Why: {}", self.reason))),
+        }
         if let Some((claim, worktree)) = self.claim.as_ref().zip(self.worktree.as_ref()) {
             out.line(format!("Claim: {claim}")).line(format!("Worktree: {worktree}"));
             out.end().line(self.prompt.as_deref().unwrap_or_default());
@@ -84,6 +87,7 @@ impl View for status::Report {
                 out.line("There are no features yet.");
             }
             [only] if self.milestone.is_none() => {
+                only.ask.iter().for_each(|ask| super::intake::ask(out, ask));
                 let cost = (only.cost.agent_calls > 0).then(|| only.cost.to_string());
                 let why = only.step.is_some().then(|| only.reason.clone()).filter(|_| only.state != State::Blocked);
                 let details = [

@@ -2,6 +2,7 @@
 
 mod graph;
 mod hold;
+mod intake;
 mod look;
 mod recover;
 mod sync;

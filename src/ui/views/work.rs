@@ -12,6 +12,8 @@ impl View for run::Report {
         for passed_over in &self.passed_over {
             out.put(Tone::Caution, "passed over ").line(format!("{}: {}", passed_over.feature, passed_over.reason));
         }
+        self.ask.iter().for_each(|ask| super::intake::ask(out, ask));
+        self.built.iter().for_each(|built| super::intake::built(out, built));
         if self.steps.len() > 1 {
             out.put(Tone::Faint, format!("{}. In all: {}", count(self.steps.len(), "step"), self.cost)).end();
         }

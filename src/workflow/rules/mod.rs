@@ -91,7 +91,11 @@ fn is_bookkeeping(evidence: &Evidence, path: &str) -> bool {
 pub fn judge(evidence: &Evidence) -> Result<Ruling> {
     let mut ruling = Ruling::default();
     let goal = evidence.work.goal();
-    let writes = profile(evidence.work.step).writes;
+    // No gate checks a fix to a document, so it may reach no further than the document's own step.
+    let writes = match profile(goal).writes {
+        writes @ (Writes::Specs | Writes::Documentation) => writes,
+        _ => profile(evidence.work.step).writes,
+    };
     if writes == Writes::ByTool {
         if goal == Step::Input {
             guards::check(evidence, &mut ruling)?;
@@ -114,6 +118,7 @@ pub fn judge(evidence: &Evidence) -> Result<Ruling> {
         ticks::check(evidence, &mut ruling)?;
     }
     match goal {
+        _ if evidence.work.is_for_reply() => {}
         Step::Implement => check_work_was_done(evidence, &mut ruling),
         Step::Feedback => check_finding(evidence, &mut ruling)?,
         Step::Resolve => check_conflicts(evidence, &mut ruling)?,

@@ -1,0 +1,42 @@
+//! `git speckit answer`
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+
+use super::dialogue::{GoOnArgs, text_from};
+use crate::error::Exit;
+use crate::ops;
+use crate::ui::Ui;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A feature's id, or its number or name if that is unique
+    feature: String,
+
+    /// The answer to all that is asked, a choice, or the changes that the plan needs. Without it:
+    /// standard input, or on a terminal your editor
+    #[arg(value_name = "TEXT")]
+    text: Vec<String>,
+
+    /// Read the answer from this file
+    #[arg(long, short, value_name = "PATH", conflicts_with = "text")]
+    file: Option<PathBuf>,
+
+    /// Answer only if this is the decision that waits
+    #[arg(long, value_name = "ID")]
+    decision: Option<String>,
+
+    #[command(flatten)]
+    then: GoOnArgs,
+}
+
+pub fn run(ui: &Ui, args: Args) -> Result<Exit> {
+    let context = args.then.agent.context(&[])?;
+    ops::sync::refresh(&context, &ui.progress(false))?;
+    let ask = ops::intake::waiting(&context, Some(&args.feature))?.1;
+    let text = text_from(ui, &context, &args.text, args.file.as_deref(), &ask.questions.join(" "))?;
+    let recorded =
+        ops::intake::answer(&context, Some(&args.feature), args.decision.as_deref().or(Some(&ask.decision)), &text)?;
+    args.then.go_on(ui, context, recorded)
+}

@@ -1,0 +1,74 @@
+//! What `new`, `answer` and `approve` have in common: text from the user, and going on after a reply.
+
+use std::io::{IsTerminal, Read};
+use std::path::Path;
+
+use anyhow::Result;
+
+use super::shared::{AgentArgs, show_run};
+use crate::catalog::{Context, Target};
+use crate::config::Land;
+use crate::error::{Exit, Failure};
+use crate::files::MAX_FILE_BYTES;
+use crate::ops::{self, Acknowledgement};
+use crate::runner::{Notice, Observer};
+use crate::spec::text::decode;
+use crate::ui::Ui;
+
+fn read(name: &str, source: std::io::Result<impl Read>) -> Result<String> {
+    let mut bytes = Vec::new();
+    let read = source.and_then(|source| source.take(MAX_FILE_BYTES).read_to_end(&mut bytes));
+    read.map_err(|cause| {
+        Failure::new("unreadable_file", format!("cannot read {name}: {cause}"), "Check the path after --file.")
+    })?;
+    let text = decode(&bytes);
+    if let Some(at) = text.find(['\0', '\u{fffd}']) {
+        let line = text[..at].matches('\n').count() + 1;
+        crate::fail!(
+            "bad_encoding",
+            format!("{name}:{line} is not UTF-8 text"),
+            "Save it as plain text or Markdown, in UTF-8."
+        );
+    }
+    Ok(text.into_owned())
+}
+
+/// The words, else the file, else what is piped in, else what the user writes in their editor.
+pub fn text_from(ui: &Ui, context: &Context, words: &[String], file: Option<&Path>, question: &str) -> Result<String> {
+    let text = match file.filter(|file| *file != Path::new("-")) {
+        Some(file) => read(&file.display().to_string(), std::fs::File::open(file))?,
+        None if !words.is_empty() && words != ["-"] => words.join(" "),
+        None if !std::io::stdin().is_terminal() => read("standard input", Ok(std::io::stdin()))?,
+        None => ui.compose(question, &|file| context.repo.edit(file))?,
+    };
+    Ok(text.replace("\r\n", "\n").replace('\r', "\n"))
+}
+
+#[derive(clap::Args)]
+pub struct GoOnArgs {
+    /// Only record it, and leave the work to a later run
+    #[arg(long)]
+    pub no_run: bool,
+
+    #[command(flatten)]
+    pub agent: AgentArgs,
+}
+
+impl GoOnArgs {
+    /// Runs the feature on from the reply that is recorded.
+    pub fn go_on(&self, ui: &Ui, mut context: Context, recorded: Acknowledgement) -> Result<Exit> {
+        if self.no_run {
+            return ui.show(&recorded);
+        }
+        // A reply is no request to land. `new --land` is, and its feature remembers that.
+        if !ops::intake::is_from_idea(&context, &recorded.feature)? {
+            context.policy.land = Some(Land::None);
+        }
+        let progress = ui.progress(true);
+        progress.notice(Notice::Note(format!("{}: {}", recorded.feature, recorded.message)));
+        let target = Target { feature: Some(recorded.feature), milestone: None };
+        let report = ops::run::run(&context, &progress, &ops::run::Request { target, ..self.agent.request() });
+        drop(progress);
+        show_run(ui, Ok(report))
+    }
+}

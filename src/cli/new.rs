@@ -1,0 +1,61 @@
+//! `git speckit new`
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+
+use super::dialogue::text_from;
+use super::shared::{AgentArgs, show_run};
+use crate::config::Land;
+use crate::error::Exit;
+use crate::ops;
+use crate::ui::Ui;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// What to build. Without it: standard input, or on a terminal your editor
+    #[arg(value_name = "TEXT")]
+    text: Vec<String>,
+
+    /// Read what to build from this file
+    #[arg(long, short, value_name = "PATH", conflicts_with = "text")]
+    file: Option<PathBuf>,
+
+    /// Land it when it is verified: local, pr or push [default: speckit.land]
+    #[arg(long, value_name = "HOW", num_args = 0..=1, default_missing_value = "")]
+    land: Option<String>,
+
+    /// Build the feature on this branch
+    #[arg(long, value_name = "NAME")]
+    branch: Option<String>,
+
+    #[command(flatten)]
+    agent: AgentArgs,
+}
+
+pub fn run(ui: &Ui, mut args: Args) -> Result<Exit> {
+    let mut start = || {
+        let mut context = args.agent.context(&[])?;
+        if let Some(given) = args.land.take() {
+            // In `new --land "An idea"`, what follows the flag is the idea.
+            let is_idea =
+                args.text.is_empty() && args.file.is_none() && given.contains(|c: char| !c.is_ascii_alphabetic());
+            let how = match given.parse::<Land>() {
+                Ok(how) => how,
+                Err(_) if given.is_empty() || is_idea => ops::intake::usual_landing(&context)?,
+                Err(why) => crate::fail!(
+                    "bad_setting",
+                    format!("--land is `{given}`: {why}"),
+                    "Name one of those, or leave the word out."
+                ),
+            };
+            args.text.extend(is_idea.then_some(given));
+            (context.policy.land, context.policy.lands_new) = (Some(how), how != Land::None);
+        }
+        let text = text_from(ui, &context, &args.text, args.file.as_deref(), "What should be built?")?;
+        let mut request = ops::run::Request { describe: Some(text), is_idea: true, ..args.agent.request() };
+        request.options.branch = args.branch.take();
+        Ok(ops::run::run(&context, &ui.progress(true), &request))
+    };
+    show_run(ui, start())
+}

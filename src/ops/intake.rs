@@ -1,0 +1,137 @@
+//! `new` and `answer`, and the part of `approve` that is about a plan. Each records what the user
+//! said; the ordinary run then goes on from there.
+
+use anyhow::Result;
+use serde::Serialize;
+
+use super::Acknowledgement;
+use crate::catalog::{Context, Loaded};
+use crate::config::Land;
+use crate::fail;
+use crate::runner::intake::{append, record_reply, reply_command};
+use crate::runner::{self, command_for};
+use crate::store::intake::{Completion, Stage};
+use crate::workflow::intake::{self, Ask, Reply};
+use crate::workflow::{Decision, Wait};
+
+/// The final report on a feature from `new`.
+#[derive(Debug, Serialize)]
+pub struct Built {
+    #[serde(flatten)]
+    pub completion: Completion,
+    /// None once it has landed.
+    pub commands: Option<Commands>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Commands {
+    pub review: String,
+    pub land: String,
+    pub discard: String,
+}
+
+impl Built {
+    fn of(loaded: &Loaded) -> Option<Built> {
+        let (id, completion) = (loaded.feature.id(), intake::of(&loaded.feature)?.complete.clone()?);
+        let commands = loaded.place.branch.as_ref().filter(|_| !loaded.feature.merged).map(|(branch, _)| Commands {
+            review: format!("git diff {}", shell_words::quote(&format!("{}..{branch}", completion.fork.short()))),
+            land: command_for("land", id),
+            discard: command_for("clear", id),
+        });
+        Some(Built { completion, commands })
+    }
+}
+
+/// Adds to a run's report what its feature now asks, or what was built.
+pub(super) fn add_to(report: &mut super::run::Report, context: &Context) -> Result<()> {
+    let Some(feature) = report.feature.as_ref() else { return Ok(()) };
+    if report.stop.as_ref().is_some_and(|stop| ["needs_answer", "needs_approval"].contains(&stop.code)) {
+        let loaded = context.catalog()?.load_id(feature)?;
+        if let Decision::Wait(wait, _) = loaded.decide(context)? {
+            (report.waiting_for, report.ask) = (Some(wait), Ask::of(&loaded.feature, wait));
+            report.next = Some(reply_command(feature, wait));
+        }
+    } else if is_from_idea(context, feature)? {
+        report.built = Built::of(&context.catalog()?.load_id(feature)?);
+    }
+    Ok(())
+}
+
+/// The question behind a decision to wait, if it is one.
+pub fn asked(loaded: &Loaded, decision: &Decision) -> Option<Ask> {
+    match decision {
+        Decision::Wait(wait, _) => Ask::of(&loaded.feature, *wait),
+        _ => None,
+    }
+}
+
+/// How `new --land` lands when it is not told how: as the settings say, else as the remote suggests.
+pub fn usual_landing(context: &Context) -> Result<Land> {
+    match context.policy.land.filter(|how| *how != Land::None) {
+        Some(how) => Ok(how),
+        None => Ok(if runner::forge(context)?.is_some() { Land::Pr } else { Land::Local }),
+    }
+}
+
+fn settle(context: &Context, loaded: &Loaded, ask: &Ask, id: Option<&str>, reply: Reply) -> Result<Acknowledgement> {
+    let feature = loaded.feature.id();
+    if let Some(id) = id.filter(|id| *id != ask.decision) {
+        fail!(
+            "unknown_decision",
+            format!("decision `{id}` does not wait; {feature} is {}", ask.reason()),
+            format!("`{}` shows what is asked now.", command_for("next", feature))
+        );
+    }
+    let message = record_reply(context, loaded, ask, reply)?.iter().map(Stage::summary).collect::<Vec<_>>().join("; ");
+    Ok(Acknowledgement { feature: feature.to_owned(), message, next: Some(command_for("run", feature)) })
+}
+
+/// The feature and what it asks. It is an error if it asks nothing.
+pub fn waiting(context: &Context, feature: Option<&str>) -> Result<(Loaded, Ask)> {
+    let loaded = context.catalog()?.select_one(feature)?;
+    match asked(&loaded, &loaded.decide(context)?) {
+        Some(ask) => Ok((loaded, ask)),
+        None => fail!(
+            "nothing_to_answer",
+            format!("nothing in {} waits for an answer", loaded.feature.id()),
+            format!("`{}` says what comes next.", command_for("next", loaded.feature.id()))
+        ),
+    }
+}
+
+/// Records the reply to what waits. With `id`, only if that is the decision that waits.
+pub fn answer(context: &Context, feature: Option<&str>, id: Option<&str>, text: &str) -> Result<Acknowledgement> {
+    let (loaded, ask) = waiting(context, feature)?;
+    settle(context, &loaded, &ask, id, Reply::Text(text.to_owned()))
+}
+
+/// Approves the plan, or overrules a review that keeps failing. None if it is neither that waits.
+pub(super) fn approve(context: &Context, loaded: &Loaded, id: Option<&str>) -> Result<Option<Acknowledgement>> {
+    let (feature, decision) = (&loaded.feature, loaded.decide(context)?);
+    let holds = feature.state.progress.decisions();
+    if holds.iter().any(|hold| Some(hold.id.as_str()) == id) {
+        return Ok(None);
+    }
+    match asked(loaded, &decision) {
+        Some(ask) if ask.wait == Wait::Approval => settle(context, loaded, &ask, id, Reply::Approve).map(Some),
+        Some(ask) if id.is_none() && holds.is_empty() => fail!(
+            "nothing_to_approve",
+            format!("{} is {}", feature.id(), ask.reason()),
+            format!("Run `{}`.", reply_command(feature.id(), ask.wait))
+        ),
+        None if id.is_none()
+            && matches!(decision, Decision::Wait(..))
+            && intake::is_escalated(feature, &context.policy) =>
+        {
+            context.store().write(|transaction| append(transaction, feature.id(), &[Stage::ReviewOverruled]))?;
+            let (message, next) = (Stage::ReviewOverruled.summary(), Some(command_for("run", feature.id())));
+            Ok(Some(Acknowledgement { feature: feature.id().to_owned(), message, next }))
+        }
+        _ => Ok(None),
+    }
+}
+
+/// Whether the feature was started with `new`, so that a reply is followed by the rest of its run.
+pub fn is_from_idea(context: &Context, feature: &str) -> Result<bool> {
+    Ok(context.store().recorded(feature)?.state.progress.intake.is_some())
+}
