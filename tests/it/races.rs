@@ -95,7 +95,7 @@ fn drain(transport: Transport, land: &str, features: usize) {
     killed.kill().unwrap();
     killed.wait().unwrap();
     team.sandbox.let_go("doomed");
-    runs.map(|run| Ran::of(run).ok());
+    runs.map(Ran::of).into_iter().for_each(|ran| drop(ran.ok()));
     wait_until("the lease to end", || others[0].sync().is_object() && others[0].status(&ids[0])["holders"][0].is_null());
     others[0].speckit("run --all").ok();
     // The killed clone comes back with a step that another has done since.
@@ -152,20 +152,22 @@ fn converge(transport: Transport, seed: u64) {
     let events_of = |clone: &Member| -> Vec<String> {
         clone.sh("git rev-list --glob=refs/speckit/features").lines().map(str::to_owned).collect()
     };
-    for turn in 0..size(30, 80) {
+    for turn in 0..size(24, 80) {
         let (clone, feature) = (&clones[random.usize(..3)], [FEATURE, "002-tags"][random.usize(..2)]);
-        let command = match random.u8(..14) {
-            0 | 1 => Err(clone.go_offline()),
-            2 | 3 => Err(clone.go_online()),
-            4 => Ok(format!("block {feature} -m {turn}")),
-            5 | 6 => Ok(format!("unblock {feature}")),
-            7 => Ok(format!("pause {feature}")),
-            8 => Ok(format!("claim {feature} T003")),
-            9 => Ok(format!("release {feature} --force")),
-            10 | 11 => Ok(format!("step {feature}")),
-            _ => Ok("sync".to_owned()),
+        match random.u8(..8) {
+            0 => clone.go_offline(),
+            1 | 2 => clone.go_online(),
+            _ => {}
+        }
+        let command = match random.u8(..10) {
+            0 => format!("block {feature} -m {turn}"),
+            1 | 2 => format!("unblock {feature}"),
+            3 => format!("pause {feature}"),
+            4 => format!("claim {feature} T003"),
+            5 => format!("release {feature} --force"),
+            6 | 7 => format!("step {feature}"),
+            _ => "sync".to_owned(),
         };
-        let Ok(command) = command else { continue };
         let code = clone.speckit(&format!("{command} --json")).json()["error"]["code"].take();
         let refusals = ["remote_failed", "claim_held", "blocked", "already_done", "needs_person"];
         assert!(code.is_null() || refusals.iter().any(|refusal| code == *refusal), "seed {seed}, {command}: {code}");

@@ -12,6 +12,10 @@ fn two_features() -> Team {
     Team::of(sandbox, Transport::Path)
 }
 
+fn sync_all(clones: &[&Member]) {
+    clones.iter().for_each(|clone| drop(clone.sync()));
+}
+
 fn refs(repo: &Member) -> String {
     repo.sh("git for-each-ref --format='%(refname)'")
 }
@@ -62,7 +66,7 @@ fn notes_without_a_common_history_are_joined() {
     let (a, b) = (team.clone("a"), team.clone("b"));
     a.speckit("step 001").ok();
     b.speckit("step 002").ok();
-    [&a, &b, &a].map(Member::sync);
+    sync_all(&[&a, &b, &a]);
     for clone in [&a, &b, &team.join("fresh")] {
         assert_eq!(clone.accepted().len(), 2);
         for feature in [FEATURE, "002-tags"] {
@@ -83,7 +87,7 @@ fn an_old_clone_does_not_bring_back_a_released_claim() {
     let b = team.join("b");
     b.speckit("status").says("held by a");
     a.sh("git speckit release; git rm -qr specs/001-notes; git commit -qm drop; git push -q; git speckit sync");
-    [&b, &a].map(Member::sync);
+    sync_all(&[&b, &a]);
     for clone in [&a, &b, &team.join("fresh")] {
         let status = clone.speckit("status").ok().stdout;
         assert!(!status.contains("held") && !status.contains("active"), "{status}");
@@ -131,7 +135,7 @@ fn an_undone_step_is_open_again_in_every_clone() {
     let (a, b) = (team.join("a"), team.join("b"));
     a.speckit("run --land none").ok();
     a.worktree(FEATURE).speckit("undo").ok();
-    [&a, &b].map(Member::sync);
+    sync_all(&[&a, &b]);
     assert!([&a, &b].iter().all(|clone| clone.status(FEATURE)["tasks"]["done"] == 2));
     b.speckit("step").ok().says("T003");
     a.speckit("run --land push").ok();
@@ -264,7 +268,7 @@ fn a_shallow_clone_takes_part_and_makes_no_other_shallow() {
     a.speckit("run 001 --unit task --land none").ok();
     a.sync();
     b.speckit("step 002").ok();
-    [&b, &a].map(Member::sync);
+    sync_all(&[&b, &a]);
     assert!([&a, &b].iter().all(|clone| clone.accepted().len() == 4));
     assert_eq!(a.sh("git rev-parse --is-shallow-repository"), "false");
     b.speckit("run --all --land push").ok();

@@ -165,7 +165,7 @@ impl<'a> Exchange<'a> {
         // The user's pre-push hook is about code, and may take minutes.
         match repo.push_with_hooks(&remote.name, &refspecs, remote.timeout, branches().next().is_some()) {
             Err(error) if Failure::is(&error, "push_rejected") => return Ok(false),
-            pushed => pushed?,
+            pushed => pushed.map_err(|error| remote.explain(error))?,
         }
         self.store.write_for_sync(|transaction| {
             refs().try_for_each(|(name, tip)| transaction.set(&remote.seen(name), Some(*tip)))?;

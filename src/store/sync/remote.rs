@@ -5,8 +5,10 @@ use std::time::Duration;
 use anyhow::Result;
 
 use crate::config::Settings;
+use crate::error::Failure;
 use crate::fail;
 use crate::git::{Repo, is_valid_branch};
+use crate::store::{CLAIMS, FEATURES, NOTES};
 
 const OURS: &str = "refs/speckit/";
 const REMOTES: &str = "refs/speckit/remotes/";
@@ -63,9 +65,19 @@ impl Remote {
         format!("+{}*:{}*", self.there(start), self.seen(start))
     }
 
+    /// Adds the likely remedy when the remote has refused one of our refs.
+    pub(super) fn explain(&self, error: anyhow::Error) -> anyhow::Error {
+        let failure = Failure::of(&error);
+        let is_refusal = |line: &str| line.contains("[remote rejected]") && !line.contains(":refs/heads/");
+        if !failure.message.lines().any(is_refusal) {
+            return error;
+        }
+        let hint = "If the host accepts only branches, run `git config speckit.remotePrefix refs/heads/speckit/` in every clone.";
+        Failure { hint: hint.to_owned(), ..failure }.into()
+    }
+
     /// The refspecs that fetch all shared state.
     pub fn refspecs(&self) -> Vec<String> {
-        use crate::store::{CLAIMS, FEATURES, NOTES};
         [FEATURES, CLAIMS, NOTES].map(|start| self.refspec(start)).into()
     }
 }
