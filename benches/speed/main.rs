@@ -9,10 +9,12 @@ mod fixture;
 mod measure;
 
 mod look;
+mod share;
 mod step;
 
 const AREAS: &[(&str, fn())] = &[
     ("look", look::run), //
+    ("share", share::run),
     ("step", step::run),
 ];
 

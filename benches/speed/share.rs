@@ -47,7 +47,8 @@ fn sync() {
     let floor = || {
         time(&mut fixture.speckit(&plain, &["pause", &ids[0]]));
         let changed = format!("refs/speckit/features/{}", ids[0]);
-        time(&mut fixture.git(&plain, &["fetch", "-q"])) + time(&mut fixture.git(&plain, &["push", "-q", "origin", &changed]))
+        time(&mut fixture.git(&plain, &["fetch", "-q"]))
+            + time(&mut fixture.git(&plain, &["push", "-q", "origin", &changed]))
     };
     let work = format!("`sync`, one change among {FEATURES} features");
     print_row(&work, "`git fetch` and `git push` of that ref", compare(21, ours, floor), Some(1.5));

@@ -13,7 +13,7 @@ use crate::forge::{Checks, Forge, Mergeable, Pull, PullState, Review};
 use crate::git::{Oid, branch_ref};
 use crate::process::interrupt;
 use crate::runner::transaction::subject;
-use crate::runner::{Outcome, Session, command_for, interrupted};
+use crate::runner::{Outcome, Session, command_for, interrupted, sharing};
 use crate::store::{GateResult, Happened, Id, PullRef};
 use crate::workflow::Feature;
 
@@ -67,9 +67,12 @@ impl Session<'_> {
         if found.is_some() {
             // Reviewers push suggestions, and the forge can update the branch.
             context.fetch_branch(&branch)?;
-            if let Some(theirs) = context.remote_branch(&branch)? {
-                loaded = proceed!(self.bring_in(loaded, theirs, &format!("{remote}/{branch}"), true));
-            }
+        }
+        // With sync on, the branch is on the remote before it has a pull request.
+        if (found.is_some() || sharing::remote(context)?.is_some())
+            && let Some(theirs) = context.remote_branch(&branch)?
+        {
+            loaded = proceed!(self.bring_in(loaded, theirs, &format!("{remote}/{branch}"), true));
         }
         let base = context.remote_branch(&context.base)?.map_or_else(|| context.base_tip(), Ok)?;
         // Once it is open, a new head would restart its checks and may dismiss its reviews.
@@ -84,6 +87,7 @@ impl Session<'_> {
         let proven = proceed!(self.prove_tip(feature));
         let is_pushed = found.as_ref().is_some_and(|pull| pull.head == proven.tip);
         if !is_pushed {
+            self.confirm_claim(None)?;
             context.repo.push(
                 &remote,
                 &[format!("{}:{}", proven.tip, branch_ref(&branch))],
@@ -109,6 +113,7 @@ impl Session<'_> {
         let pull = proceed!(self.await_green(forge, &loaded, pull.number, proven.tip));
         self.require_proof(feature, &proven)?;
         if !pull.queued {
+            self.confirm_claim(None)?;
             forge.merge(&pull, context.settings.values.parsed("mergeMethod")?.unwrap_or_default())?;
         }
         let mut poll = Poll::new();
