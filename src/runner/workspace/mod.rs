@@ -82,7 +82,7 @@ pub fn prepare(runner: &Runner, folder: &Folder, mark: &str) -> Result<Worktree>
     let (context, repo) = (runner.context, &runner.context.repo);
     let catalog = context.catalog()?;
     let loaded = catalog.load(folder)?;
-    if loaded.feature.merged && loaded.place.worktree.is_none() {
+    if loaded.feature.merged {
         let (message, hint) = (format!("{} is done", folder.id), "`git speckit status` lists what is left.");
         return Err(Failure::new("already_done", message, hint).exit(Exit::Held).into());
     }
