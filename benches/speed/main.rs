@@ -8,6 +8,7 @@
 mod fixture;
 mod measure;
 
+mod hooks;
 mod look;
 mod share;
 mod step;
@@ -15,6 +16,7 @@ mod step;
 const AREAS: &[(&str, fn())] = &[
     ("look", look::run), //
     ("share", share::run),
+    ("hooks", hooks::run),
     ("step", step::run),
 ];
 

@@ -35,6 +35,13 @@ impl Context {
     }
 
     pub fn in_repo(repo: Repo, flags: &[(&str, String)]) -> Result<Context> {
+        let context = Context::maybe_empty(repo, flags)?;
+        context.base_tip()?;
+        Ok(context)
+    }
+
+    /// Also for a repository without commits, which can be set up but has no catalog.
+    pub fn maybe_empty(repo: Repo, flags: &[(&str, String)]) -> Result<Context> {
         let personal = repo.config_section("speckit");
         let layered = |team| {
             let mut values = Values::new(team, personal.clone());
@@ -62,7 +69,7 @@ impl Context {
             }
         }
         let settings = Settings::new(values)?;
-        let context = Context {
+        Ok(Context {
             policy: Policy::new(&settings)?,
             roots: roots(&settings.spec_roots),
             repo,
@@ -70,9 +77,14 @@ impl Context {
             base,
             remote,
             flags: flags.iter().map(|(key, text)| ((*key).to_owned(), text.clone())).collect(),
-        };
-        context.base_tip()?;
-        Ok(context)
+        })
+    }
+
+    pub fn has_commits(&self) -> Result<bool> {
+        match self.base_tip() {
+            Err(error) if Failure::is(&error, "no_commits") => Ok(false),
+            tip => tip.map(|_| true),
+        }
     }
 
     pub fn store(&self) -> Store<'_> {
@@ -125,6 +137,9 @@ impl Context {
 }
 
 fn newest(repo: &Repo, remote: Option<&str>, branch: &str) -> Result<Option<Oid>> {
+    if branch == "HEAD" {
+        return repo.resolve_commit(branch).map(Some);
+    }
     let local = repo.find_branch(branch)?;
     let fetched = remote.map_or(Ok(None), |remote| repo.find_ref(&format!("refs/remotes/{remote}/{branch}")))?;
     Ok(match (local, fetched) {

@@ -8,6 +8,8 @@ mod load;
 mod monorepo;
 mod place;
 mod select;
+mod shallow;
+mod touched;
 
 use std::cell::{OnceCell, RefCell};
 use std::collections::HashSet;
@@ -18,6 +20,7 @@ pub use context::Context;
 pub use load::{Loaded, code_change};
 pub use place::{Place, Source};
 pub use select::{Selection, Target};
+pub use touched::Touched;
 
 use crate::files::{Disk, Files};
 use crate::git::{Oid, TreeFiles, Worktree};

@@ -12,6 +12,8 @@ mod diff;
 mod discover;
 mod done;
 mod graph;
+mod hook;
+mod init;
 mod land;
 mod log;
 mod new;
@@ -28,6 +30,7 @@ mod tasks;
 mod unblock;
 mod undo;
 mod verify;
+mod why;
 
 use std::path::PathBuf;
 
@@ -96,6 +99,8 @@ commands! {
     Land land,
     /// Run the gates on a commit and record the result
     Verify verify,
+    /// Show the task, requirement, agent and gates behind a line
+    Why why,
     /// Accept, document and write up a finished feature
     Complete complete,
     /// Answer what a feature asks, and go on
@@ -124,6 +129,11 @@ commands! {
     Diff diff,
     /// Go back to a checkpoint
     Rollback rollback,
+    /// Show what the project is, and install the hooks
+    Init init,
+    /// What the installed hooks call
+    #[command(hide = true)]
+    Hook hook,
     /// Watch a scripted agent build a small feature in a scratch repository
     Demo demo,
 }
@@ -173,5 +183,28 @@ fn refuse_usage(error: &clap::Error) -> Exit {
 
 /// The repository around the current folder. `flags` override its settings.
 fn open(flags: &[(&str, String)]) -> Result<Context> {
-    Context::open(&std::env::current_dir()?, flags)
+    Context::open(&std::env::current_dir()?, flags).map(with_fetched)
+}
+
+/// For commands that use the remote anyway, and so can start from a checkout without the base branch.
+fn open_for_work(flags: &[(&str, String)]) -> Result<Context> {
+    Context::open_fetching_base(&std::env::current_dir()?, flags).map(with_fetched)
+}
+
+/// With sync on, what a plain `git fetch` has brought counts at once. `sync` reports what cannot be joined.
+fn with_fetched(context: Context) -> Context {
+    if let Ok(Some(remote)) = crate::runner::sharing::remote(&context) {
+        let _ = context.store().join_fetched(&remote);
+    }
+    context
+}
+
+/// For questions about commits, which a checkout without any branch can answer too.
+fn open_for_proof() -> Result<Context> {
+    match open(&[]) {
+        Err(error) if Failure::is(&error, "no_base") => {
+            Context::detached(crate::git::Repo::discover(&std::env::current_dir()?)?, &[]).map(with_fetched)
+        }
+        opened => opened,
+    }
 }

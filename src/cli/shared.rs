@@ -166,7 +166,7 @@ impl AgentArgs {
         let chosen = [("agent", &self.agent), ("model", &self.model)];
         flags.extend(chosen.into_iter().filter_map(|(key, value)| Some((key, value.clone()?))));
         flags.extend(self.agent.is_some().then(|| ("agentCommand", String::new())));
-        super::open(&flags)
+        super::open_for_work(&flags)
     }
 
     pub fn request(&self) -> Request {

@@ -13,6 +13,6 @@ pub struct Args {
 }
 
 pub fn run(ui: &Ui, args: Args) -> Result<Exit> {
-    let report = ops::sync::sync(&super::open(&[])?, &ui.progress(false), args.remote.as_deref())?;
+    let report = ops::sync::sync(&super::open_for_work(&[])?, &ui.progress(false), args.remote.as_deref())?;
     ui.show(&report)
 }

@@ -11,9 +11,17 @@ pub struct Args {
     /// The commit to check [default: HEAD]
     #[arg(value_name = "REV")]
     revision: Option<String>,
+
+    /// Run nothing: succeed only if every gate is recorded as passed on exactly these files
+    #[arg(long)]
+    check: bool,
 }
 
 pub fn run(ui: &Ui, args: Args) -> Result<Exit> {
-    let report = ops::verify::verify(&super::open(&[])?, &ui.progress(false), args.revision.as_deref())?;
+    let (context, revision) = (super::open_for_proof()?, args.revision.as_deref());
+    if args.check {
+        return ui.show(&ops::proof::check(&context, revision)?);
+    }
+    let report = ops::verify::verify(&context, &ui.progress(false), revision)?;
     ui.show(&report)
 }

@@ -5,6 +5,7 @@
 //! user's hooks and filters, and understands sparse indexes, partial clones and reftable.
 
 mod aside;
+mod blame;
 mod checkout;
 mod command;
 mod commit;
@@ -16,6 +17,8 @@ mod remote;
 mod restore;
 mod salvage;
 mod scan;
+mod setup;
+mod shallow;
 mod snapshot;
 mod status;
 mod trees;
@@ -27,6 +30,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use bstr::ByteSlice;
 
+pub use blame::Blamed;
 pub use checkout::Checkout;
 pub use command::LOCATION_VARIABLES;
 pub use commit::{CommitOutcome, HookLimits};

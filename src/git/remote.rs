@@ -34,7 +34,13 @@ impl Repo {
         self.fetch_with(&["--prune", "--no-prune-tags", &tracking], remote, refspecs, timeout)
     }
 
-    fn fetch_with(&self, options: &[&str], remote: &str, refspecs: &[String], timeout: Duration) -> Result<()> {
+    pub(super) fn fetch_with(
+        &self,
+        options: &[&str],
+        remote: &str,
+        refspecs: &[String],
+        timeout: Duration,
+    ) -> Result<()> {
         let fetch = self.git(&["fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules"]);
         let (end, output) = fetch.args(options).arg("--").arg(remote).args(refspecs).run_on_network(timeout)?;
         check("fetch from", remote, end, &output, timeout)
@@ -70,7 +76,7 @@ impl Repo {
     }
 }
 
-fn check(action: &str, remote: &str, end: End, output: &str, timeout: Duration) -> Result<()> {
+pub(super) fn check(action: &str, remote: &str, end: End, output: &str, timeout: Duration) -> Result<()> {
     let cause = match end {
         End::Exited(0) => return Ok(()),
         End::TimedOut => format!("no answer in {}", humantime::format_duration(timeout)),

@@ -5,10 +5,11 @@ use std::cell::RefCell;
 use anyhow::Result;
 use serde::Serialize;
 
+use super::proof::Subject;
 use crate::catalog::Context;
 use crate::error::Failure;
 use crate::fail;
-use crate::runner::gates::{self, Check};
+use crate::runner::gates::Check;
 use crate::runner::{Observer, Options, Runner};
 use crate::store::{self, GateResult, Happened, Id};
 use crate::workflow::Docs;
@@ -28,18 +29,8 @@ pub struct Report {
 
 pub fn verify(context: &Context, observer: &dyn Observer, revision: Option<&str>) -> Result<Report> {
     let (repo, catalog) = (&context.repo, context.catalog()?);
-    let commit = repo.resolve_commit(revision.unwrap_or("HEAD"))?;
-    let files = repo.files(repo.tree_of(commit)?);
-    let is_at_commit = |branch: &&str| repo.find_branch(branch).is_ok_and(|tip| tip == Some(commit));
-    let here = catalog.here();
-    let branch = revision.into_iter().chain(here.and_then(|here| here.branch.as_deref())).find(is_at_commit);
-    let loaded = catalog
-        .of_branch(branch)?
-        .map(|folder| catalog.load_alone(&folder))
-        .transpose()?
-        .filter(|loaded| !loaded.feature.merged);
-    let feature = loaded.as_ref().map(|loaded| &loaded.feature);
-    let all = gates::resolve(context, feature.map(|feature| (feature.id(), &feature.state.progress)), &files)?;
+    let Subject { commit, tree, branch, feature, gates: all } = Subject::of(&catalog, revision)?;
+    let (files, here, branch, feature) = (repo.files(tree), catalog.here(), branch.as_deref(), feature.as_ref());
     if all.is_empty() {
         fail!(
             "no_gates",
@@ -49,7 +40,7 @@ pub fn verify(context: &Context, observer: &dyn Observer, revision: Option<&str>
     }
 
     crate::process::interrupt::install();
-    let (runner, tree) = (Runner::new(context, observer, Options::default()), repo.tree_of(commit)?);
+    let runner = Runner::new(context, observer, Options::default());
     let worktree =
         branch.and_then(|branch| catalog.worktree_on(branch)).filter(|worktree| worktree.is_valid()).or(here);
     let snapshot = worktree.map(|worktree| repo.checkout(worktree).snapshot(context.scope(None), None)).transpose()?;

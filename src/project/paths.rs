@@ -125,7 +125,7 @@ pub fn is_security_code(path: &str) -> bool {
 }
 
 /// Where Spec Kit and the agents keep their commands, settings and instructions.
-pub const AGENT_FILES: [&str; 16] = [
+pub const AGENT_FILES: [&str; 18] = [
     ".agents",
     ".claude",
     ".codex",
@@ -142,6 +142,8 @@ pub const AGENT_FILES: [&str; 16] = [
     "CLAUDE.local.md",
     "CLAUDE.md",
     "GEMINI.md",
+    "opencode.json",
+    "opencode.jsonc",
 ];
 
 pub fn is_agent_file(path: &str) -> bool {

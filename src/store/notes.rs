@@ -15,6 +15,11 @@ fn gate_results(note: Option<Vec<u8>>) -> Vec<GateResult> {
 }
 
 impl Store<'_> {
+    /// The commit's `Name: value` lines; empty when it has no note.
+    pub fn commit_note(&self, commit: Oid) -> Result<String> {
+        Ok(self.repo.note(self.repo.find_ref(NOTES)?, commit)?.unwrap_or_default().to_str_lossy().into_owned())
+    }
+
     /// The latest result of each gate command that has run on this tree.
     pub fn gate_results(&self, tree: Oid) -> Result<Vec<GateResult>> {
         Ok(gate_results(self.repo.note(self.repo.find_ref(GATE_NOTES)?, tree)?))

@@ -77,6 +77,14 @@ impl Ui {
         Ok(Exit::Success)
     }
 
+    pub fn warn(&self, warnings: &[String]) {
+        let mut text = Text::default();
+        for warning in warnings {
+            text.put(Tone::Caution, "warning: ").line(warning);
+        }
+        text.print_aside();
+    }
+
     pub fn fail(&self, error: &anyhow::Error) -> Exit {
         // Whoever was reading has seen enough, as with `| head`.
         if error.downcast_ref::<std::io::Error>().is_some_and(|error| error.kind() == ErrorKind::BrokenPipe) {

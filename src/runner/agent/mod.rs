@@ -30,6 +30,7 @@ use crate::error::Failure;
 use crate::files::Files;
 use clis::Cli;
 
+pub use clis::{McpFormat, ProjectFiles};
 pub use inputs::FOLDER as INPUT_FOLDER;
 pub use prompt::Prompt;
 pub use transcript::activity_of;
@@ -172,6 +173,19 @@ impl Agent {
 
     pub fn name(&self) -> &str {
         self.cli().map_or(CUSTOM, |cli| cli.name)
+    }
+
+    /// Its package on npm; none for a custom command.
+    pub fn package(&self) -> Option<&'static str> {
+        self.cli().map(|cli| cli.package)
+    }
+
+    pub fn ci_key(&self) -> Option<&'static str> {
+        self.cli().map(|cli| cli.ci_key)
+    }
+
+    pub fn project_files(&self) -> &'static ProjectFiles {
+        self.cli().map_or(&clis::COMMON_FILES, |cli| &cli.project_files)
     }
 
     pub fn model(&self) -> Option<&str> {

@@ -96,6 +96,9 @@ pub fn prepare(runner: &Runner, folder: &Folder, mark: &str) -> Result<Worktree>
         }
     }
     let branch = ensure_branch(runner, &loaded, |branch| catalog.worktree_on(branch).is_some())?;
+    if let Err(error) = context.fetch_fork_point(&branch) {
+        runner.warn(format!("this shallow clone does not show where {branch} began: {error}"));
+    }
     let worktree = match catalog.worktree_on(&branch) {
         Some(worktree) if worktree.path.exists() || worktree.is_locked() => worktree.clone(),
         gone => {

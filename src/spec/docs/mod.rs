@@ -9,6 +9,7 @@ pub mod markers;
 pub mod parts;
 pub mod progress;
 pub mod reply;
+pub mod requirements;
 pub mod roadmap;
 pub mod template;
 pub mod traits;

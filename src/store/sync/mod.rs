@@ -9,6 +9,7 @@ mod events;
 mod incoming;
 mod notes;
 mod outgoing;
+mod peek;
 mod remote;
 
 use std::collections::{BTreeMap, BTreeSet};

@@ -4,7 +4,9 @@ mod graph;
 mod hold;
 mod intake;
 mod look;
+mod proof;
 mod recover;
+mod setup;
 mod sync;
 mod work;
 

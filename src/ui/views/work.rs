@@ -4,7 +4,6 @@ use super::count;
 use crate::error::Failure;
 use crate::ops::run::Ending;
 use crate::ops::{demo, run, verify};
-use crate::store::GateOutcome;
 use crate::ui::{Text, Tone, View};
 
 impl View for run::Report {
@@ -48,15 +47,7 @@ impl run::Report {
 
 impl View for verify::Report {
     fn text(&self, out: &mut Text) {
-        let row = |gate: &crate::store::GateResult| {
-            let tone = if gate.result == GateOutcome::Failed { Tone::Bad } else { Tone::Good };
-            vec![
-                (tone, gate.to_string()),
-                (Tone::Faint, format!("{:.1}s", gate.seconds)),
-                (Tone::Plain, gate.command.clone()),
-            ]
-        };
-        out.table(self.gates.iter().map(row).collect());
+        out.table(self.gates.iter().map(super::proof::gate_row).collect());
         if !self.output.is_empty() {
             out.line(&self.output);
         }

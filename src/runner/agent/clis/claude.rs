@@ -6,7 +6,7 @@ use std::process::Command;
 use anyhow::Result;
 use serde_json::Value;
 
-use super::{Cli, Invocation, Launch};
+use super::{COMMON_FILES, Cli, Invocation, Launch, ProjectFiles};
 use crate::runner::agent::event::{Event, count, items, text};
 use crate::runner::agent::{Agent, Ending, Usage, refusal};
 
@@ -15,6 +15,8 @@ pub static CLI: Cli = Cli {
     package: "@anthropic-ai/claude-code",
     login: "Run `claude auth login`, or set ANTHROPIC_API_KEY.",
     keys: &["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"],
+    ci_key: "ANTHROPIC_API_KEY",
+    project_files: ProjectFiles { skills: ".claude/skills", ..COMMON_FILES },
     commands: &[
         (".claude/skills/speckit-{}/SKILL.md", Invocation::Prefix("/speckit-{}")),
         (".claude/commands/speckit.{}.md", Invocation::Prefix("/speckit.{}")),

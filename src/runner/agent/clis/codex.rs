@@ -6,7 +6,7 @@ use std::process::Command;
 use anyhow::Result;
 use serde_json::Value;
 
-use super::{Cli, Invocation, Launch};
+use super::{COMMON_FILES, Cli, Invocation, Launch, McpFormat, ProjectFiles};
 use crate::runner::agent::event::{Event, items, text};
 use crate::runner::agent::{Agent, Ending, Usage, refusal};
 
@@ -15,6 +15,13 @@ pub static CLI: Cli = Cli {
     package: "@openai/codex",
     login: "Run `codex login`, or set CODEX_API_KEY.",
     keys: &["CODEX_API_KEY", "OPENAI_API_KEY"],
+    ci_key: "CODEX_API_KEY",
+    project_files: ProjectFiles {
+        mcp: &[".codex/config.toml"],
+        mcp_format: McpFormat::Toml,
+        mcp_note: Some("codex reads .codex/config.toml only in a project that you have told it to trust."),
+        ..COMMON_FILES
+    },
     commands: &[
         (".agents/skills/speckit-{}/SKILL.md", Invocation::Prefix("$speckit-{}")),
         (".codex/prompts/speckit.{}.md", Invocation::Follow),

@@ -7,7 +7,7 @@ use std::process::Command;
 use anyhow::Result;
 use serde_json::Value;
 
-use super::{Cli, Invocation, Launch};
+use super::{COMMON_FILES, Cli, Invocation, Launch, ProjectFiles};
 use crate::runner::agent::event::{Event, text};
 use crate::runner::agent::{Ending, Usage, refusal};
 
@@ -16,6 +16,8 @@ pub static CLI: Cli = Cli {
     package: "@github/copilot",
     login: "Run `copilot login`, or set COPILOT_GITHUB_TOKEN.",
     keys: &["COPILOT_PROVIDER_API_KEY"],
+    ci_key: "COPILOT_GITHUB_TOKEN",
+    project_files: ProjectFiles { skills: ".github/skills", ..COMMON_FILES },
     commands: &[
         (".github/skills/speckit-{}/SKILL.md", Invocation::Prefix(USE_SKILL)),
         (".github/agents/speckit.{}.agent.md", Invocation::Follow),

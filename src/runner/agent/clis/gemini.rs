@@ -6,7 +6,7 @@ use std::process::Command;
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use super::{Cli, Invocation, Launch};
+use super::{COMMON_FILES, Cli, Invocation, Launch, ProjectFiles};
 use crate::runner::agent::event::{Event, text};
 use crate::runner::agent::{Agent, Ending, Usage, refusal};
 
@@ -15,6 +15,13 @@ pub static CLI: Cli = Cli {
     package: "@google/gemini-cli",
     login: "Run `gemini` and sign in, or set GEMINI_API_KEY.",
     keys: &["GEMINI_API_KEY", "GOOGLE_API_KEY"],
+    ci_key: "GEMINI_API_KEY",
+    project_files: ProjectFiles {
+        skills: ".gemini/skills",
+        mcp: &[".gemini/settings.json"],
+        mcp_note: Some("gemini reads .gemini/settings.json only in a folder that you have told it to trust."),
+        ..COMMON_FILES
+    },
     commands: &[(".gemini/commands/speckit.{}.toml", Invocation::Prefix("/speckit.{}"))],
     configure,
     read,

@@ -27,6 +27,9 @@ pub struct Cli {
     pub login: &'static str,
     /// Variables that make it bill an API account.
     pub keys: &'static [&'static str],
+    /// The variable that logs it in where there is no browser.
+    pub ci_key: &'static str,
+    pub project_files: ProjectFiles,
     /// Where Spec Kit puts a command, newest layout first, and how it is then called. `{}` is its name.
     pub commands: &'static [(&'static str, Invocation)],
     /// Adds the arguments and variables for an unattended run with the narrowest useful permissions.
@@ -40,6 +43,30 @@ pub struct Cli {
     /// Whether it is certain, without a model call, that it has no credentials in this folder.
     pub is_logged_out: fn(&Agent, &Path) -> bool,
 }
+
+/// Where a project gives an agent skills and MCP servers.
+pub struct ProjectFiles {
+    pub skills: &'static str,
+    /// The file that lists the servers. Of several, the first that exists counts.
+    pub mcp: &'static [&'static str],
+    pub mcp_format: McpFormat,
+    /// What the user has to do before the agent reads that file.
+    pub mcp_note: Option<&'static str>,
+}
+
+#[derive(Clone, Copy)]
+pub enum McpFormat {
+    /// JSON with `mcpServers`.
+    Servers,
+    /// JSON with `mcp`, where a command is a list.
+    LocalServers,
+    /// TOML with `mcp_servers`.
+    Toml,
+}
+
+/// The places that most agents read.
+pub const COMMON_FILES: ProjectFiles =
+    ProjectFiles { skills: ".agents/skills", mcp: &[".mcp.json"], mcp_format: McpFormat::Servers, mcp_note: None };
 
 #[derive(Clone, Copy)]
 pub enum Invocation {

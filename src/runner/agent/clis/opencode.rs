@@ -5,7 +5,7 @@ use std::process::Command;
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use super::{Cli, Invocation, Launch};
+use super::{Cli, Invocation, Launch, McpFormat, ProjectFiles};
 use crate::runner::agent::event::{Event, count, text};
 use crate::runner::agent::{Ending, Usage, refusal};
 
@@ -14,6 +14,13 @@ pub static CLI: Cli = Cli {
     package: "opencode-ai",
     login: "Run `opencode auth login`.",
     keys: &["ANTHROPIC_API_KEY", "OPENAI_API_KEY", "OPENROUTER_API_KEY"],
+    ci_key: "ANTHROPIC_API_KEY",
+    project_files: ProjectFiles {
+        skills: ".opencode/skills",
+        mcp: &["opencode.json", "opencode.jsonc"],
+        mcp_format: McpFormat::LocalServers,
+        mcp_note: None,
+    },
     commands: &[
         (".opencode/commands/speckit.{}.md", Invocation::Argument("speckit.{}")),
         (".opencode/command/speckit.{}.md", Invocation::Argument("speckit.{}")),

@@ -1,0 +1,39 @@
+//! What the installed hooks do. They run inside the user's own commands, so they start no
+//! configured command, and with nothing to do they only read a few objects.
+
+mod merged;
+mod pre_push;
+mod session_start;
+
+use serde::Serialize;
+
+pub use merged::{post_commit, post_merge};
+pub use pre_push::pre_push;
+pub use session_start::session_start;
+
+use crate::error::Failure;
+
+#[derive(Debug, Default, Serialize)]
+pub struct Report {
+    pub message: Option<String>,
+    pub warnings: Vec<String>,
+    /// Why the push is refused.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub error: Option<Failure>,
+}
+
+impl Report {
+    /// The hook could not do its work, and lets git go on.
+    pub fn skipped(error: &anyhow::Error) -> Report {
+        let failure = Failure::of(error);
+        // Without a base branch there are no features to look after.
+        let is_news = !matches!(failure.code, "no_commits" | "no_base");
+        let warning = is_news.then(|| format!("git speckit skipped its hook: {}", sentence(&failure)));
+        Report { warnings: warning.into_iter().collect(), ..Report::default() }
+    }
+}
+
+/// A failure as a warning.
+fn sentence(failure: &Failure) -> String {
+    format!("{}. {}", failure.message, failure.hint)
+}
