@@ -3,6 +3,8 @@
 
 pub mod cli;
 
+pub mod mcp;
+
 pub mod ui;
 
 pub mod ops;

@@ -10,6 +10,7 @@ mod measure;
 
 mod hooks;
 mod look;
+mod mcp;
 mod share;
 mod step;
 
@@ -18,6 +19,7 @@ const AREAS: &[(&str, fn())] = &[
     ("share", share::run),
     ("hooks", hooks::run),
     ("step", step::run),
+    ("mcp", mcp::run),
 ];
 
 fn main() {

@@ -1,6 +1,6 @@
 //! Timing whole processes, and printing a row of the table.
 
-use std::process::{Command, Stdio};
+use std::process::{Child, Command, Stdio};
 use std::time::Instant;
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -26,16 +26,15 @@ pub fn time(command: &mut Command) -> Sample {
 
 pub fn time_exiting(command: &mut Command, expected: i32) -> Sample {
     let started = Instant::now();
-    let (code, megabytes) = wait(command.stdout(Stdio::null()).stderr(Stdio::null()));
+    let (code, megabytes) = reap(command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap());
     let milliseconds = started.elapsed().as_secs_f64() * 1000.0;
     assert_eq!(code, Some(expected), "{command:?}: {:?}", command.stderr(Stdio::piped()).output());
     Sample { milliseconds, megabytes }
 }
 
+/// Waits for the child, and returns its exit code and its peak memory in megabytes.
 #[cfg(unix)]
-#[expect(clippy::zombie_processes, reason = "wait4 reaps it, and gives its memory too")]
-fn wait(command: &mut Command) -> (Option<i32>, f64) {
-    let child = command.spawn().unwrap();
+pub fn reap(child: Child) -> (Option<i32>, f64) {
     let mut status = 0;
     // SAFETY: all zeroes is a valid `rusage`, and both pointers outlive the call.
     let usage = unsafe {
@@ -48,8 +47,8 @@ fn wait(command: &mut Command) -> (Option<i32>, f64) {
 }
 
 #[cfg(not(unix))]
-fn wait(command: &mut Command) -> (Option<i32>, f64) {
-    (command.status().unwrap().code(), 0.0)
+pub fn reap(mut child: Child) -> (Option<i32>, f64) {
+    (child.wait().unwrap().code(), 0.0)
 }
 
 fn median(mut samples: Vec<Sample>) -> Sample {

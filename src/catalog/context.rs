@@ -1,6 +1,6 @@
 //! The repository and its settings, as one command sees them from its start to its end.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result};
 
@@ -18,6 +18,8 @@ use crate::workflow::Policy;
 #[derive(Clone)]
 pub struct Context {
     pub repo: Repo,
+    /// The folder that the command is run in. A server has a different one for each call.
+    pub directory: PathBuf,
     pub settings: Settings,
     pub policy: Policy,
     pub roots: Vec<Root>,
@@ -31,7 +33,7 @@ pub struct Context {
 impl Context {
     /// `flags` are settings given on the command line, which win over all others.
     pub fn open(directory: &Path, flags: &[(&str, String)]) -> Result<Context> {
-        Context::in_repo(Repo::discover(directory)?, flags)
+        Ok(Context { directory: directory.to_owned(), ..Context::in_repo(Repo::discover(directory)?, flags)? })
     }
 
     pub fn in_repo(repo: Repo, flags: &[(&str, String)]) -> Result<Context> {
@@ -70,6 +72,7 @@ impl Context {
         }
         let settings = Settings::new(values)?;
         Ok(Context {
+            directory: repo.root().unwrap_or(repo.common_dir()).to_owned(),
             policy: Policy::new(&settings)?,
             roots: roots(&settings.spec_roots),
             repo,

@@ -16,10 +16,13 @@ mod hook;
 mod init;
 mod land;
 mod log;
+mod mcp;
 mod new;
 mod next;
 mod pause;
+mod progress;
 mod release;
+mod report;
 mod rollback;
 mod run;
 mod shared;
@@ -39,6 +42,7 @@ use clap::{Parser, Subcommand};
 
 use crate::catalog::Context;
 use crate::error::{Exit, Failure};
+use crate::ops::locate::with_fetched;
 use crate::ui::Ui;
 
 /// Run AI coding agents through spec-driven features, one checked and undoable step at a time
@@ -93,6 +97,8 @@ commands! {
     Graph graph,
     /// Show what has happened
     Log log,
+    /// Sum up progress, time, cost and setbacks, as text, Markdown or a page
+    Report report,
     /// Take back the last thing that the tool did in this worktree
     Undo undo,
     /// Merge a finished feature, or open and merge its pull request
@@ -113,6 +119,8 @@ commands! {
     Claim claim,
     /// Check, commit and record the claimed step
     Done done,
+    /// Note how the claimed step stands, and renew the claim
+    Progress progress,
     /// Give up a claim, keeping its files
     Release release,
     /// Record why a feature or a task cannot go on
@@ -134,6 +142,8 @@ commands! {
     /// What the installed hooks call
     #[command(hide = true)]
     Hook hook,
+    /// Serve the operations to an agent over the Model Context Protocol, on stdio
+    Mcp mcp,
     /// Watch a scripted agent build a small feature in a scratch repository
     Demo demo,
 }
@@ -189,14 +199,6 @@ fn open(flags: &[(&str, String)]) -> Result<Context> {
 /// For commands that use the remote anyway, and so can start from a checkout without the base branch.
 fn open_for_work(flags: &[(&str, String)]) -> Result<Context> {
     Context::open_fetching_base(&std::env::current_dir()?, flags).map(with_fetched)
-}
-
-/// With sync on, what a plain `git fetch` has brought counts at once. `sync` reports what cannot be joined.
-fn with_fetched(context: Context) -> Context {
-    if let Ok(Some(remote)) = crate::runner::sharing::remote(&context) {
-        let _ = context.store().join_fetched(&remote);
-    }
-    context
 }
 
 /// For questions about commits, which a checkout without any branch can answer too.

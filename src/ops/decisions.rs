@@ -5,8 +5,7 @@ use anyhow::Result;
 use super::{Acknowledgement, find_task, own_task};
 use crate::catalog::Context;
 use crate::fail;
-use crate::files::Disk;
-use crate::runner::{Observer, Options, Runner, command_for, discoveries, redactor};
+use crate::runner::{Observer, Options, Runner, command_for, discoveries};
 use crate::store::Happened;
 use crate::workflow::{Feature, task_ref};
 
@@ -43,8 +42,7 @@ pub fn block(
     let mut own = catalog.here().map(|here| context.store().claims_of(here)).transpose()?.unwrap_or_default();
     own.retain(|(id, _)| id == feature.id());
     let task = own_task(&catalog, &feature, task)?;
-    let reason =
-        redactor(&Disk(context.repo.root().unwrap_or(context.repo.common_dir()).to_owned())).apply(reason.trim());
+    let reason = super::redactor_here(context).apply(reason.trim());
     let blocked = Happened::Blocked { reason, task: task.clone() };
     let report = record(context, &feature, vec![blocked.clone()], blocked.summary(), "unblock")?;
     for (_, claim) in own.into_iter().filter(|(_, claim)| task.is_none() || claim.task == task) {

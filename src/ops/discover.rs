@@ -6,8 +6,7 @@ use serde::Serialize;
 use super::{Acknowledgement, own_task};
 use crate::catalog::Context;
 use crate::fail;
-use crate::files::Disk;
-use crate::runner::{command_for, discoveries, redactor};
+use crate::runner::{command_for, discoveries};
 use crate::store::Happened;
 
 #[derive(Debug, Serialize)]
@@ -25,7 +24,7 @@ pub fn discover(context: &Context, feature: Option<&str>, found_in: Option<&str>
     let catalog = context.catalog()?;
     let feature = catalog.select_one(feature)?.feature;
     let found_in = own_task(&catalog, &feature, found_in)?.map(|task| task.id);
-    let redactor = redactor(&Disk(context.repo.root().unwrap_or(context.repo.common_dir()).to_owned()));
+    let redactor = super::redactor_here(context);
     let Some(discovery) = discoveries::propose(&redactor.apply(title), found_in.clone()) else {
         fail!("empty_discovery", "the work that was found is not described", "Say what there is to do with -m.");
     };

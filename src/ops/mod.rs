@@ -11,10 +11,13 @@ pub mod hold;
 pub mod hook;
 pub mod init;
 pub mod intake;
+pub mod locate;
 pub mod log;
 pub mod next;
+pub mod progress;
 pub mod proof;
 pub mod recover;
+pub mod report;
 pub mod run;
 pub mod status;
 pub mod sync;
@@ -27,10 +30,11 @@ pub mod why;
 use anyhow::Result;
 use serde::Serialize;
 
-use crate::catalog::Catalog;
+use crate::catalog::{Catalog, Context};
 use crate::fail;
 use crate::files::Disk;
 use crate::git::Worktree;
+use crate::redact::Redactor;
 use crate::runner::transaction::Open;
 use crate::spec::tasks::Task;
 use crate::store::TaskRef;
@@ -48,7 +52,7 @@ pub struct Acknowledgement {
 /// The worktree that the command runs in.
 fn here<'a>(catalog: &'a Catalog) -> Result<&'a Worktree> {
     // Inside a worktree that has lost its `.git` file, git finds the checkout around it.
-    let folder = std::env::current_dir()?;
+    let folder = &catalog.context.directory;
     for worktree in catalog.worktrees.iter().filter(|worktree| folder.starts_with(&worktree.path)) {
         catalog.context.repo.checkout(worktree).require_valid()?;
     }
@@ -95,6 +99,11 @@ fn own_task(catalog: &Catalog, feature: &Feature, named: Option<&str>) -> Result
     // A person who looks into the feature's worktree while a step runs there means the feature.
     let own = open.filter(|open| !open.attempt.work.lane.is_empty() || std::env::var_os("SPECKIT_STEP").is_some());
     Ok(own.and_then(|open| open.task_in_hand(&Disk(here.path.clone()), &feature.folder)))
+}
+
+/// For text that the caller typed and that goes into a record.
+fn redactor_here(context: &Context) -> Redactor {
+    crate::runner::redactor(&Disk(context.repo.root().unwrap_or(context.repo.common_dir()).to_owned()))
 }
 
 /// A path in a report, whatever its bytes.

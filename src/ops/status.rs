@@ -61,7 +61,7 @@ pub struct Row {
     pub pull_request: Option<String>,
     pub cost: Cost,
     #[serde(skip)]
-    command: Option<String>,
+    pub(super) command: Option<String>,
 }
 
 impl Row {

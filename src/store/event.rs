@@ -38,6 +38,11 @@ pub enum Happened {
     Released {
         claim: String,
     },
+    /// The holder of a claim says how its work stands.
+    Noted {
+        claim: String,
+        note: String,
+    },
     StepStarted {
         #[serde(flatten)]
         work: Work,
@@ -440,6 +445,7 @@ impl Happened {
                 format!("{}{} by {holder}", if superseded.is_empty() { "claimed" } else { "taken over" }, about(task))
             }
             Happened::Released { .. } => "released".to_owned(),
+            Happened::Noted { note, .. } => format!("note: {note}"),
             Happened::StepStarted { work, attempt: 1, agent, .. } => format!("{work} started ({agent})"),
             Happened::StepStarted { work, attempt, agent, .. } => {
                 format!("{work} started ({agent}, attempt {attempt})")

@@ -137,7 +137,10 @@ impl State {
                 self.description = description.clone().or(self.description.take());
                 self.milestone = milestone.clone().or(self.milestone.take());
             }
-            Happened::Claimed { .. } | Happened::Released { .. } | Happened::EpicFinished { .. } => {}
+            Happened::Claimed { .. }
+            | Happened::Released { .. }
+            | Happened::Noted { .. }
+            | Happened::EpicFinished { .. } => {}
             Happened::HandedOff(_) | Happened::HandoffEnded | Happened::RepairClaimed(_) => {}
             Happened::StepStarted { .. } => progress.waiting = None,
             Happened::Waiting { reason } => progress.waiting = Some(reason.clone()),

@@ -3,6 +3,7 @@
 mod consult;
 pub mod diagram;
 mod progress;
+pub mod report;
 mod text;
 mod views;
 

@@ -56,7 +56,7 @@ pub(super) fn on_one_line(text: &str) -> String {
 }
 
 /// `text` cut to at most `width` columns.
-fn fitted(text: &str, width: usize) -> Cow<'_, str> {
+pub(super) fn fitted(text: &str, width: usize) -> Cow<'_, str> {
     if text.width() <= width {
         return text.into();
     }

@@ -1,6 +1,6 @@
 //! `claim`, `done`, and the commands that record one decision.
 
-use crate::ops::{Acknowledgement, hold};
+use crate::ops::{Acknowledgement, hold, progress};
 use crate::ui::{Text, Tone, View};
 
 impl View for Acknowledgement {
@@ -15,6 +15,12 @@ impl View for hold::Claimed {
         out.put(Tone::Strong, format!("{}: ", self.feature))
             .line(format!("claimed{task} until {} (claim {})", self.expires, self.claim));
         out.next(Some(&self.next));
+    }
+}
+
+impl View for progress::Report {
+    fn text(&self, out: &mut Text) {
+        out.put(Tone::Strong, format!("{}: ", self.feature)).line(format!("noted, and claimed until {}", self.expires));
     }
 }
 

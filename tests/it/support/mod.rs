@@ -2,6 +2,7 @@
 
 pub mod forge;
 pub mod idea;
+pub mod mcp;
 pub mod model;
 pub mod outside;
 #[allow(dead_code, reason = "each test module uses its own part")]

@@ -11,7 +11,18 @@ fn skip(what: &str) {
 
 /// The program on `PATH`. When it is missing the test is skipped, or fails in CI.
 pub fn program(name: &str) -> Option<PathBuf> {
-    let found = which::which(name).ok();
+    needed(name, which::which(name).ok())
+}
+
+/// The folder of a library that npm installed with programs that are on `PATH`, locally or globally.
+pub fn npm_package(name: &str) -> Option<PathBuf> {
+    let path = std::env::var_os("PATH").unwrap_or_default();
+    let mut folders =
+        std::env::split_paths(&path).flat_map(|bin| ["..", "../lib/node_modules"].map(|up| bin.join(up).join(name)));
+    needed(name, folders.find(|folder| folder.join("package.json").exists()))
+}
+
+fn needed(name: &str, found: Option<PathBuf>) -> Option<PathBuf> {
     if found.is_none() {
         assert!(std::env::var_os("CI").is_none(), "{name} must be installed in CI");
         skip(&format!("{name} is not installed"));
