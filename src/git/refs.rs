@@ -1,5 +1,9 @@
 //! Reading refs, and the one way in which they are changed.
+//!
+//! Loose refs are read before `packed-refs`, as git does. gix's own order gives an old value for a ref
+//! that `git pack-refs` moves between the two reads.
 
+use std::collections::BTreeMap;
 use std::fmt::Write;
 
 use anyhow::Result;
@@ -41,7 +45,12 @@ impl Repo {
             return Ok(None);
         }
         // gix would also accept `refs/heads/<name>` and the like for a full name.
-        Ok(self.inner.refs.try_find(name)?.filter(|found| found.name.as_bstr() == name).map(|found| found.target))
+        if let Some(loose) = self.inner.refs.try_find_loose(name)?.filter(|found| found.name.as_bstr() == name) {
+            return Ok(Some(loose.target));
+        }
+        let Some(packed) = self.inner.refs.cached_packed_buffer()? else { return Ok(None) };
+        let found = packed.try_find(name)?.filter(|found| found.name.as_bstr() == name);
+        Ok(found.map(|found| Target::Object(found.target())))
     }
 
     /// What a fully named ref points at.
@@ -81,12 +90,17 @@ impl Repo {
             }
             return Ok(found);
         }
-        for reference in self.inner.references()?.prefixed(prefix)? {
-            // A ref that git is packing or deleting can vanish between listing and reading.
-            let Ok(reference) = reference else { continue };
-            if let Some(id) = reference.try_id() {
-                found.push((reference.name().as_bstr()[prefix.len()..].to_str_lossy().into_owned(), id.detach()));
+        // A ref that git is packing or deleting can vanish between listing and reading.
+        let loose = self.inner.refs.loose_iter_prefixed(prefix.try_into()?).into_iter().flatten().flatten();
+        let mut all: BTreeMap<_, _> = loose.map(|found| (found.name, found.target.try_id().map(Oid::from))).collect();
+        if let Some(packed) = self.inner.refs.cached_packed_buffer()? {
+            for reference in packed.iter_prefixed(prefix.into())? {
+                let reference = reference?;
+                all.entry(reference.name.to_owned()).or_insert(Some(reference.target()));
             }
+        }
+        for (name, id) in all {
+            found.extend(id.map(|id| (name.as_bstr()[prefix.len()..].to_str_lossy().into_owned(), id)));
         }
         Ok(found)
     }
