@@ -84,17 +84,17 @@ fn drain(transport: Transport, land: &str, features: usize) {
     ids.iter().for_each(|id| sandbox.add_feature(id, TASKS));
     sandbox.commit();
     sandbox.set("land", land);
-    sandbox.agent("build; case $PWD:$SPECKIT_TASKS in */doomed.worktrees/*:T003) pause doomed ;; esac");
+    sandbox.agent("build; case $PWD:$SPECKIT_TASKS in */doomed.worktrees/*:T003) pause agent ;; esac");
     let team = Team::of(sandbox, transport);
     let [doomed, others @ ..] = ["doomed", "a", "b", "c"].map(|name| team.join(name));
     doomed.sh("git config speckit.lease 3s");
 
     let mut killed = doomed.spawn("run --all");
-    team.sandbox.wait_for("doomed");
+    team.sandbox.wait_for("agent");
     let runs = others.each_ref().map(|clone| clone.spawn("run --all --max-iterations 500"));
     killed.kill().unwrap();
     killed.wait().unwrap();
-    team.sandbox.let_go("doomed");
+    team.sandbox.let_go("agent");
     runs.map(Ran::of).into_iter().for_each(|ran| drop(ran.ok()));
     wait_until("the lease to end", || others[0].sync().is_object() && others[0].status(&ids[0])["holders"][0].is_null());
     others[0].speckit("run --all").ok();
