@@ -5,6 +5,7 @@ use anyhow::Result;
 use super::{Acknowledgement, find_task, own_task};
 use crate::catalog::Context;
 use crate::fail;
+use crate::runner::sharing;
 use crate::runner::{Observer, Options, Runner, command_for, discoveries};
 use crate::store::Happened;
 use crate::workflow::{Feature, task_ref};
@@ -52,6 +53,7 @@ pub fn block(
 }
 
 pub fn unblock(context: &Context, feature: Option<&str>, task: Option<&str>) -> Result<Acknowledgement> {
+    sharing::refresh(context)?;
     let feature = context.catalog()?.select_one(feature)?.feature;
     let task = task.map(|task| find_task(&feature, task)).transpose()?.map(|(_, task)| task_ref(task));
     let progress = &feature.state.progress;

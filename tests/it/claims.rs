@@ -28,7 +28,9 @@ fn an_agent_drives_itself_to_the_end() {
     for tasks in ["T001 T002", "T003"] {
         let next = sandbox.json("next --claim");
         assert_eq!(next["tasks"], serde_json::json!(tasks.split(' ').collect::<Vec<_>>()));
-        assert!(next["prompt"].as_str().unwrap().contains(&format!("done --claim {}", next["claim"].as_str().unwrap())));
+        assert!(
+            next["prompt"].as_str().unwrap().contains(&format!("done --claim {}", next["claim"].as_str().unwrap()))
+        );
         sandbox.sh_in(&sandbox.worktree(FEATURE), &work(tasks));
         let done = sandbox.speckit_in(&sandbox.worktree(FEATURE).join("specs"), "done --json").ok().json();
         assert_eq!(done["verified"], true);

@@ -87,7 +87,10 @@ fn offline_results_are_void_everywhere_once_the_claim_is_taken_over() {
         assert_eq!(clone.status(FEATURE)["tasks"]["done"], 1);
         clone.speckit("log").ok().says("void, as its claim was taken over: implement T001 T002 passed");
     }
-    assert_eq!(a.sh("git show $(git for-each-ref --format='%(refname)' refs/speckit/local/superseded):T002.txt"), "T002");
+    assert_eq!(
+        a.sh("git show $(git for-each-ref --format='%(refname)' refs/speckit/local/superseded):T002.txt"),
+        "T002"
+    );
     assert_eq!(worktree.sh("git status --porcelain"), "?? notes.txt");
     assert_eq!(worktree.sh("git rev-parse HEAD"), team.remote().sh("git rev-parse feature/001-notes"));
 }

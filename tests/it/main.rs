@@ -2,6 +2,7 @@
 
 mod agent_clis;
 mod ci;
+mod claims;
 mod corpus;
 mod corpus_specs;
 mod crashes;
@@ -11,6 +12,7 @@ mod hooks;
 mod init;
 mod landing;
 mod layouts;
+mod leases;
 mod long_runs;
 mod look;
 mod mcp;
@@ -22,9 +24,11 @@ mod new_terminal;
 mod optional_steps;
 mod proof;
 mod pull_requests;
+mod races;
 mod real_agents;
 mod recovery;
 mod report;
 mod steps;
 mod support;
+mod sync;
 mod user_changes;

@@ -33,7 +33,9 @@ fn race(team: &Team, places: &[Member], packed: &[Member], rounds: usize) {
             let started: Vec<_> = racers.map(|place| (place, place.spawn("claim 001-notes T001 --json"))).collect();
             let ended = started.into_iter().map(|(place, child)| (place, Ran::of(child)));
             let (won, lost): (Vec<_>, Vec<_>) = ended.partition(|(_, ran)| ran.code == Some(0));
-            let [(winner, claim)] = &won[..] else { panic!("round {round} had {} winners: {:?}", won.len(), lost[0].1) };
+            let [(winner, claim)] = &won[..] else {
+                panic!("round {round} had {} winners: {:?}", won.len(), lost[0].1)
+            };
             assert_eq!(claim.json()["fence"], round);
             let holder = format!("(in {})", winner.path.file_name().unwrap().display());
             lost.into_iter().for_each(|(_, ran)| drop(ran.exits(4).says(&holder)));
@@ -96,7 +98,9 @@ fn drain(transport: Transport, land: &str, features: usize) {
     killed.wait().unwrap();
     team.sandbox.let_go("agent");
     runs.map(Ran::of).into_iter().for_each(|ran| drop(ran.ok()));
-    wait_until("the lease to end", || others[0].sync().is_object() && others[0].status(&ids[0])["holders"][0].is_null());
+    wait_until("the lease to end", || {
+        others[0].sync().is_object() && others[0].status(&ids[0])["holders"][0].is_null()
+    });
     others[0].speckit("run --all").ok();
     // The killed clone comes back with a step that another has done since.
     doomed.speckit("run --all").ok();
@@ -104,7 +108,10 @@ fn drain(transport: Transport, land: &str, features: usize) {
     let fresh = team.join("fresh");
     let mut accepted = fresh.accepted();
     accepted.sort();
-    assert_eq!(accepted, ids.iter().flat_map(|id| [format!("{id} T001 T002"), format!("{id} T003")]).collect::<Vec<_>>());
+    assert_eq!(
+        accepted,
+        ids.iter().flat_map(|id| [format!("{id} T001 T002"), format!("{id} T003")]).collect::<Vec<_>>()
+    );
     assert_eq!(team.sandbox.calls().len(), 2 * features + 1);
     let landings = fresh.log().into_iter().filter(|event| event["type"] == "landed").count();
     assert_eq!(landings, if land == "none" { 0 } else { features });
@@ -134,7 +141,8 @@ fn a_feature_that_is_finished_but_not_pushed_is_not_done_again() {
 fn clones_that_start_features_at_once_get_different_numbers() {
     let team = Team::new();
     let clones = ["login", "search", "export"].map(|name| (name, team.join(name)));
-    let runs = clones.each_ref().map(|(name, clone)| clone.spawn(&format!("run --describe {name} --max-iterations 1 --json")));
+    let runs =
+        clones.each_ref().map(|(name, clone)| clone.spawn(&format!("run --describe {name} --max-iterations 1 --json")));
     let ids = runs.map(|run| Ran::of(run).exits(5).json()["feature"].as_str().unwrap()[..3].to_owned());
     assert_eq!(BTreeSet::from(ids), ["002", "003", "004"].map(str::to_owned).into());
 }

@@ -199,7 +199,8 @@ fn no_secret_and_nothing_local_reaches_the_remote() {
     a.sh("git speckit block 001 -m \"$SERVICE_TOKEN\"; git speckit sync");
     let objects = team.remote().sh("git cat-file --batch-all-objects --batch");
     assert!(objects.contains("step_failed") && !objects.contains("madeup-from") && !objects.contains("step under way"));
-    let local = a.sh("git for-each-ref --format='%(objectname)' refs/speckit/local/checkpoints refs/speckit/local/attempts");
+    let local =
+        a.sh("git for-each-ref --format='%(objectname)' refs/speckit/local/checkpoints refs/speckit/local/attempts");
     assert!(!local.is_empty() && local.lines().all(|id| !objects.contains(&format!("{id} commit"))));
     assert!(!refs(&team.remote()).contains("local"));
 }
@@ -207,7 +208,9 @@ fn no_secret_and_nothing_local_reaches_the_remote() {
 #[test]
 fn a_prefix_serves_a_host_that_takes_only_branches() {
     let team = Team::new();
-    team.remote().sh("printf '#!/bin/sh\\ncase $1 in refs/heads/*) ;; *) exit 1 ;; esac\\n' >hooks/update; chmod +x hooks/update");
+    team.remote().sh(
+        "printf '#!/bin/sh\\ncase $1 in refs/heads/*) ;; *) exit 1 ;; esac\\n' >hooks/update; chmod +x hooks/update",
+    );
     let a = team.clone("a");
     a.speckit("step").ok();
     a.speckit("sync").exits(1).says("speckit.remotePrefix");
@@ -229,8 +232,16 @@ fn a_bad_record_is_set_aside_and_the_rest_goes_on() {
         (EVENTS, "s/^{/oops/", "damaged_record"),
         (EVENTS, "s/\"feature\":\"001-notes\"/\"feature\":\"002-tags\"/g", "damaged_record"),
         (EVENTS, "s/\"clock\":[0-9]*/\"clock\":18446744073709551615/", "damaged_record"),
-        (EVENTS, "s|\"paused\",|\"started\",\"path\":\"../out\",\"branch\":\"b\",\"reopened\":false,|", "damaged_record"),
-        (EVENTS, "s|\"paused\",|\"started\",\"path\":\"specs/a\",\"branch\":\"--all\",\"reopened\":false,|", "damaged_record"),
+        (
+            EVENTS,
+            "s|\"paused\",|\"started\",\"path\":\"../out\",\"branch\":\"b\",\"reopened\":false,|",
+            "damaged_record",
+        ),
+        (
+            EVENTS,
+            "s|\"paused\",|\"started\",\"path\":\"specs/a\",\"branch\":\"--all\",\"reopened\":false,|",
+            "damaged_record",
+        ),
         ("refs/speckit/claims/001-notes", "s/001-notes/002-tags/", "damaged_record"),
     ];
     let team = two_features();
@@ -277,7 +288,9 @@ fn a_shallow_clone_takes_part_and_makes_no_other_shallow() {
 
 #[test]
 fn other_object_and_ref_formats_sync() {
-    for (init, config) in [("--object-format=sha256", "true"), ("", "git config --global init.defaultRefFormat reftable")] {
+    for (init, config) in
+        [("--object-format=sha256", "true"), ("", "git config --global init.defaultRefFormat reftable")]
+    {
         let sandbox = Sandbox::project_with(init);
         sandbox.add_feature(FEATURE, TASKS);
         sandbox.commit();

@@ -7,3 +7,4 @@ pub mod model;
 pub mod outside;
 #[allow(dead_code, reason = "each test module uses its own part")]
 pub mod sandbox;
+pub mod team;
