@@ -5,8 +5,7 @@ use anyhow::Result;
 use super::{Acknowledgement, find_task, own_task};
 use crate::catalog::Context;
 use crate::fail;
-use crate::runner::sharing;
-use crate::runner::{Observer, Options, Runner, command_for, discoveries};
+use crate::runner::{Observer, Options, Runner, command_for, discoveries, sharing};
 use crate::store::Happened;
 use crate::workflow::{Feature, task_ref};
 
@@ -76,6 +75,7 @@ pub fn approve(
     feature: Option<&str>,
     id: Option<&str>,
 ) -> Result<Acknowledgement> {
+    sharing::refresh(context)?;
     let loaded = context.catalog()?.select_one(feature)?;
     if let Some(approved) = super::intake::approve(context, &loaded, id)? {
         return Ok(approved);
