@@ -191,8 +191,13 @@ impl<'a> Listener<'a> {
             _ => Ending::Failed(said),
         };
         // An agent that we end reports that as its own failure, which would hide why we did.
-        let was_cut_off = end == End::TimedOut || (end == End::Stopped && self.is_refused());
-        let verdict = self.verdict.take().filter(|verdict| !(was_cut_off && matches!(verdict, Ending::Failed(_))));
+        let was_refused = end == End::Stopped && self.is_refused();
+        let verdict = self.verdict.take().filter(|verdict| match verdict {
+            Ending::Failed(_) => !was_refused && end != End::TimedOut,
+            // Copilot shuts down in good order, and calls that a success.
+            Ending::Finished => !was_refused,
+            _ => true,
+        });
         match (end, verdict, self.trouble.take()) {
             (End::Interrupted, ..) => Ending::Interrupted,
             (End::Stopped, ..) if self.ran_out_of_budget => Ending::OverBudget,
