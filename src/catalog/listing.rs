@@ -78,6 +78,25 @@ impl Catalog<'_> {
 
     /// The feature with exactly this id. It lists nothing, so its cost does not grow with the repository.
     pub fn folder(&self, id: &str) -> Result<Option<Folder>> {
+        let Some(folder) = self.folder_anywhere(id)? else { return Ok(None) };
+        let is_listed = self.survey.get().is_some()
+            || self.is_on_base(&folder)?
+            || !self.is_discarded(&folder, &self.recorded(id)?.state)?;
+        Ok(is_listed.then_some(folder))
+    }
+
+    /// Whether the base branch or its checkout has the feature's files.
+    pub fn is_on_base(&self, folder: &Folder) -> Result<bool> {
+        let is_in_checkout = self.base_checkout().is_some_and(|checkout| checkout.path.join(&folder.path).is_dir());
+        Ok(is_in_checkout || self.base_files.folder(&folder.path)?.is_some())
+    }
+
+    /// Whether it was cleared, and all that is left is a copy on some other branch.
+    fn is_discarded(&self, folder: &Folder, state: &State) -> Result<bool> {
+        Ok(state.cleared && !self.is_on_base(folder)? && self.roadmap()?.feature(&folder.id).is_none())
+    }
+
+    fn folder_anywhere(&self, id: &str) -> Result<Option<Folder>> {
         if let Some(adopted) = self.adopted(Folder::for_branch_id(id))? {
             return Ok(Some(adopted));
         }
@@ -150,6 +169,11 @@ impl Catalog<'_> {
                     found.insert(id.to_owned(), folder);
                 }
             }
+            for Recorded { state, .. } in &recorded {
+                if found.get(&state.feature).map_or(Ok(false), |folder| self.is_discarded(folder, state))? {
+                    found.remove(&state.feature);
+                }
+            }
             for planned in self.roadmap()?.features() {
                 if !found.contains_key(&planned.id) {
                     found.insert(planned.id.clone(), self.new_folder(&planned.id)?);
@@ -168,6 +192,7 @@ impl Catalog<'_> {
     pub fn highest_number(&self) -> Result<u64> {
         let (repo, survey) = (&self.context.repo, self.survey()?);
         let mut names: Vec<String> = survey.folders.iter().map(|folder| folder.id.clone()).collect();
+        names.extend(survey.recorded.values().filter(|it| it.state.cleared).map(|it| it.state.feature.clone()));
         let mut tips: Vec<Oid> = Vec::new();
         for (name, tip) in repo.list_refs("refs/heads/")?.into_iter().chain(repo.list_refs("refs/remotes/")?) {
             // Issue branches such as `fix/4711-crash` are not features.

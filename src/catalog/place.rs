@@ -92,6 +92,10 @@ impl Catalog<'_> {
 
     fn branch_of(&self, folder: &Folder, state: &State) -> Result<Option<(String, Oid)>> {
         let (repo, base) = (&self.context.repo, &self.context.base);
+        // What is left of its work, on the remote or in another clone, is not to be built on.
+        if state.cleared {
+            return Ok(None);
+        }
         let usual = BRANCH_PREFIXES.map(|prefix| format!("{prefix}{}", folder.id));
         let names = || state.branch.iter().chain(&usual).filter(|name| *name != base);
         for name in names() {

@@ -1,5 +1,6 @@
 //! `git speckit answer`
 
+use std::io::IsTerminal;
 use std::path::PathBuf;
 
 use anyhow::Result;
@@ -14,8 +15,8 @@ pub struct Args {
     /// A feature's id, or its number or name if that is unique
     feature: String,
 
-    /// The answer to all that is asked, a choice, or the changes that the plan needs. Without it:
-    /// standard input, or on a terminal your editor
+    /// The answer to all that is asked, a choice, or the changes that the plan needs. With `-`:
+    /// standard input. Without it: on a terminal, your editor
     #[arg(value_name = "TEXT")]
     text: Vec<String>,
 
@@ -35,6 +36,14 @@ pub fn run(ui: &Ui, args: Args) -> Result<Exit> {
     let context = args.then.agent.context(&[])?;
     ops::sync::refresh(&context, &ui.progress(false))?;
     let ask = ops::intake::waiting(&context, Some(&args.feature))?.1;
+    // Whoever started us may hold the pipe open with nothing to send.
+    if args.text.is_empty() && args.file.is_none() && !std::io::stdin().is_terminal() {
+        crate::fail!(
+            "bad_answer",
+            "no answer was given",
+            "Give it as text, with --file, or as `-` for standard input."
+        );
+    }
     let text = text_from(ui, &context, &args.text, args.file.as_deref(), &ask.questions.join(" "))?;
     let recorded =
         ops::intake::answer(&context, Some(&args.feature), args.decision.as_deref().or(Some(&ask.decision)), &text)?;

@@ -41,7 +41,8 @@ pub fn text_from(ui: &Ui, context: &Context, words: &[String], file: Option<&Pat
         None if !std::io::stdin().is_terminal() => read("standard input", Ok(std::io::stdin()))?,
         None => ui.compose(question, &|file| context.repo.edit(file))?,
     };
-    Ok(text.replace("\r\n", "\n").replace('\r', "\n"))
+    // What is pasted from a terminal brings its colour codes.
+    Ok(anstream::adapter::strip_str(&text).to_string().replace("\r\n", "\n").replace('\r', "\n"))
 }
 
 #[derive(clap::Args)]

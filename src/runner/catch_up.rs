@@ -61,7 +61,12 @@ impl CatchUp<'_> {
         let fetched = repo.list_refs(&format!("refs/remotes/{}/", self.remote.name))?;
         let fetched: std::collections::HashSet<Oid> = fetched.into_iter().map(|(_, tip)| tip).collect();
         let mut finished = Vec::new();
-        for (key, shared) in store.shared_points()?.into_iter().filter(|(_, shared)| !fetched.contains(shared)) {
+        let base = self.context.base_tip()?;
+        for (key, shared) in store.shared_points()? {
+            // A branch with no commit of its own shares its tip with others, which may not have moved.
+            if fetched.contains(&shared) && !repo.is_ancestor(shared, base)? {
+                continue;
+            }
             let state = self.state_of(&key)?;
             if state.progress.landed.is_some() {
                 finished.push(state.feature);

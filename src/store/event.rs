@@ -130,6 +130,10 @@ pub enum Happened {
     /// The feature's branch, worktree and progress were discarded. The event stays, so that no clone
     /// that still has the earlier ones brings them back.
     Cleared,
+    /// `undo` brought a cleared feature back, as it stood.
+    Uncleared {
+        state: Box<super::State>,
+    },
     #[serde(untagged)]
     Stage(Box<Stage>),
 }
@@ -403,7 +407,7 @@ pub struct Failed {
 impl Passed {
     pub fn describe(&self) -> String {
         if let Some(reply) = &self.reply {
-            return format!("{} passed: {reply}", self.work);
+            return format!("{}: {reply}", self.work);
         }
         let proof = match (self.gates.is_empty(), self.verified) {
             (true, _) if self.work.tasks.is_empty() => String::new(),
@@ -450,6 +454,8 @@ impl Happened {
             Happened::StepStarted { work, attempt, agent, .. } => {
                 format!("{work} started ({agent}, attempt {attempt})")
             }
+            // The event that follows has the reply.
+            Happened::StepPassed(passed) if passed.reply.is_some() => format!("{} replied", passed.work),
             Happened::StepPassed(passed) => passed.describe(),
             Happened::StepFailed(failed) if failed.rolled_back => {
                 format!("{} rolled back: {}", failed.work, failed.reason)
@@ -480,6 +486,7 @@ impl Happened {
             Happened::HandoffEnded => "the hand-off was followed up".to_owned(),
             Happened::RepairClaimed(repair) => format!("claimed for {}", repair.fix),
             Happened::Cleared => "cleared".to_owned(),
+            Happened::Uncleared { .. } => "brought back".to_owned(),
             Happened::Stage(stage) => stage.summary(),
             Happened::Paused => "paused".to_owned(),
             Happened::Resumed => "resumed".to_owned(),

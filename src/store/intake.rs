@@ -73,6 +73,8 @@ pub struct Question {
 pub struct Round {
     pub round: usize,
     pub questions: Vec<String>,
+    /// What the questions are known by, since their text may be redacted.
+    pub gists: Vec<String>,
     pub answers: Vec<String>,
     /// The recommendations were taken, as `--yes` asked.
     pub auto: bool,
@@ -305,7 +307,7 @@ impl Stage {
                 format!("built {}, in {}", count(tasks.len(), "task"), count(*files, "file"))
             }
             Stage::Verify(Review { verdict, findings }) => {
-                format!("review: {verdict}, {}", count(findings.len(), "finding"))
+                format!("verdict {verdict}, with {}", count(findings.len(), "finding"))
             }
             Stage::Autofix { fixes, passed, .. } => {
                 format!("fix after {fixes} {}", if *passed { "passed" } else { "did not pass" })

@@ -5,6 +5,7 @@
 
 mod checkpoints;
 mod claims;
+mod cleared;
 mod event;
 mod history;
 pub mod intake;
@@ -25,6 +26,7 @@ mod watch;
 
 pub use checkpoints::{Checkpoint, Kept, Saved, SavedKind};
 pub use claims::{Claim, ClaimRequest, Claims, Holder};
+pub use cleared::Cleared;
 pub use event::{
     Cause, Cost, Discovery, Event, Failed, GateOutcome, GateResult, Happened, Hold, Passed, PullRef, TaskRef, Work,
 };

@@ -188,6 +188,10 @@ impl State {
             Happened::Unblocked { task } => progress.unblock(task.as_ref().map(|task| task.key.as_str())),
             Happened::Void { cost, .. } => self.cost += *cost,
             Happened::Stage(stage) => progress.reach(stage),
+            Happened::Uncleared { state } => {
+                let State { feature, clock, last_event, cost, .. } = std::mem::take(self);
+                *self = State { feature, clock, last_event, cost, ..(**state).clone() };
+            }
             Happened::Cleared => {
                 let State { feature, clock, last_event, cost, .. } = std::mem::take(self);
                 *self = State { feature, clock, last_event, cost, cleared: true, ..State::default() };

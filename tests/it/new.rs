@@ -326,3 +326,14 @@ fn claude_code_goes_the_light_route_in_a_repository_without_spec_kit() {
     assert_eq!(sandbox.sh(&format!("git diff --name-only main feature/{ID} -- '*.txt'")), "notes.txt");
     assert!(sandbox.idea_file("research.md").contains("Plain text will do."));
 }
+
+#[test]
+fn researchers_read_the_spec_as_the_user_has_edited_it() {
+    let sandbox = Sandbox::for_idea("directional");
+    sandbox.idea_agent(r#"[ $SPECKIT_STEP = research ] && tail -1 "$dir/spec.md" || intake"#);
+    sandbox.speckit(&format!("new {IDEA}")).exits(3);
+    sandbox.speckit("answer 1 anywhere").exits(3);
+    sandbox.sh_in(&sandbox.worktree(ID), &format!("echo 'Also by hand.' >>specs/{ID}/spec.md"));
+    sandbox.speckit("answer 1 light").exits(3);
+    assert!(sandbox.idea_file("research.md").contains("Also by hand."));
+}

@@ -130,10 +130,8 @@ impl Runner<'_> {
             );
             return Err(blocked("review_failed", reason, hint));
         }
-        if Ask::of(feature, wait).is_none() {
-            return Ok(());
-        }
-        let reply = reply_command(id, wait);
+        let Some(ask) = Ask::of(feature, wait) else { return Ok(()) };
+        let (reason, reply) = (ask.headline(), reply_command(id, wait));
         Err(match wait {
             Wait::Approval => {
                 let edit =

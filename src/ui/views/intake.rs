@@ -21,6 +21,7 @@ pub(super) fn ask(out: &mut Text, ask: &Ask) {
             out.put(Tone::Faint, "   Recommended: ").line(recommended);
         }
     }
+    out.put(Tone::Faint, format!("Decision: {}", ask.decision)).end();
 }
 
 pub(super) fn built(out: &mut Text, built: &Built) {

@@ -4,7 +4,7 @@
 use anyhow::Result;
 use serde::Serialize;
 
-use super::replies::{MAX_QUESTIONS, unasked};
+use super::replies::{MAX_QUESTIONS, gist, unasked};
 use super::{has_passed, lacks_approval, of, on_offer};
 use crate::fail;
 use crate::spec::docs::markers;
@@ -132,7 +132,7 @@ impl Ask {
         (!questions.is_empty()).then_some(Ask { wait, decision, questions, offers, background })
     }
 
-    pub fn reason(&self) -> String {
+    pub fn headline(&self) -> String {
         let wanted = match self.wait {
             Wait::Detail => "more detail",
             Wait::Route => "your choice of route",
@@ -140,7 +140,12 @@ impl Ask {
             Wait::Approval => "your approval of the plan",
             _ => "your answers",
         };
-        format!("waiting for {wanted} (decision {}): {}", self.decision, self.questions.join(" "))
+        format!("waiting for {wanted} (decision {})", self.decision)
+    }
+
+    /// The headline with the questions, for where one line is all that is shown.
+    pub fn reason(&self) -> String {
+        format!("{}: {}", self.headline(), self.questions.join(" "))
     }
 
     /// The choice that `text` names or numbers.
@@ -186,6 +191,7 @@ impl Ask {
             _ => Stage::Interrogation(Round {
                 round: feature.state.progress.answers.len() + 1,
                 questions: self.questions.iter().map(|question| redact(question)).collect(),
+                gists: self.questions.iter().map(|question| gist(question)).collect(),
                 answers: answers.into_iter().map(|text| self.spelt_out(text)).collect(),
                 auto,
             }),

@@ -8,6 +8,7 @@ use serde_json::{Map, Value};
 use super::ask::routed;
 use super::of;
 use crate::spec::docs::reply;
+use crate::spec::text::fingerprint;
 use crate::store::intake::{
     Assessment, Classification, Gap, GapKind, Grade, Offer, Question, Ranked, Review, Route, Stage,
 };
@@ -21,15 +22,15 @@ const MAX_NAME_BYTES: usize = 200;
 const MAX_SENTENCE_BYTES: usize = 2000;
 const MAX_FINDINGS_BYTES: usize = 32 << 10;
 
-/// What is left of a question without its case, spacing and punctuation.
-fn gist(question: &str) -> String {
-    question.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase).collect()
+/// The same for two questions that differ only in case, spacing and punctuation.
+pub(super) fn gist(question: &str) -> String {
+    fingerprint(&question.to_lowercase().replace(|c: char| !c.is_alphanumeric(), ""))
 }
 
 /// The questions that have not been asked before, each once.
 pub(super) fn unasked(feature: &Feature, questions: impl Iterator<Item = Question>) -> impl Iterator<Item = Question> {
-    let asked = feature.state.progress.answers.iter().flat_map(|round| &round.questions);
-    let mut known: HashSet<String> = asked.map(|question| gist(question)).collect();
+    let asked = feature.state.progress.answers.iter().flat_map(|round| &round.gists);
+    let mut known: HashSet<String> = asked.cloned().collect();
     questions.filter(move |question| known.insert(gist(&question.text)))
 }
 
