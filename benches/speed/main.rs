@@ -11,6 +11,7 @@ mod measure;
 mod hooks;
 mod look;
 mod mcp;
+mod parallel;
 mod share;
 mod step;
 
@@ -20,6 +21,7 @@ const AREAS: &[(&str, fn())] = &[
     ("hooks", hooks::run),
     ("step", step::run),
     ("mcp", mcp::run),
+    ("parallel", parallel::run),
 ];
 
 fn main() {

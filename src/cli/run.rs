@@ -3,8 +3,10 @@
 use anyhow::Result;
 
 use super::shared::{WorkArgs, show_run};
+use crate::catalog::Context;
 use crate::error::Exit;
 use crate::ops;
+use crate::runner::blocked;
 use crate::ui::Ui;
 
 #[derive(clap::Args)]
@@ -16,9 +18,17 @@ pub struct Args {
     #[arg(long, conflicts_with_all = ["feature", "spec_name", "describe", "branch"])]
     all: bool,
 
-    /// Stop after this many steps
-    #[arg(long, value_name = "N", default_value_t = super::shared::MAX_ITERATIONS)]
-    max_iterations: usize,
+    /// Do independent tasks side by side, with N agents in all or `auto` for speckit.maxWorkers in each team
+    #[arg(short, long, value_name = "N")]
+    jobs: Option<ops::run::Jobs>,
+
+    /// Show the plan, and do nothing
+    #[arg(long, conflicts_with = "describe")]
+    dry_run: bool,
+
+    /// Stop after this many steps [default: 50, not counting tasks with --jobs]
+    #[arg(long, value_name = "N")]
+    max_iterations: Option<usize>,
 
     /// Run this shell command once, if the run succeeds
     #[arg(long, value_name = "CMD")]
@@ -26,7 +36,27 @@ pub struct Args {
 }
 
 pub fn run(ui: &Ui, args: Args) -> Result<Exit> {
-    let Args { work, all, max_iterations, on_complete } = args;
-    let request = ops::run::Request { all, max_iterations, on_complete, ..work.request() };
-    show_run(ui, work.context().map(|context| ops::run::run(&context, &ui.progress(true), &request)))
+    let Args { work, all, jobs, dry_run, max_iterations, on_complete } = args;
+    let tasks_are_free = jobs.is_some() && max_iterations.is_none();
+    let max_iterations = max_iterations.unwrap_or(super::shared::MAX_ITERATIONS);
+    let request = ops::run::Request { all, jobs, max_iterations, tasks_are_free, on_complete, ..work.request() };
+    if dry_run && let Some(plan) = ops::run::plan(&work.context()?, &request)? {
+        return ui.show(&plan);
+    }
+    let run = |context: Context| {
+        let progress = ui.progress(true);
+        let asks = jobs.is_some() && !request.options.yes && progress.may_ask();
+        if asks
+            && ops::run::plan(&context, &request)?
+                .is_some_and(|plan| !plan.teams.is_empty() && !progress.accepts(&plan))
+        {
+            return Err(blocked(
+                "declined",
+                "the plan was not accepted, so nothing was started",
+                "Run again to see it anew.",
+            ));
+        }
+        Ok(ops::run::run(&context, &progress, &request))
+    };
+    show_run(ui, work.context().and_then(run))
 }

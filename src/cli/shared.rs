@@ -121,7 +121,7 @@ pub struct AgentArgs {
     #[arg(long, value_name = "NAME")]
     model: Option<String>,
 
-    /// Take the recommendation wherever you would be asked about the spec or the plan
+    /// Take the recommendation wherever you would be asked about the spec or the plan, and start --jobs at once
     #[arg(long, short)]
     yes: bool,
 

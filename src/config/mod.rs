@@ -65,6 +65,31 @@ impl FromStr for Unit {
     }
 }
 
+/// What a blocker or a discovery does to a run.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Escalation {
+    /// Do the rest, then put the questions to the user.
+    #[default]
+    Ask,
+    /// Do the rest, and ask nothing.
+    Skip,
+    /// Start nothing more.
+    Pause,
+}
+
+impl FromStr for Escalation {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Escalation, Self::Err> {
+        match text.to_ascii_lowercase().as_str() {
+            "ask" => Ok(Escalation::Ask),
+            "skip" => Ok(Escalation::Skip),
+            "pause" => Ok(Escalation::Pause),
+            _ => Err("expected ask, skip or pause"),
+        }
+    }
+}
+
 /// Read once, at the start of a command, so that an agent cannot loosen its own gates.
 #[derive(Clone, Debug)]
 pub struct Settings {

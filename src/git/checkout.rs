@@ -78,6 +78,13 @@ impl Checkout<'_> {
         Ok(())
     }
 
+    /// Checks out `branch`, made or reset at `commit`. Git refuses, changing nothing, if that would
+    /// overwrite uncommitted or ignored files, unless the caller has saved them and says to `discard`.
+    pub fn switch(&self, branch: &str, commit: Oid, discard: bool) -> Result<()> {
+        let care = if discard { "--discard-changes" } else { "--no-overwrite-ignore" };
+        self.git(&["switch", "--quiet", care, &format!("--force-create={branch}")]).oid(commit).run().map(drop)
+    }
+
     /// The merge, rebase or the like that is under way.
     pub fn operation(&self) -> Option<&'static str> {
         OPERATIONS.iter().find(|(file, _)| self.worktree.git_dir.join(file).exists()).map(|(_, command)| *command)

@@ -35,7 +35,7 @@ pub fn task_context(context: &Context, feature: Option<&str>, task: &str) -> Res
         phase: feature.docs.tasks.phases[task.phase].title.clone(),
         text: feature.docs.tasks.text_of(task).trim_end().to_owned(),
         depends_on: feature.graph().depends_on(index).iter().map(|&on| feature.tasks()[on].id.clone()).collect(),
-        briefing: Briefing::of(feature, &[task], files.as_ref())?,
+        briefing: Briefing::of(feature, feature.monorepo(), &[task], files.as_ref())?,
         gates: gates::resolve(context, Some((feature.id(), progress)), files.as_ref())?,
         last_attempt: setback.map(|setback| setback.account()),
     })

@@ -1,6 +1,6 @@
 //! `graph`: how the remaining work divides among teams, and what bounds the time that it takes.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use anyhow::Result;
 use serde::Serialize;
@@ -166,18 +166,24 @@ impl Report {
         Ok(ids)
     }
 
-    fn finish(mut self, context: &Context, command: String) -> Result<Report> {
-        let (most, places): (_, HashMap<String, usize>) =
-            (team_size(context)?, self.tasks.iter().map(|node| node.id.clone()).zip(0..).collect());
-        for id in &self.critical_path {
-            self.tasks[places[id]].critical = true;
-            self.critical_length += self.tasks[places[id]].estimate;
-        }
-        for team in self.teams.iter_mut().filter(|_| self.strategy != Strategy::SingleSession) {
-            let mut waves: Vec<_> = team.tasks.iter().map(|id| self.tasks[places[id]].wave).collect();
+    /// Gives each team as many workers as it can keep busy, and at `most` so many.
+    pub(super) fn staff(&mut self, most: usize) {
+        let most = if self.strategy == Strategy::SingleSession { 1 } else { most };
+        let wave_of: HashMap<&String, _> = self.tasks.iter().map(|node| (&node.id, node.wave)).collect();
+        for team in &mut self.teams {
+            let mut waves: Vec<_> = team.tasks.iter().map(|id| wave_of[id]).collect();
             waves.sort_unstable();
             team.workers = waves.chunk_by(|one, other| one == other).map(<[_]>::len).max().unwrap_or(1).min(most);
         }
+    }
+
+    fn finish(mut self, context: &Context, command: String) -> Result<Report> {
+        let critical: HashSet<&String> = self.critical_path.iter().collect();
+        for node in self.tasks.iter_mut().filter(|node| critical.contains(&node.id)) {
+            node.critical = true;
+            self.critical_length += node.estimate;
+        }
+        self.staff(team_size(context)?);
         let has_work = !self.teams.is_empty() || self.tasks.is_empty() && self.feature.is_some();
         Ok(Report { next: has_work.then(|| command.replacen(" run", " run --jobs auto", 1)), ..self })
     }

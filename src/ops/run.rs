@@ -1,13 +1,22 @@
 //! `step`, `run`, `land` and `complete`: the loop around the step transaction.
 
+mod jobs;
+mod questions;
+
+use std::borrow::Cow;
+use std::sync::atomic::Ordering;
 use std::time::Instant;
 
 use anyhow::Result;
 use serde::Serialize;
 
+use self::jobs::Crew;
+pub use self::jobs::{Jobs, plan};
+pub use self::questions::{Left, Question};
 use super::envelope::Envelope;
 use super::{shown, terms};
 use crate::catalog::{Context, Selection, Target};
+use crate::config::Unit;
 use crate::error::{Exit, Failure};
 use crate::fail;
 use crate::files::Disk;
@@ -32,6 +41,9 @@ pub struct Request {
     /// Do one step, and report on that step.
     pub single: bool,
     pub max_iterations: usize,
+    /// Steps that do tasks are not counted, and the others are counted for each feature.
+    pub tasks_are_free: bool,
+    pub jobs: Option<Jobs>,
     pub on_complete: Option<String>,
     pub options: Options,
 }
@@ -59,6 +71,8 @@ pub struct Report {
     pub steps: Vec<StepReport>,
     pub completed: Vec<String>,
     pub passed_over: Vec<PassedOver>,
+    /// For each feature that it stopped in the middle of.
+    pub left: Vec<Left>,
     /// What the features that were worked on have cost, earlier runs included.
     pub cost: Cost,
     pub worktree: Option<String>,
@@ -93,7 +107,11 @@ pub struct PassedOver {
 
 /// Whatever goes wrong is in the report, beside what was done before it.
 pub fn run(context: &Context, observer: &dyn Observer, request: &Request) -> Report {
-    let mut run = Run { request, report: Report::default(), has_finished: false };
+    let (mut context, crew) = (Cow::Borrowed(context), Crew::new(request.jobs));
+    if request.jobs.is_some() {
+        context.to_mut().policy.unit.get_or_insert(Unit::Task);
+    }
+    let (context, mut run) = (context.as_ref(), Run::new(request, &crew, Report::default()));
     let result = run.all(context, observer).and_then(|()| run.on_complete(context));
     run.end(context, result)
 }
@@ -102,7 +120,8 @@ pub fn run(context: &Context, observer: &dyn Observer, request: &Request) -> Rep
 pub fn resume(session: &Session, request: &Request, first: impl FnOnce() -> Result<Option<Outcome>>) -> Report {
     interrupt::install();
     let (feature, worktree) = (Some(session.id().to_owned()), Some(shown(&session.worktree.path)));
-    let mut run = Run { request, report: Report { feature, worktree, ..Report::default() }, has_finished: false };
+    let crew = Crew::new(request.jobs);
+    let mut run = Run::new(request, &crew, Report { feature, worktree, ..Report::default() });
     let result = run.work(session, first);
     run.end(session.context, result.map(drop))
 }
@@ -169,9 +188,23 @@ struct Run<'a> {
     report: Report,
     /// This run has taken a feature to its end, and not only found it there.
     has_finished: bool,
+    crew: &'a Crew,
+    /// The feature in hand is one of several.
+    is_epic: bool,
 }
 
-impl Run<'_> {
+/// How the features of a run have ended so far.
+#[derive(Default)]
+struct Tally {
+    stops: Vec<(String, Failure)>,
+    has_unmerged: bool,
+}
+
+impl<'a> Run<'a> {
+    fn new(request: &'a Request, crew: &'a Crew, report: Report) -> Run<'a> {
+        Run { request, report, has_finished: false, crew, is_epic: false }
+    }
+
     fn all(&mut self, context: &Context, observer: &dyn Observer) -> Result<()> {
         interrupt::install();
         let (request, catalog) = (self.request, context.catalog()?);
@@ -216,27 +249,21 @@ impl Run<'_> {
     /// Takes the features in order, passing over those that cannot go on. Returns whether all are done.
     fn drive_each(&mut self, runner: &Runner, mut left: Vec<Folder>) -> Result<bool> {
         let context = runner.context;
-        let mut stops: Vec<(String, Failure)> = Vec::new();
-        let mut is_all_merged = true;
+        let mut tally = Tally::default();
+        self.is_epic = true;
+        if self.width(context)? > 1 {
+            self.drive_together(runner, &mut left, &mut tally)?;
+        }
         while let Some(folder) = self.take_ready(context, &mut left)? {
             if self.request.single && !self.report.steps.is_empty() {
                 return Ok(false);
             }
-            match self.drive(runner, &folder) {
-                Ok(false) => return Ok(false),
-                Ok(true) => is_all_merged &= context.catalog()?.load_alone(&folder)?.feature.merged,
-                Err(error) => {
-                    let failure = Failure::of(&error);
-                    let concerns_only_it =
-                        matches!(failure.exit, Exit::Blocked | Exit::Held) && failure.code != "paused";
-                    if !concerns_only_it || (self.request.single && !self.report.steps.is_empty()) {
-                        return Err(error);
-                    }
-                    runner.warn(format!("{} cannot go on: {}", folder.id, failure.message));
-                    stops.push((folder.id, failure));
-                }
+            let driven = self.drive(runner, &folder);
+            if !self.settle(runner, folder, driven, &mut tally)? {
+                return Ok(false);
             }
         }
+        let Tally { mut stops, has_unmerged } = tally;
         for folder in &left {
             let reason = context.catalog()?.load(folder)?.decide(context)?.reason().to_owned();
             stops.push((
@@ -256,8 +283,26 @@ impl Run<'_> {
             Some((feature, failure)) => {
                 Err(anyhow::Error::from(failure).context(self.report.feature.insert(feature).clone()))
             }
-            None => Ok(is_all_merged && self.report.passed_over.is_empty()),
+            None => Ok(!has_unmerged && self.report.passed_over.is_empty()),
         }
+    }
+
+    /// Notes how one feature has ended. Returns whether others may follow, and fails if the run cannot.
+    fn settle(&self, runner: &Runner, folder: Folder, driven: Result<bool>, tally: &mut Tally) -> Result<bool> {
+        match driven {
+            Ok(false) => return Ok(false),
+            Ok(true) => tally.has_unmerged |= !runner.context.catalog()?.load_alone(&folder)?.feature.merged,
+            Err(error) => {
+                let failure = Failure::of(&error);
+                let concerns_only_it = matches!(failure.exit, Exit::Blocked | Exit::Held) && failure.code != "paused";
+                if !concerns_only_it || (self.request.single && !self.report.steps.is_empty()) {
+                    return Err(error);
+                }
+                runner.warn(format!("{} cannot go on: {}", folder.id, failure.message));
+                tally.stops.push((folder.id, failure));
+            }
+        }
+        Ok(true)
     }
 
     /// Removes and returns the first feature whose dependencies are done, dropping finished ones.
@@ -311,7 +356,7 @@ impl Run<'_> {
         let session = Session::open(runner, folder)?;
         self.report.worktree = Some(shown(&session.worktree.path));
         let steps_left = self.request.max_iterations.saturating_sub(self.report.steps.len());
-        terms::record(&session, Some(steps_left).filter(|_| !self.request.single))?;
+        terms::record(&session, Some(steps_left).filter(|_| !self.request.single && !self.request.tasks_are_free))?;
         if loaded.feature.state.paused {
             session.record(Happened::Resumed)?;
         }
@@ -322,6 +367,9 @@ impl Run<'_> {
         let earlier_steps = self.report.steps.len();
         let result = first().and_then(|outcome| self.steps(session, outcome));
         self.report.cost += session.store().recorded(session.id())?.state.cost;
+        if result.is_err() && !self.request.single {
+            self.report.left.extend(session.load().ok().and_then(|loaded| Left::of(&loaded.feature)));
+        }
         let recorded = terms::record_end(session, &result, self.report.steps.len() > earlier_steps);
         result.and_then(|is_finished| recorded.map(|()| is_finished))
     }
@@ -339,9 +387,13 @@ impl Run<'_> {
     /// `recovered` is the outcome of a step that was taken before the first one here.
     fn steps(&mut self, session: &Session, mut recovered: Option<Outcome>) -> Result<bool> {
         let (runner, folder) = (session.runner, &session.folder);
+        for outcome in session.recover_team()? {
+            self.list(folder, &outcome);
+            runner.observer.notice(Notice::Ended { feature: &folder.id, outcome: &outcome });
+        }
         loop {
-            let outcome = recovered.take().map_or_else(|| session.step(), Ok)?;
-            let is_finished = self.take(runner, folder, outcome)?;
+            let outcome = if recovered.is_some() { recovered.take() } else { self.advance(session)? };
+            let is_finished = outcome.map_or(Ok(false), |outcome| self.take(runner, folder, outcome))?;
             if self.request.single {
                 return Ok(is_finished);
             }
@@ -362,10 +414,21 @@ impl Run<'_> {
     }
 
     fn check_limits(&self, runner: &Runner) -> Result<()> {
-        if interrupt::requested() {
+        self.check_limits_beside(runner, 0)
+    }
+
+    /// Whether a step may start while so many others are `under_way`.
+    fn check_limits_beside(&self, runner: &Runner, under_way: usize) -> Result<()> {
+        let is_counted =
+            |step: &&StepReport| step.tasks.is_empty() && self.report.feature.as_ref() == Some(&step.feature);
+        let steps = match self.request.tasks_are_free {
+            true => self.report.steps.iter().filter(is_counted).count(),
+            false => self.crew.steps.load(Ordering::Relaxed) + under_way,
+        };
+        if interrupt::requested() || self.crew.is_halted.load(Ordering::Relaxed) {
             return Err(interrupted());
         }
-        if self.report.steps.len() >= self.request.max_iterations {
+        if steps >= self.request.max_iterations {
             return Err(limit_reached(
                 "iteration_limit",
                 format!(
@@ -380,10 +443,10 @@ impl Run<'_> {
         Ok(())
     }
 
-    /// Adds an outcome to the report. Returns whether the feature has nothing left to do.
-    fn take(&mut self, runner: &Runner, folder: &Folder, outcome: Outcome) -> Result<bool> {
+    /// Adds an outcome to the report.
+    fn list(&mut self, folder: &Folder, outcome: &Outcome) {
         let report = &mut self.report;
-        let (tasks, commit) = match &outcome {
+        let (tasks, commit) = match outcome {
             Outcome::Passed(passed) => (passed.work.task_ids(), Some(passed.commit)),
             Outcome::Failed { work, .. } => (work.task_ids(), None),
             Outcome::Landed { commit, .. } => (Vec::new(), *commit),
@@ -405,8 +468,17 @@ impl Run<'_> {
                 summary: outcome.summary(),
             });
             report.step = Some(step);
+            self.crew.steps.fetch_add(1, Ordering::Relaxed);
+        }
+    }
+
+    /// Reports and shows an outcome. Returns whether the feature has nothing left to do.
+    fn take(&mut self, runner: &Runner, folder: &Folder, outcome: Outcome) -> Result<bool> {
+        self.list(folder, &outcome);
+        if outcome.step().is_some() {
             runner.observer.notice(Notice::Ended { feature: &folder.id, outcome: &outcome });
         }
+        let report = &mut self.report;
         match outcome {
             Outcome::Landed { .. } | Outcome::Finished { .. } => {
                 self.has_finished |= !report.steps.is_empty();
@@ -416,7 +488,12 @@ impl Run<'_> {
                     (Ending::FeatureComplete, (!is_merged).then(|| command_for("land", &folder.id)));
                 Ok(true)
             }
-            Outcome::Failed { .. } if self.request.single => {
+            Outcome::Failed { ref work, ref reason } if self.request.single => {
+                let blocked_tasks = runner.context.store().recorded(&folder.id)?.state.progress.blocked_tasks;
+                if work.tasks.iter().any(|task| blocked_tasks.contains_key(&task.key)) {
+                    let hint = format!("When that is dealt with, run `{}`.", command_for("unblock", &folder.id));
+                    return Err(blocked("blocked", reason, hint));
+                }
                 fail!("step_failed", outcome.summary(), format!("`{}` tries again.", command_for("step", &folder.id)))
             }
             _ => {

@@ -11,7 +11,7 @@ use crate::catalog::Context;
 use crate::files::{Disk, Files};
 use crate::git::{Change, Oid, Snapshot, Worktree, is_under};
 use crate::process::{self, End, Excerpt, Flow, Job};
-use crate::project;
+use crate::project::{self, Workspace};
 use crate::store::{Gate, GateOutcome, GateResult, Progress, key};
 
 pub const OUTPUT_LIMIT: usize = 1 << 20;
@@ -26,6 +26,7 @@ pub fn resolve(context: &Context, feature: Option<(&str, &Progress)>, files: &dy
     let is_pinned = feature.is_some_and(|(_, progress)| progress.holds.iter().any(|hold| hold.pins_gates));
     let mut gates: Vec<Gate> =
         project::gates(files)?.into_iter().map(|(name, command)| Gate { name, command }).collect();
+    gates.extend(of_workspaces(context, files, gates.is_empty())?);
     let mut put = |new: &Gate| match gates.iter_mut().find(|gate| gate.name == new.name) {
         Some(gate) => gate.clone_from(new),
         None => gates.push(new.clone()),
@@ -38,6 +39,32 @@ pub fn resolve(context: &Context, feature: Option<(&str, &Progress)>, files: &dy
     }
     gates.retain(|gate| !gate.command.is_empty());
     Ok(gates)
+}
+
+/// The gates that are set for single workspaces. Where the root has no gate to cover them all, a
+/// workspace without any gets those that its own folder declares.
+fn of_workspaces(context: &Context, files: &dyn Files, root_has_none: bool) -> Result<Vec<Gate>> {
+    let values = &context.settings.values;
+    let (detects, mut gates) = (root_has_none && values.group("gate").is_empty(), Vec::new());
+    if !detects && values.group("workspace").is_empty() {
+        return Ok(gates);
+    }
+    for Workspace { name, path, gates: set, .. } in context.workspaces(files)? {
+        // A package that a later task creates has nothing to check yet.
+        if files.list(&path)?.is_empty() {
+            continue;
+        }
+        let own = if set.is_empty() && detects { project::gates(&project::Within(files, &path))? } else { set };
+        gates.extend(own.into_iter().filter(|(_, command)| !command.is_empty()).map(|(gate, command)| Gate {
+            name: format!("{name}:{gate}"),
+            command: format!("cd {} && {command}", shell_words::quote(&format!("./{path}"))),
+        }));
+    }
+    Ok(gates)
+}
+
+pub fn belongs_to(gate: &Gate, workspace: &Workspace) -> bool {
+    gate.name.rsplit_once(':').is_some_and(|(owner, _)| owner == workspace.name)
 }
 
 /// What makes the project's commands use this worktree's own code.

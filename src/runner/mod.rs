@@ -12,11 +12,13 @@ pub mod prompt;
 mod session;
 pub mod sharing;
 mod step;
+pub mod team;
 pub mod transaction;
 pub mod workspace;
 
 use std::cell::RefCell;
 use std::collections::HashSet;
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Instant;
 
 pub use held::Held;
@@ -73,6 +75,8 @@ pub struct Options {
     /// The branch to work on, in place of the one that would be found or made.
     pub branch: Option<String>,
     pub milestone: Option<String>,
+    /// Which of a team's workers this is.
+    pub worker: Option<u32>,
 }
 
 /// One command's work, on one thread.
@@ -81,7 +85,22 @@ pub struct Runner<'a> {
     pub observer: &'a dyn Observer,
     pub options: Options,
     /// What has been checked or said already, so that it is not again.
-    once: RefCell<HashSet<String>>,
+    once: Arc<Mutex<HashSet<String>>>,
+    /// The turn to resolve a task's conflicts, while this thread has it.
+    resolving: RefCell<Option<std::fs::File>>,
+}
+
+/// What another thread needs to take part in the same command.
+pub struct Offshoot {
+    context: Context,
+    options: Options,
+    once: Arc<Mutex<HashSet<String>>>,
+}
+
+impl Offshoot {
+    pub fn runner<'a>(&'a self, observer: &'a dyn Observer) -> Runner<'a> {
+        Runner { once: self.once.clone(), ..Runner::new(&self.context, observer, self.options.clone()) }
+    }
 }
 
 /// How one step ended. Whatever stops a feature is a [`Failure`] instead.
@@ -131,7 +150,11 @@ impl Outcome {
 
 impl<'a> Runner<'a> {
     pub fn new(context: &'a Context, observer: &'a dyn Observer, options: Options) -> Runner<'a> {
-        Runner { context, observer, options, once: RefCell::default() }
+        Runner { context, observer, options, once: Arc::default(), resolving: RefCell::default() }
+    }
+
+    pub fn offshoot(&self) -> Offshoot {
+        Offshoot { context: self.context.clone(), options: self.options.clone(), once: self.once.clone() }
     }
 
     pub fn note(&self, text: impl Into<String>) {
@@ -147,7 +170,7 @@ impl<'a> Runner<'a> {
     }
 
     fn is_first_time(&self, what: &str) -> bool {
-        self.once.borrow_mut().insert(what.to_owned())
+        self.once.lock().unwrap_or_else(PoisonError::into_inner).insert(what.to_owned())
     }
 }
 

@@ -8,7 +8,7 @@ use anyhow::{Context as _, Result};
 use super::agent::{Agent, Choice, Prompt};
 use super::gates;
 use crate::catalog::{Context, Loaded};
-use crate::config::PROMPT_FOLDER;
+use crate::config::{PROMPT_FOLDER, Unit};
 use crate::files::Files;
 use crate::process::Excerpt;
 use crate::spec::docs::journal;
@@ -17,7 +17,7 @@ use crate::spec::text::decode;
 use crate::store::{Happened, Step};
 use crate::workflow::intake::papers;
 use crate::workflow::steps::{BRANCH_PROMPT, COMMON_PROMPT, JOURNAL_PROMPT, STATUS_BLOCKS_PROMPT, Writes, profile};
-use crate::workflow::{Feature, JOURNAL, Next, RESEARCH};
+use crate::workflow::{Briefing, Feature, JOURNAL, Next, RESEARCH};
 
 /// The most of one document that is put into a prompt.
 const DOCUMENT_LIMIT: usize = 100_000;
@@ -79,6 +79,11 @@ pub fn build(
             add("Design", document(feature.folder.layout.plan_file())?);
         }
     }
+    let own_tasks: Vec<_> = work.tasks.iter().filter_map(|task| feature.task(&task.key)).collect();
+    if work.step == Step::Implement && (!work.lane.is_empty() || context.policy.unit == Some(Unit::Task)) {
+        let blocks = Briefing::of(feature, &context.monorepo(files)?, &own_tasks, files)?.blocks();
+        blocks.into_iter().for_each(|(label, text)| add(label, text));
+    }
     add("Assignment", assignment(context, loaded, next, files)?);
     papers::material(feature, work).into_iter().for_each(|(label, text)| add(label, text));
     if matches!(work.step, Step::Assess | Step::Question) {
@@ -86,8 +91,7 @@ pub fn build(
         let committed = context.repo.files(context.repo.tree_of(tip)?);
         add("Codebase", crate::project::survey(&committed, &papers::description(feature))?);
     }
-    let own_tasks = work.tasks.iter().filter_map(|task| feature.task(&task.key));
-    add("Tasks", own_tasks.map(|task| format!("{}\n", feature.docs.tasks.text_of(task).trim_end())).collect());
+    add("Tasks", own_tasks.iter().map(|task| format!("{}\n", feature.docs.tasks.text_of(task).trim_end())).collect());
     if let Some((_, tip)) = loaded.place.branch.as_ref().filter(|_| is_bare) {
         add("Commits", commit_messages(context, *tip)?);
         add("Pull request", feature.state.progress.pull.as_ref().map(|pull| pull.url.clone()).unwrap_or_default());
@@ -106,7 +110,7 @@ pub fn build(
     if let Some(setback) =
         feature.state.progress.setbacks.get(&work.lane).filter(|setback| setback.work.goal() == work.goal())
     {
-        add("Why the last attempt did not pass", format!("{}\n{}", setback.reason, setback.output));
+        add("Why the last attempt did not pass", setback.account());
     }
     let command = profile(work.step).command.filter(|_| own.is_none() && feature.folder.layout == Layout::Speckit);
     Ok(Prompt { command, instructions: instructions.join("\n"), data })

@@ -67,6 +67,10 @@ impl Runner<'_> {
             Wait::Detail | Wait::Answers | Wait::Route | Wait::Approach => {
                 ("needs_answer", format!("Run `{}`.", command("answer")))
             }
+            Wait::Approval if !loaded.feature.state.progress.discoveries.is_empty() => (
+                "needs_approval",
+                format!("`{} ID` adds one, and `{} --dismiss ID` drops it.", command("approve"), command("discover")),
+            ),
             Wait::Approval => ("needs_approval", format!("Look at the change, then run `{}`.", command("approve"))),
         };
         Err(blocked(code, reason, hint))
@@ -98,24 +102,33 @@ impl Session<'_> {
 
     /// Decides and does exactly one step.
     pub fn step(&self) -> Result<Outcome> {
+        self.patiently(|| {
+            loop {
+                let loaded = self.load_with_inputs()?;
+                let decision = loaded.decide(self.context)?;
+                if matches!(decision, Decision::Wait(Wait::Landing, _)) || decision.step() == Some(Step::Land) {
+                    self.note_complete(&loaded)?;
+                }
+                let next = match decision {
+                    Decision::Wait(wait, _) if self.runner.consult(&loaded, wait)? => continue,
+                    Decision::Done => return self.note_merged(&loaded),
+                    Decision::Wait(wait, reason) => return self.runner.stop_for(&loaded, wait, reason),
+                    Decision::Do(next) => next,
+                };
+                return match next.work.step {
+                    Step::Land => self.land(loaded),
+                    Step::Research if next.work.topic.is_some() => self.research(&loaded, &next),
+                    _ => self.perform(&loaded, &next, None),
+                };
+            }
+        })
+    }
+
+    /// Makes the `attempt` again after each usage limit that it meets.
+    pub(super) fn patiently<T>(&self, mut attempt: impl FnMut() -> Result<T>) -> Result<T> {
         let (mut pause, started) = (FIRST_PAUSE, Instant::now());
         loop {
-            let loaded = self.load_with_inputs()?;
-            let decision = loaded.decide(self.context)?;
-            if matches!(decision, Decision::Wait(Wait::Landing, _)) || decision.step() == Some(Step::Land) {
-                self.note_complete(&loaded)?;
-            }
-            let next = match decision {
-                Decision::Wait(wait, _) if self.runner.consult(&loaded, wait)? => continue,
-                Decision::Done => return self.note_merged(&loaded),
-                Decision::Wait(wait, reason) => return self.runner.stop_for(&loaded, wait, reason),
-                Decision::Do(next) => next,
-            };
-            let outcome = match next.work.step {
-                Step::Land => self.land(loaded),
-                Step::Research if next.work.topic.is_some() => self.research(&loaded, &next),
-                _ => self.perform(&loaded, &next, None),
-            };
+            let outcome = attempt();
             let Some(limit) = outcome.as_ref().err().and_then(|error| error.downcast_ref::<UsageLimit>()) else {
                 return outcome;
             };
@@ -229,6 +242,9 @@ impl Session<'_> {
         if profile(next.work.step).writes == Writes::Code || matches!(next.work.step, Step::Accept | Step::Review) {
             let gates = gates::resolve(self.context, Some((self.id(), &loaded.feature.state.progress)), &disk)?;
             allowed.extend(gates.into_iter().map(|gate| gate.command).chain(allowed_commands(&disk)?));
+        }
+        if !next.work.tasks.is_empty() {
+            allowed.extend(["git speckit block", "git speckit discover"].map(str::to_owned));
         }
         let call = Call {
             cwd: &self.worktree.path,

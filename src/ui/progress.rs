@@ -27,6 +27,18 @@ impl Progress {
         Progress { may_ask, names_steps, live, lines: Mutex::default() }
     }
 
+    pub fn may_ask(&self) -> bool {
+        self.may_ask
+    }
+
+    /// Shows a run's plan, and asks whether to go ahead with it.
+    pub fn accepts(&self, plan: &crate::ops::graph::Report) -> bool {
+        let mut text = Text::default();
+        plan.plan(&mut text);
+        text.end().print_aside();
+        self.confirm("Start?") != Some(false)
+    }
+
     fn lines(&self) -> std::sync::MutexGuard<'_, HashMap<String, ProgressBar>> {
         self.lines.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
     }

@@ -4,8 +4,8 @@
 use anyhow::Result;
 use serde::Serialize;
 
-use super::Feature;
 use super::graph::files_named;
+use super::{Feature, Monorepo};
 use crate::files::Files;
 use crate::process::Excerpt;
 use crate::spec::docs::parts::{Part, mentions, parts};
@@ -73,7 +73,7 @@ fn headings_cited(tasks: &[&Task], text: &str) -> Vec<String> {
 
 impl Briefing {
     /// `files` is the project as the worker will find it.
-    pub fn of(feature: &Feature, tasks: &[&Task], files: &dyn Files) -> Result<Briefing> {
+    pub fn of(feature: &Feature, monorepo: &Monorepo, tasks: &[&Task], files: &dyn Files) -> Result<Briefing> {
         let (file, layout, mut briefing) = (&feature.docs.tasks, feature.folder.layout, Briefing::default());
         let text = tasks.iter().map(|task| file.text_of(task)).collect::<Vec<_>>().join("\n");
         let read = |path: &str| anyhow::Ok(decode(&files.read(path)?.unwrap_or_default()).into_owned());
@@ -147,7 +147,7 @@ impl Briefing {
             }
         }
 
-        let workspace = feature.monorepo().of_task(&text).map(|index| &feature.monorepo().workspaces[index]);
+        let workspace = monorepo.of_task(&text).map(|index| &monorepo.workspaces[index]);
         briefing.workspace = workspace.map(|it| Place { name: it.name.clone(), path: it.path.clone() });
         Ok(briefing)
     }

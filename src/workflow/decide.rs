@@ -5,9 +5,10 @@ use std::cell::LazyCell;
 use serde::Serialize;
 
 use super::intake;
+use super::schedule::{assignment, with_partners};
 use super::steps::{WRAP_UP, Writes, profile};
 use super::{Feature, open_tasks, task_ref};
-use crate::config::{Land, Settings, Unit};
+use crate::config::{Escalation, Land, Settings, Unit};
 use crate::project::is_security_code;
 use crate::spec::docs::traits::{Rating, Traits};
 use crate::spec::docs::{findings, markers};
@@ -23,6 +24,7 @@ pub struct Policy {
     pub optional_tasks: bool,
     pub land: Option<Land>,
     pub rating: Option<Rating>,
+    pub escalation: Escalation,
     /// Run the steps of `complete` in place of landing.
     pub wrap_up: bool,
     /// Land a feature from `new` like any other.
@@ -46,6 +48,7 @@ impl Policy {
             optional_tasks: settings.optional_tasks,
             land: settings.land,
             rating: settings.values.parsed("rating")?,
+            escalation: settings.values.parsed("escalation")?.unwrap_or_default(),
             wrap_up: false,
             lands_new: false,
             max_rounds: settings.values.parsed("maxRounds")?.unwrap_or(5),
@@ -129,7 +132,9 @@ pub fn decide(feature: &Feature, policy: &Policy) -> Decision {
     }
     (obstacle(feature).or_else(|| repair(feature, "")))
         .or_else(|| case.preparation())
+        .or_else(|| (policy.escalation == Escalation::Pause).then(|| case.questions()).flatten())
         .or_else(|| case.implementation())
+        .or_else(|| case.questions())
         .or_else(|| case.review())
         .or_else(|| case.people())
         .unwrap_or_else(|| case.ending())
@@ -138,15 +143,15 @@ pub fn decide(feature: &Feature, policy: &Policy) -> Decision {
 /// What to do for one task that is claimed by itself.
 pub fn decide_task(feature: &Feature, index: usize) -> Decision {
     let task = &feature.tasks()[index];
-    obstacle(feature).or_else(|| intake::approval(feature)).or_else(|| repair(feature, &task.key)).unwrap_or_else(
-        || match feature.set_aside(task) {
-            Some(why) => Decision::Wait(Wait::Unblock, format!("{}: {why}", task.id)),
-            None => required(
-                Work { lane: task.key.clone(), ..implement(feature, &[index]) },
-                format!("{} is claimed", task.id),
-            ),
-        },
-    )
+    let set_aside = || Some(Decision::Wait(Wait::Unblock, format!("{}: {}", task.id, feature.set_aside(task)?)));
+    obstacle(feature)
+        .or_else(|| intake::approval(feature))
+        .or_else(set_aside)
+        .or_else(|| repair(feature, &task.key))
+        .unwrap_or_else(|| {
+            let work = Work { lane: task.key.clone(), ..implement(feature, &assignment(feature, index)) };
+            required(work, format!("{} is claimed, and others may be doing other tasks meanwhile", task.id))
+        })
 }
 
 /// What keeps the whole feature from going on, if anything does.
@@ -168,8 +173,12 @@ fn repair(feature: &Feature, lane: &str) -> Option<Decision> {
         return None;
     }
     // The user may have finished or rewritten the tasks since.
-    let is_open = |key| feature.task(key).is_some_and(|task| !feature.docs.tasks.is_complete(task));
-    let work = Work { step: Step::Fix, fixes: Some(setback.work.goal()), ..setback.work.clone() };
+    let is_open = |key| {
+        feature.task(key).is_some_and(|task| !feature.docs.tasks.is_complete(task))
+            && !feature.state.progress.blocked_tasks.contains_key(key)
+    };
+    let step = if setback.conflicts.is_empty() { Step::Fix } else { Step::Resolve };
+    let work = Work { step, fixes: Some(setback.work.goal()), ..setback.work.clone() };
     setback.work.tasks.iter().all(|task| is_open(&task.key)).then(|| required(work, setback.reason.clone()))
 }
 
@@ -308,13 +317,7 @@ impl Case<'_> {
             }
             Unit::Task => {
                 let first = self.first_ready(&open)?;
-                let mut chosen = vec![first];
-                if file.tasks[first].expects_failure {
-                    let later = open.iter().copied().filter(|index| *index > first);
-                    let passing = later.clone().find(|index| !file.tasks[*index].expects_failure);
-                    let phase = passing.map(|index| file.tasks[index].phase);
-                    chosen.extend(later.filter(|index| phase.is_none_or(|phase| file.tasks[*index].phase <= phase)));
-                }
+                let chosen = with_partners(file, &open, first);
                 let joined = if chosen.len() > 1 {
                     "; its tests are meant to fail, so it runs with the tasks that make them pass"
                 } else {
@@ -338,6 +341,22 @@ impl Case<'_> {
         let ready = open.iter().copied().filter(|index| graph.is_ready(*index, file));
         let best = ready.min_by_key(|index| (file.tasks[*index].priority.unwrap_or(u8::MAX), *index));
         best.or(open.first().copied().filter(|_| !file.status_blocks))
+    }
+
+    /// Blockers and discoveries. They come before a review, which the answers would put out of date.
+    fn questions(&self) -> Option<Decision> {
+        let (file, progress) = (&self.feature.docs.tasks, &self.feature.state.progress);
+        let open =
+            file.tasks.iter().filter(|task| !file.is_complete(task) && (!task.optional || self.policy.optional_tasks));
+        let blocked: Vec<String> =
+            open.filter_map(|task| Some(format!("{} ({})", task.id, progress.blocked_tasks.get(&task.key)?))).collect();
+        if !blocked.is_empty() {
+            return Some(Decision::Wait(Wait::Unblock, format!("tasks are blocked: {}", blocked.join(", "))));
+        }
+        let found: Vec<String> =
+            progress.discoveries.iter().map(|found| format!("{} ({})", found.title, found.id)).collect();
+        (!found.is_empty() && self.policy.escalation != Escalation::Skip && !self.policy.wrap_up)
+            .then(|| Decision::Wait(Wait::Approval, format!("new tasks are proposed: {}", found.join("; "))))
     }
 
     fn is_only_wrapping_up(&self) -> bool {
@@ -401,9 +420,6 @@ impl Case<'_> {
         let open = || open.iter().map(|index| &feature.tasks()[*index]);
         let listed: Vec<String> =
             open().filter_map(|task| Some(format!("{} ({})", task.id, feature.set_aside(task)?))).collect();
-        if open().any(|task| progress.blocked_tasks.contains_key(&task.key)) {
-            return Some(Decision::Wait(Wait::Unblock, format!("tasks are blocked: {}", listed.join(", "))));
-        }
         if let Some(first) = open().next() {
             let tasks = if listed.is_empty() { first.id.clone() } else { listed.join(", ") };
             return Some(Decision::Wait(Wait::Person, format!("a person has to do and tick {tasks}")));

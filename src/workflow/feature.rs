@@ -202,10 +202,19 @@ impl Feature {
         progress.needs_person.get(&task.key).or(progress.blocked_tasks.get(&task.key))
     }
 
-    /// The indexes of the open tasks that an agent may take.
+    /// The indexes of the open tasks that an agent may take, now or when those before them are done.
     pub fn workable_tasks(&self, with_optional: bool) -> Vec<usize> {
         let mut open = open_tasks(self.folder.layout, &self.docs.tasks, with_optional);
         open.retain(|index| self.set_aside(&self.tasks()[*index]).is_none());
+        let (file, blocked) = (&self.docs.tasks, &self.state.progress.blocked_tasks);
+        if !blocked.is_empty() {
+            let mut is_held_up = vec![false; file.tasks.len()];
+            for &index in self.graph().order().iter().filter(|&&index| !file.is_complete(&file.tasks[index])) {
+                is_held_up[index] = blocked.contains_key(&file.tasks[index].key)
+                    || self.graph().depends_on(index).iter().any(|&on| is_held_up[on]);
+            }
+            open.retain(|&index| !is_held_up[index]);
+        }
         open
     }
 

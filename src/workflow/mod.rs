@@ -7,6 +7,7 @@ pub mod graph;
 pub mod intake;
 mod monorepo;
 pub mod rules;
+pub mod schedule;
 pub mod steps;
 
 pub use briefing::Briefing;

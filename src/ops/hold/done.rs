@@ -132,8 +132,8 @@ fn begin_another(ended: &Session) -> Result<bool> {
     let mut own = ended.store().claims_of(&ended.worktree)?.into_iter();
     let Some((feature, claim)) = own.find(|(feature, _)| feature == ended.id()) else { return Ok(false) };
     let held = Held::resume(ended.context, &feature, claim)?;
-    let session = Session::within(ended.runner, &ended.folder, ended.worktree.clone(), held);
-    take::begin_claimed(&session).or_else(|error| {
+    let mut session = Session::within(ended.runner, &ended.folder, ended.worktree.clone(), held);
+    take::begin_claimed(&mut session).or_else(|error| {
         ended.runner.warn(format!("the other claim of this worktree cannot go on: {error:#}"));
         Ok(false)
     })

@@ -4,6 +4,7 @@
 mod done;
 mod release;
 mod take;
+mod task;
 
 use anyhow::Result;
 

@@ -84,15 +84,21 @@ fn claim_next_of(runner: &Runner, loaded: &Loaded) -> Result<next::Report> {
     if let Some(decision) = obstacle(&loaded.feature) {
         return unclaimed(loaded, decision);
     }
-    let session = Session::open(runner, &loaded.feature.folder)?;
-    session.recover()?;
-    let loaded = session.load_with_inputs()?;
-    let next = match loaded.decide(context)? {
-        Decision::Do(next) if profile(next.work.step).writes != Writes::ByTool => next,
+    let (session, _turn, loaded) = match super::task::claim_ready(runner, loaded)? {
+        Some((session, turn)) => session.load_steady(Session::load).map(|loaded| (session, Some(turn), loaded))?,
+        None => {
+            let session = Session::open(runner, &loaded.feature.folder)?;
+            session.recover()?;
+            session.load_with_inputs().map(|loaded| (session, None, loaded))?
+        }
+    };
+    let task = session.held.claim.task.as_ref();
+    let next = match task.map_or_else(|| loaded.decide(context), |_| decide_claimed(runner, &loaded, task))? {
+        Decision::Do(next) if profile(next.work.step).writes != Writes::ByTool => session.as_desk_allows(next)?,
         decision => return unclaimed(&loaded, decision),
     };
-    session.begin(&loaded, &next, SELF_DRIVEN, None)?;
-    let mut built = prompt::build(context, &loaded, &next, &session.disk(), &[])?;
+    let open = session.begin(&loaded, &next, SELF_DRIVEN, None)?;
+    let mut built = prompt::build(context, &loaded, &next, &session.disk(), &open.attempt.conflicts)?;
     let claim = &session.held.claim.id;
     built.instructions += &format!(
         "\nWhen you have finished, run `git speckit done --claim {claim}` in the worktree. It runs the gates and \
@@ -121,9 +127,9 @@ pub fn claim(context: &Context, observer: &dyn Observer, feature: &str, task: Op
     // Claiming fetches anyway, so only a refusal needs a look at the remote first.
     let (worktree, loaded, task) = &find().or_else(|_| sync::refresh(context, observer).and_then(|()| find()))?;
     let held = Held::acquire(context, loaded.feature.id(), task.clone(), Some(worktree))?;
-    let session = Session::within(&runner, &loaded.feature.folder, worktree.clone(), held);
+    let mut session = Session::within(&runner, &loaded.feature.folder, worktree.clone(), held);
     // An earlier holder may have finished the work a moment ago, so it is decided again under the claim.
-    let begun = runner.catch_up(session.id()).and_then(|()| begin_claimed(&session));
+    let begun = runner.catch_up(session.id()).and_then(|()| begin_claimed(&mut session));
     let has_begun = begun.or_else(|error| session.held.release().and(Err(error)))?;
     let claim = session.held.claim.clone();
     Ok(Claimed {
@@ -159,14 +165,15 @@ fn decide_claimed(runner: &Runner, loaded: &Loaded, task: Option<&TaskRef>) -> R
 
 /// Begins the claimed work's step, if this worktree can finish it and has no other under way.
 /// Returns whether it did.
-pub(super) fn begin_claimed(session: &Session) -> Result<bool> {
+pub(super) fn begin_claimed(session: &mut Session) -> Result<bool> {
+    let is_seated = super::task::seat_here(session)?;
     let (context, worktree) = (session.context, &session.worktree);
     let decide = || {
         let loaded = session.load()?;
         decide_claimed(session.runner, &loaded, session.held.claim.task.as_ref()).map(|decision| (loaded, decision))
     };
     let (mut loaded, mut decision) = decide()?;
-    if !can_finish_in(context, &loaded, worktree) {
+    if !is_seated && !can_finish_in(context, &loaded, worktree) {
         return Ok(false);
     }
     if let Some(open) = Open::find(context, worktree)? {
@@ -179,7 +186,7 @@ pub(super) fn begin_claimed(session: &Session) -> Result<bool> {
     }
     match decision {
         Decision::Do(next) if profile(next.work.step).writes != Writes::ByTool => {
-            session.begin(&loaded, &next, SELF_DRIVEN, None).map(|_| true)
+            session.begin(&loaded, &session.as_desk_allows(next)?, SELF_DRIVEN, None).map(|_| true)
         }
         _ => Ok(false),
     }

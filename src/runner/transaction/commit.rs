@@ -55,6 +55,9 @@ impl Session<'_> {
     /// nothing that the step's own commit would not.
     fn keeps_agents_commits(&self, open: &Open, now: &Snapshot, baseline: Oid, tree: Oid) -> Result<bool> {
         let (repo, before) = (&self.context.repo, open.before());
+        if open.attempt.joins.is_some() {
+            return self.has_joined(open, now.head);
+        }
         if now.head == before.head || !repo.is_ancestor(before.head, now.head)? {
             return Ok(false);
         }

@@ -5,6 +5,7 @@ use anyhow::Result;
 use serde_json::Value;
 
 use super::bookkeeping::Edits;
+use super::epics::Reach;
 use super::{Answer, Open, guards, is_gated, message};
 use crate::catalog::code_change;
 use crate::git::{Change, CommitOutcome, Oid, Snapshot};
@@ -15,7 +16,7 @@ use crate::spec::text::fingerprint;
 use crate::store::{Cause, GateResult, Happened, Hold, Id, Kept, Passed, SavedKind, Step};
 use crate::workflow::intake::replies;
 use crate::workflow::rules::{self, Evidence, Ruling};
-use crate::workflow::{ANALYSIS, Docs, Feature};
+use crate::workflow::{ANALYSIS, Docs, Feature, Monorepo};
 
 pub enum Verdict {
     Passed(Box<Passed>),
@@ -31,11 +32,20 @@ pub struct Refusal {
     pub ticked: Vec<String>,
     /// Paths whose change is not kept.
     pub put_back: Vec<String>,
+    /// The files in which the work has conflict markers.
+    pub conflicts: Vec<String>,
 }
 
 impl Refusal {
     pub fn new(cause: Cause, reason: impl Into<String>) -> Refusal {
-        Refusal { cause, reason: reason.into(), output: String::new(), ticked: Vec::new(), put_back: Vec::new() }
+        Refusal {
+            cause,
+            reason: reason.into(),
+            output: String::new(),
+            ticked: Vec::new(),
+            put_back: Vec::new(),
+            conflicts: Vec::new(),
+        }
     }
 }
 
@@ -50,6 +60,7 @@ struct Passing<'a> {
     now: Snapshot,
     /// The files that count as the step's result.
     work: Oid,
+    reach: Reach,
 }
 
 fn names(changes: &[Change]) -> Vec<String> {
@@ -81,7 +92,7 @@ impl Session<'_> {
                 Ok(if own.is_empty() && !report.is_empty() { format!("{report}\n").into() } else { own })
             })?;
         }
-        let mut now = self.snapshot(Some(open.before()))?;
+        let mut now = self.complete_move(open, self.snapshot(Some(open.before()))?)?;
         let (mut baseline, mut left) = (open.attempt.baseline.0, now.work);
         match &open.attempt.answered {
             // What changed after the agent ended is the user's, unless we or the gates wrote it.
@@ -101,12 +112,15 @@ impl Session<'_> {
             }
             None => {}
         }
-        let open = &*open;
         let (mut ruling, changed) = self.apply_rules(open, &now, baseline, left, answer)?;
         ruling.warnings.iter().for_each(|warning| self.runner.warn(warning));
         let refuse = |cause, reason: String, output: String, ruling: Ruling| {
-            Ok(Verdict::Refused(Refusal { cause, reason, output, ticked: ruling.ticked, put_back: ruling.put_back }))
+            let Ruling { ticked, put_back, unresolved: conflicts, .. } = ruling;
+            Ok(Verdict::Refused(Refusal { cause, reason, output, ticked, put_back, conflicts }))
         };
+        if let Some(reason) = self.hear(open, answer, &ruling.ticked)? {
+            return refuse(Cause::Outside, reason, String::new(), ruling);
+        }
         if !ruling.problems.is_empty() {
             return refuse(Cause::Rules, ruling.problems.join("; "), String::new(), ruling);
         }
@@ -127,13 +141,27 @@ impl Session<'_> {
         if !ruling.put_back.is_empty() {
             now = self.put_back(open, now, &ruling.put_back)?;
         }
+        let turn = self.take_turn(open, &mut now, &mut baseline)?;
+        if let Some(turn) = turn.as_ref().filter(|turn| !turn.conflicts.is_empty()) {
+            let reason = format!("it conflicts with a task that got in first, in {}", turn.conflicts.join(", "));
+            return refuse(
+                Cause::Check,
+                reason,
+                String::new(),
+                Ruling { unresolved: turn.conflicts.clone(), ..ruling },
+            );
+        }
+        let (open, moved) = (&*open, open.attempt.carried.map(|_| self.feature_at_start(open)).transpose()?);
+        let feature = moved.as_ref().unwrap_or(feature);
         self.keep_books(edits, open, feature, &ruling, answer, &changed)?;
         now.work = self.checkout().with_files(now.work, &edits.paths())?;
-        let mut passing = Passing { open, feature, baseline, reply, work: now.work, now };
+        let reach = self.reach(open, now.work, &changed)?;
+        let mut passing = Passing { open, feature, baseline, reply, work: now.work, now, reach };
         let (commit, checked) = match self.prove_and_commit(&mut passing)? {
             Ok(committed) => committed,
             Err((reason, output)) => return refuse(Cause::Check, reason, output, ruling),
         };
+        let _steady = turn.as_ref().map(|turn| self.advance(turn, open, commit)).transpose()?;
         // The commit stands now, so its bookkeeping must not be withdrawn even if recording fails.
         *edits = Edits::default();
         self.record_pass(&passing, commit, checked, ruling, answer).map(Verdict::Passed)
@@ -161,7 +189,11 @@ impl Session<'_> {
                 || was_touched(path)
                 || attempt.number > 1
         });
+        let is_for_tasks = !attempt.work.tasks.is_empty();
+        let monorepo =
+            if is_for_tasks { self.context.monorepo(&repo.files(before.head_tree))? } else { Monorepo::default() };
         let evidence = Evidence {
+            monorepo: &monorepo,
             folder: &self.folder,
             roots: &self.context.roots,
             work: &attempt.work,
@@ -272,7 +304,10 @@ impl Session<'_> {
         let mut all = attempt.gates.clone();
         let found = gates::resolve(self.context, Some((self.id(), progress)), &self.context.repo.files(tree))?;
         all.extend(found.into_iter().filter(|gate| !attempt.gates.iter().any(|known| known.name == gate.name)));
-        let mut checked = self.check(tree, &passing.now, &all, progress, false)?;
+        let (spared, due): (Vec<_>, Vec<_>) = all.iter().cloned().partition(|gate| passing.reach.spares(gate));
+        let mut progress = progress.clone();
+        progress.gates_seen.retain(|name| !spared.iter().any(|gate| gate.name == *name));
+        let mut checked = self.check(tree, &passing.now, &due, &progress, false)?;
         if all != attempt.gates {
             self.write(|transaction| transaction.amend_memo(self.id(), |memo| memo.gates = all))?;
         }
@@ -329,11 +364,19 @@ impl Session<'_> {
         let holds =
             ruling.holds.into_iter().map(|reason| hold(reason, commit, false)).chain(self.settings_hold(passing.open)?);
         let holds: Vec<Hold> = holds.collect();
+        let finished = |(epic, tasks): &(String, usize)| Happened::EpicFinished {
+            epic: epic.clone(),
+            tasks: *tasks,
+            commit: Id(commit),
+            gates: passed.gates.clone(),
+        };
+        let epics: Vec<Happened> = passing.reach.finished_epics.iter().map(finished).collect();
         let mut stages = Vec::from_iter(passing.reply.clone());
         stages.extend(replies::reached(passing.feature, &passed, &docs));
         self.write(|transaction| {
             transaction.append(self.id(), Happened::StepPassed(passed.clone()))?;
             crate::runner::intake::append(transaction, self.id(), &stages)?;
+            epics.iter().try_for_each(|epic| transaction.append(self.id(), epic.clone()).map(drop))?;
             for hold in &holds {
                 transaction.append(self.id(), Happened::Held(hold.clone()))?;
             }
@@ -351,6 +394,7 @@ impl Session<'_> {
         holds
             .iter()
             .for_each(|hold| self.runner.warn(format!("{}; it does not merge until you approve that", hold.reason)));
+        epics.iter().for_each(|epic| self.runner.note(epic.summary()));
         Ok(passed)
     }
 

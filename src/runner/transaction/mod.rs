@@ -15,9 +15,13 @@
 mod baseline;
 mod bookkeeping;
 mod candidate;
+mod carry;
 mod commit;
+mod epics;
+mod escalation;
 mod finish;
 mod message;
+mod queue;
 mod setback;
 
 use anyhow::Result;
@@ -26,6 +30,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 pub use bookkeeping::tick_summaries;
+pub use carry::carry;
 pub use finish::{Refusal, Verdict};
 pub use message::{one_line, subject};
 
@@ -53,6 +58,10 @@ pub struct Attempt {
     /// The files that the attempt is measured from: the checkpoint's, plus a merge's changes.
     start: Id,
     merging: Option<Id>,
+    /// For a task on a branch of its own, the feature's branch, which is to get its commit.
+    joins: Option<String>,
+    /// The files with which it was last moved onto that branch's tip.
+    carried: Option<Id>,
     pub conflicts: Vec<String>,
     gates: Vec<Gate>,
     /// The settings that guard a step, as they were when it began.
@@ -148,7 +157,9 @@ impl Session<'_> {
         let setback = progress.setbacks.get(&next.work.lane).filter(|setback| setback.work.goal() == next.work.goal());
         // A branch that someone left half done is expected to be red.
         let is_first_work = !progress.finished.contains_key(&Step::Implement) && !self.folder.is_bare_branch();
-        if next.work.step == Step::Implement && is_first_work && setback.is_none() {
+        let own_branch = loaded.place.branch.as_ref().map(|(name, _)| name.clone());
+        let joins = own_branch.filter(|own| !next.work.lane.is_empty() && before.branch.as_ref() != Some(own));
+        if next.work.step == Step::Implement && joins.is_none() && is_first_work && setback.is_none() {
             before = self.require_green(loaded, before, &gates)?;
         }
         let mut attempt = Attempt {
@@ -162,19 +173,27 @@ impl Session<'_> {
             baseline: Id(self.baseline(&before, self.store().kept(&self.worktree, self.id())?)?),
             start: Id(before.work),
             merging: merging.map(Id),
-            conflicts: Vec::new(),
+            joins,
+            carried: None,
+            conflicts: setback.filter(|_| next.work.fixes.is_some()).map(|it| it.conflicts.clone()).unwrap_or_default(),
             guards: guards(self.context)?,
             gates,
             answered: None,
         };
         let checkpoint = self.write(|transaction| {
             let label = format!("before {}", next.work);
-            let checkpoint =
-                transaction.save(SavedKind::Checkpoint, &label, &self.worktree, &before, Some(self.id()), &[])?;
+            // Going back in a task's worktree must not take back what other tasks have done meanwhile.
+            let feature = attempt.joins.is_none().then_some(self.id());
+            let checkpoint = transaction.save(SavedKind::Checkpoint, &label, &self.worktree, &before, feature, &[])?;
             transaction.set_undo_point(&self.worktree, &checkpoint)?;
             let (work, claim) = (attempt.work.clone(), attempt.claim.clone());
-            let started =
-                Happened::StepStarted { work, attempt: attempt.number, agent: agent.to_owned(), claim, worker: None };
+            let started = Happened::StepStarted {
+                work,
+                attempt: attempt.number,
+                agent: agent.to_owned(),
+                claim,
+                worker: self.runner.options.worker,
+            };
             attempt.clock = transaction.append(self.id(), started)?.state.clock;
             if needs_gates {
                 transaction.amend_memo(self.id(), |memo| memo.gates.clone_from(&attempt.gates))?;
@@ -184,7 +203,7 @@ impl Session<'_> {
         })?;
         if let Some(setback) = setback {
             // Ticks without the work behind them, as on another machine, would mislead the agent.
-            if attempt.baseline.0 != before.work || setback.needs_fix {
+            if attempt.baseline.0 != before.work || next.work.fixes.is_some() {
                 self.set_ticks(&attempt.work, &setback.ticked.iter().cloned().collect::<Vec<_>>(), true)?;
             }
         }
@@ -217,6 +236,8 @@ impl Session<'_> {
             baseline: Id(tree),
             start: Id(tree),
             merging: None,
+            joins: None,
+            carried: None,
             conflicts: Vec::new(),
             gates: Vec::new(),
             guards: Vec::new(),

@@ -86,7 +86,7 @@ impl Session<'_> {
                 rolled_back: !keep,
                 saved,
                 undone: paths.into_iter().take(LISTED_PATHS).collect(),
-                conflicts: Vec::new(),
+                conflicts: if keep { refusal.conflicts } else { Vec::new() },
                 ticked: if keep { refusal.ticked } else { Vec::new() },
                 reply,
             }))

@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 pub use inputs::{import, is_imported};
-pub use provision::{carried, copy, provision};
+pub use provision::{carried, copy, is_pending, provision};
 
 use super::Runner;
 use crate::catalog::{Context, Loaded};
@@ -41,13 +41,13 @@ pub fn home(context: &Context) -> Result<PathBuf> {
 }
 
 /// `name` as one component of a branch's or a folder's name.
-fn plain_name(name: &str) -> String {
+pub fn plain_name(name: &str) -> String {
     let plain = name.replace(['/', ' '], "-");
     if is_valid_branch(&plain) && plain.len() < 200 { plain } else { key(name) }
 }
 
 /// The first of `name`, `name-2`, `name-3`… that is free.
-fn first_free(name: &str, is_taken: impl Fn(&str) -> Result<bool>) -> Result<String> {
+pub fn first_free(name: &str, is_taken: impl Fn(&str) -> Result<bool>) -> Result<String> {
     let mut candidate = name.to_owned();
     for number in 2.. {
         if !is_taken(&candidate)? {
@@ -107,7 +107,7 @@ pub fn prepare(runner: &Runner, folder: &Folder, mark: &str) -> Result<Worktree>
         }
     };
     repo.checkout(&worktree).require_valid()?;
-    if provision::is_pending(context, &worktree)? {
+    if is_pending(context, &worktree)? {
         let source = catalog.base_checkout().or(catalog.here()).filter(|source| source.path != worktree.path);
         provision(runner, &folder.id, source, &worktree, mark)?;
     }

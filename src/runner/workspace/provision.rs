@@ -21,7 +21,7 @@ fn ready_file(worktree: &Worktree) -> PathBuf {
 }
 
 /// Whether this is one of the tool's worktrees and still has to be set up.
-pub(super) fn is_pending(context: &Context, worktree: &Worktree) -> Result<bool> {
+pub fn is_pending(context: &Context, worktree: &Worktree) -> Result<bool> {
     Ok(!ready_file(worktree).exists()
         && super::home(context)?.canonicalize().is_ok_and(|home| worktree.path.starts_with(home)))
 }

@@ -6,7 +6,7 @@ use crate::ui::{Text, Tone, View};
 
 const MOST_LISTED: usize = 12;
 
-fn listed(ids: &[String], separator: &str) -> String {
+pub(super) fn listed(ids: &[String], separator: &str) -> String {
     match ids.split_at_checked(MOST_LISTED) {
         Some((first, rest)) if rest.len() > 1 => format!("{} and {} more", first.join(separator), rest.len()),
         _ => ids.join(separator),

@@ -16,6 +16,18 @@ impl View for run::Report {
         if self.steps.len() > 1 {
             out.put(Tone::Faint, format!("{}. In all: {}", count(self.steps.len(), "step"), self.cost)).end();
         }
+        for left in &self.left {
+            let open = if left.tasks.is_empty() {
+                String::new()
+            } else {
+                format!(", {} left: {}", left.tasks.len(), super::graph::listed(&left.tasks, " "))
+            };
+            out.put(Tone::Strong, format!("{}: ", left.feature))
+                .line(format!("{} done{open}", count(left.done, "task")));
+            for question in &left.questions {
+                out.line(format!("  {}", question.text)).put(Tone::Command, format!("    {}", question.command)).end();
+            }
+        }
         if self.stop.is_none() {
             let subject =
                 self.milestone.as_ref().filter(|_| self.outcome == Ending::MilestoneComplete).or(self.feature.as_ref());

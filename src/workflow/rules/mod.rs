@@ -3,6 +3,7 @@
 mod documents;
 mod guards;
 mod ticks;
+mod workspaces;
 
 use std::collections::BTreeMap;
 
@@ -10,7 +11,7 @@ use anyhow::Result;
 use serde_json::{Map, Value};
 
 use super::steps::{Writes, profile};
-use super::{ANALYSIS, Docs, JOURNAL, REVIEW, TASKS};
+use super::{ANALYSIS, Docs, JOURNAL, Monorepo, REVIEW, TASKS};
 use crate::config::TEAM_FILE;
 use crate::files::Files;
 use crate::git::is_under;
@@ -25,6 +26,7 @@ pub const PROGRESS_TABLE: &str = crate::spec::docs::progress::PATH;
 pub struct Evidence<'a> {
     pub folder: &'a Folder,
     pub roots: &'a [Root],
+    pub monorepo: &'a Monorepo,
     pub work: &'a Work,
     /// The files when this attempt began, and when it ended.
     pub before: &'a dyn Files,
@@ -49,6 +51,8 @@ pub struct Ruling {
     pub ticked: Vec<String>,
     pub needs_person: BTreeMap<String, String>,
     pub no_change: Option<String>,
+    /// The files that still have conflict markers.
+    pub unresolved: Vec<String>,
     /// Why a person has to approve the result before it merges.
     pub holds: Vec<String>,
     /// The step did its job, and what it found stops the feature.
@@ -117,11 +121,15 @@ pub fn judge(evidence: &Evidence) -> Result<Ruling> {
     if goal != Step::Resolve {
         ticks::check(evidence, &mut ruling)?;
     }
+    check_conflicts(evidence, &mut ruling)?;
     match goal {
         _ if evidence.work.is_for_reply() => {}
-        Step::Implement => check_work_was_done(evidence, &mut ruling),
+        Step::Implement => {
+            workspaces::check(evidence, &mut ruling)?;
+            check_work_was_done(evidence, &mut ruling);
+        }
         Step::Feedback => check_finding(evidence, &mut ruling)?,
-        Step::Resolve => check_conflicts(evidence, &mut ruling)?,
+        Step::Resolve => {}
         _ => documents::check(evidence, &mut ruling)?,
     }
     if writes == Writes::Code {
@@ -204,6 +212,7 @@ fn check_conflicts(evidence: &Evidence, ruling: &mut Ruling) -> Result<()> {
             |text: String| text.lines().any(|line| line.starts_with("<<<<<<< ") || line.starts_with(">>>>>>> "));
         if text(evidence.after, path)?.is_some_and(has_marker) {
             ruling.problems.push(format!("{path} still has conflict markers"));
+            ruling.unresolved.push(path.clone());
         }
     }
     Ok(())

@@ -1,0 +1,86 @@
+//! What a run that stops halfway leaves to a person, and asking them at once where there is one.
+
+use anyhow::Result;
+use serde::Serialize;
+
+use crate::config::Escalation;
+use crate::runner::{Session, command_for, discoveries};
+use crate::store::Happened;
+use crate::workflow::{Feature, open_tasks, task_ref};
+
+/// How far a feature has got.
+#[derive(Debug, Serialize)]
+pub struct Left {
+    pub feature: String,
+    pub done: usize,
+    /// The ids of the open tasks.
+    pub tasks: Vec<String>,
+    pub questions: Vec<Question>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Question {
+    /// A blocked task's id, or a discovery's.
+    pub id: String,
+    pub text: String,
+    /// What answers it with yes.
+    pub command: String,
+}
+
+impl Left {
+    /// None when there is neither an open task nor a question.
+    pub(super) fn of(feature: &Feature) -> Option<Left> {
+        let (file, progress) = (&feature.docs.tasks, &feature.state.progress);
+        let open: Vec<_> =
+            open_tasks(feature.folder.layout, file, false).into_iter().map(|index| &file.tasks[index]).collect();
+        let question = |verb, id: &String, text| Question {
+            id: id.clone(),
+            text,
+            command: format!("{} {}", command_for(verb, feature.id()), shell_words::quote(id)),
+        };
+        let blocked = open.iter().filter_map(|task| {
+            Some(question(
+                "unblock",
+                &task.id,
+                format!("{} is blocked: {}", task.id, progress.blocked_tasks.get(&task.key)?),
+            ))
+        });
+        let found = progress
+            .discoveries
+            .iter()
+            .map(|found| question("approve", &found.id, format!("A new task is proposed: {}", found.title)));
+        let left = Left {
+            feature: feature.id().to_owned(),
+            done: file.done_count(),
+            questions: blocked.chain(found).collect(),
+            tasks: open.iter().map(|task| task.id.clone()).collect(),
+        };
+        (!left.tasks.is_empty() || !left.questions.is_empty()).then_some(left)
+    }
+}
+
+/// Puts the blockers and discoveries to the user. Returns whether an answer lets the feature go on.
+pub(super) fn ask(session: &Session) -> Result<bool> {
+    if session.context.policy.escalation != Escalation::Ask {
+        return Ok(false);
+    }
+    let (loaded, mut goes_on) = (session.load()?, false);
+    let (feature, progress) = (&loaded.feature, &loaded.feature.state.progress);
+    let agrees =
+        |question: String| session.runner.observer.confirm(&format!("{}: {question}", feature.id())) == Some(true);
+    for task in feature.tasks().iter().filter(|task| !task.done) {
+        if let Some(reason) = progress.blocked_tasks.get(&task.key)
+            && agrees(format!("{} is blocked: {reason}\nIs that dealt with, so that it can be tried again?", task.id))
+        {
+            session.record(Happened::Unblocked { task: Some(task_ref(task)) })?;
+            goes_on = true;
+        }
+    }
+    for found in &progress.discoveries {
+        if agrees(format!("a new task is proposed: {}\nAdd it?", found.title)) {
+            discoveries::adopt(session.runner, &loaded, found)?;
+            goes_on = true;
+        }
+    }
+    Ok(goes_on)
+}
