@@ -14,12 +14,14 @@ mod mcp;
 mod parallel;
 mod share;
 mod step;
+mod watch;
 
 const AREAS: &[(&str, fn())] = &[
     ("look", look::run), //
     ("share", share::run),
     ("hooks", hooks::run),
     ("step", step::run),
+    ("watch", watch::run),
     ("mcp", mcp::run),
     ("parallel", parallel::run),
 ];

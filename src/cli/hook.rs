@@ -28,6 +28,7 @@ enum Hook {
 }
 
 pub fn run(ui: &Ui, args: Args) -> Result<Exit> {
+    crate::store::silence_notifications();
     // Without joining what was fetched, because pre-push only reads.
     let open = || Context::open(&std::env::current_dir()?, &[]);
     let first = args.arguments.first().and_then(|first| first.to_str());

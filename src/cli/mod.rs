@@ -12,6 +12,7 @@ mod diff;
 mod discover;
 mod done;
 mod graph;
+mod handoff;
 mod hook;
 mod init;
 mod land;
@@ -33,7 +34,9 @@ mod tasks;
 mod unblock;
 mod undo;
 mod verify;
+mod watch;
 mod why;
+mod worktree;
 
 use std::path::PathBuf;
 
@@ -127,6 +130,12 @@ commands! {
     Block block,
     /// Let a blocked feature or task go on
     Unblock unblock,
+    /// Note where a pull request stands, so that its agent can end without waiting for QA
+    Handoff handoff,
+    /// Show every worktree, clean up finished ones and restart stalled ones
+    Watch watch,
+    /// Add a feature's worktree, or remove or restore one without losing anything
+    Worktree worktree,
     /// Share claims, events and notes through a remote
     Sync sync,
     /// Propose work that was found as a new task

@@ -7,6 +7,7 @@ pub mod demo;
 pub mod discover;
 pub mod envelope;
 pub mod graph;
+pub mod handoff;
 pub mod hold;
 pub mod hook;
 pub mod init;
@@ -26,6 +27,7 @@ pub mod terms;
 pub mod verify;
 pub mod watch;
 pub mod why;
+pub mod worktree;
 
 use anyhow::Result;
 use serde::Serialize;

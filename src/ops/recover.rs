@@ -4,12 +4,12 @@ use anyhow::Result;
 use bstr::ByteSlice;
 use serde::Serialize;
 
-use super::{here, shown};
+use super::{here, shown, worktree};
 use crate::catalog::{Catalog, Context};
 use crate::fail;
 use crate::git::{Change, Worktree, branch_ref};
 use crate::runner::transaction::Open;
-use crate::store::{Happened, Id, Saved, SavedKind, Timestamp};
+use crate::store::{Happened, Id, Removed, Saved, SavedKind, Timestamp};
 
 #[derive(Debug, Serialize)]
 pub struct Summary {
@@ -53,6 +53,9 @@ pub struct Restored {
     pub files: Vec<FileChange>,
     /// Not restored, because an ignored file is in their place.
     pub left: Vec<String>,
+    /// The removed worktrees that were brought back, when that is what was undone.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub worktrees: Vec<worktree::Restored>,
 }
 
 fn summary(saved: &Saved) -> Summary {
@@ -160,6 +163,12 @@ pub fn rollback(context: &Context, id: Option<&str>) -> Result<Restored> {
 
 pub fn undo(context: &Context) -> Result<Restored> {
     let catalog = context.catalog()?;
+    let (removed, worktrees): (Vec<_>, _) = worktree::undo_removals(context, here(&catalog)?)?.into_iter().unzip();
+    if let Some(Removed { saved, .. }) = removed.first() {
+        let (id, label, head) = (saved.id(), saved.about.label.clone(), Id(saved.snapshot.head));
+        let (files, left) = (Vec::new(), Vec::new());
+        return Ok(Restored { id, label, saved: summary(saved), head, previous_head: head, files, left, worktrees });
+    }
     match context.store().undo_point(here(&catalog)?)? {
         Some(saved) => restore(&catalog, &saved, "before undo"),
         None => fail!(
@@ -246,5 +255,6 @@ fn restore(catalog: &Catalog, target: &Saved, label: &str) -> Result<Restored> {
         previous_head: Id(now.head),
         files: file_changes(repo.diff(now.work, target.snapshot.work)?),
         left: left.iter().map(ToString::to_string).collect(),
+        worktrees: Vec::new(),
     })
 }

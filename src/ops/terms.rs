@@ -20,8 +20,10 @@ fn steps_taken(state: &State) -> u64 {
 /// `steps_left` is none for a single step, which says nothing of how many may follow.
 pub(super) fn record(session: &Session, steps_left: Option<usize>) -> Result<()> {
     let (options, state) = (&session.runner.options, session.store().recorded(session.id())?.state);
+    // `complete` never lands, so neither may a run that follows it by itself.
+    let no_landing = session.context.policy.wrap_up.then(|| ("land".to_owned(), "none".to_owned()));
     let terms = Terms {
-        flags: session.context.flags.clone(),
+        flags: session.context.flags.iter().cloned().chain(no_landing).collect(),
         max_cost: options.max_cost,
         deadline: options.deadline.map(|end| Timestamp::now().plus(end.saturating_duration_since(Instant::now()))),
         last_step: steps_left.map(|left| steps_taken(&state).saturating_add(left as u64)),

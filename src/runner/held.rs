@@ -91,6 +91,19 @@ impl<'a> Held<'a> {
         })
     }
 
+    /// Makes a worktree's claim this process's own, so that it ends when the process does.
+    pub fn take_up(context: &'a Context, feature: &str, id: &str) -> Result<Held<'a>> {
+        let (store, holder) = (context.store(), holder(context, None));
+        let claims = store.claims(feature)?;
+        let claim = claims.require(feature, id)?;
+        if claim.holder.clone != holder.clone || claim.holder.worktree.is_none() {
+            return Err(claim.refusal(feature).into());
+        }
+        let presence = store.announce(id)?;
+        store.write(|transaction| transaction.amend_claim(feature, id, |claim| claim.holder = holder.clone()))?;
+        Held::new(context, feature, Claim { holder, ..claim.clone() }, presence)
+    }
+
     fn new(context: &'a Context, feature: &str, claim: Claim, presence: Presence) -> Result<Held<'a>> {
         Ok(Held {
             context,

@@ -4,6 +4,7 @@ mod consult;
 pub mod diagram;
 mod progress;
 pub mod report;
+mod screen;
 mod text;
 mod views;
 

@@ -96,7 +96,12 @@ impl Text {
     }
 
     /// Aligned columns. On a terminal the widest ones are cut until the rows fit.
-    pub fn table(&mut self, mut rows: Vec<Vec<Cell>>) -> &mut Text {
+    pub fn table(&mut self, rows: Vec<Vec<Cell>>) -> &mut Text {
+        self.table_with_notes(rows, &[])
+    }
+
+    /// A table in which each row that has a note is followed by it, on a line of its own.
+    pub fn table_with_notes(&mut self, mut rows: Vec<Vec<Cell>>, notes: &[String]) -> &mut Text {
         const GAP: usize = 2;
         const NARROWEST: usize = 8;
         let mut widths = vec![0; rows.iter().map(Vec::len).max().unwrap_or(0)];
@@ -104,12 +109,12 @@ impl Text {
             *text = on_one_line(text);
             widths[column] = widths[column].max(text.width());
         }
-        if let Some((terminal_size::Width(room), _)) = terminal_size::terminal_size_of(std::io::stdout()) {
-            for _ in usize::from(room)..(widths.iter().map(|width| width + GAP).sum::<usize>()).saturating_sub(GAP) {
-                widths.iter_mut().filter(|width| **width > NARROWEST).max().into_iter().for_each(|widest| *widest -= 1);
-            }
+        let room = terminal_size::terminal_size_of(std::io::stdout()).map_or(usize::MAX, |(it, _)| usize::from(it.0));
+        let needed: usize = widths.iter().filter(|width| **width > 0).map(|width| width + GAP).sum();
+        for _ in room..needed.saturating_sub(GAP) {
+            widths.iter_mut().filter(|width| **width > NARROWEST).max().into_iter().for_each(|widest| *widest -= 1);
         }
-        for row in &rows {
+        for (index, row) in rows.iter().enumerate() {
             let used = row.iter().rposition(|(_, text)| !text.is_empty()).map_or(0, |last| last + 1);
             for (column, (tone, text)) in row[..used].iter().enumerate().filter(|(column, _)| widths[*column] > 0) {
                 let text = fitted(text, widths[column]);
@@ -119,15 +124,23 @@ impl Text {
                 }
             }
             self.end();
+            if let Some(note) = notes.get(index).filter(|note| !note.is_empty()) {
+                self.put(Tone::Faint, fitted(&format!("  {}", on_one_line(note)), room)).end();
+            }
         }
         self
     }
 
     pub(super) fn print(&self) -> std::io::Result<()> {
         // One write, where line buffering would make one for each line.
+        std::io::stdout().write_all(&self.for_stdout()?)
+    }
+
+    /// With colours only if stdout takes them.
+    pub(super) fn for_stdout(&self) -> std::io::Result<Vec<u8>> {
         let mut buffer = anstream::AutoStream::new(Vec::new(), anstream::AutoStream::choice(&std::io::stdout()));
         buffer.write_all(self.0.as_bytes())?;
-        std::io::stdout().write_all(&buffer.into_inner())
+        Ok(buffer.into_inner())
     }
 
     /// Prints to stderr. If nobody is reading that, the work goes on all the same.

@@ -1,5 +1,6 @@
 //! What comes next and what counts as done, as functions of values: no git, clock or environment.
 
+pub mod board;
 mod briefing;
 mod decide;
 mod feature;

@@ -34,3 +34,4 @@ mod support;
 mod sync;
 mod task_claims;
 mod user_changes;
+mod watch;

@@ -12,6 +12,7 @@ pub use done::{Done, done};
 pub(super) use release::give_up;
 pub use release::{release, release_by_force};
 pub use take::{Claimed, claim, next_claim};
+pub(super) use take::{SELF_DRIVEN, prompt_for};
 
 use super::here;
 use crate::catalog::Catalog;

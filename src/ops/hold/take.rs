@@ -14,10 +14,10 @@ use crate::spec::layout::Folder;
 use crate::spec::tasks::Task;
 use crate::store::{TaskRef, Timestamp};
 use crate::workflow::steps::{Writes, profile};
-use crate::workflow::{Decision, decide_task, obstacle, task_ref};
+use crate::workflow::{Decision, Next, decide_task, obstacle, task_ref};
 
 /// The name in the records for an agent that the tool did not start.
-const SELF_DRIVEN: &str = "self-driven";
+pub(in crate::ops) const SELF_DRIVEN: &str = "self-driven";
 
 #[derive(Debug, Serialize)]
 pub struct Claimed {
@@ -98,21 +98,32 @@ fn claim_next_of(runner: &Runner, loaded: &Loaded) -> Result<next::Report> {
         decision => return unclaimed(&loaded, decision),
     };
     let open = session.begin(&loaded, &next, SELF_DRIVEN, None)?;
-    let mut built = prompt::build(context, &loaded, &next, &session.disk(), &open.attempt.conflicts)?;
+    let (claim, prompt) = (&session.held.claim.id, prompt_for(&session, &loaded, &next, &open.attempt.conflicts)?);
+    session.hand_over()?;
+    let worktree = shown(&session.worktree.path);
+    Ok(next::Report {
+        claim: Some(claim.clone()),
+        prompt: Some(prompt),
+        command: Some(format!("git -C {} speckit done --claim {claim}", shell_words::quote(&worktree))),
+        worktree: Some(worktree),
+        ..next::Report::of(&loaded, &Decision::Do(next))
+    })
+}
+
+/// The step's prompt for an agent that drives itself.
+pub(in crate::ops) fn prompt_for(
+    session: &Session,
+    loaded: &Loaded,
+    next: &Next,
+    conflicts: &[String],
+) -> Result<String> {
+    let mut built = prompt::build(session.context, loaded, next, &session.disk(), conflicts)?;
     let claim = &session.held.claim.id;
     built.instructions += &format!(
         "\nWhen you have finished, run `git speckit done --claim {claim}` in the worktree. It runs the gates and \
          commits. If it refuses, fix what it names and run it again. Pass the JSON of your reply, if any, with `--reply`."
     );
-    session.hand_over()?;
-    let worktree = shown(&session.worktree.path);
-    Ok(next::Report {
-        claim: Some(claim.clone()),
-        prompt: Some(built.plain(&session.disk())),
-        command: Some(format!("git -C {} speckit done --claim {claim}", shell_words::quote(&worktree))),
-        worktree: Some(worktree),
-        ..next::Report::of(&loaded, &Decision::Do(next))
-    })
+    Ok(built.plain(&session.disk()))
 }
 
 /// Claims a feature or one of its tasks for this worktree.

@@ -8,6 +8,7 @@ mod proof;
 mod recover;
 mod setup;
 mod sync;
+mod watch;
 mod work;
 
 pub(super) fn count(number: usize, thing: &str) -> String {

@@ -38,6 +38,9 @@ impl View for Diff {
 
 impl View for Restored {
     fn text(&self, out: &mut Text) {
+        if !self.worktrees.is_empty() {
+            return self.worktrees.iter().for_each(|worktree| worktree.text(out));
+        }
         out.put(Tone::Plain, "Restored ").put(Tone::Strong, &self.id).line(format!(" ({})", self.label));
         if self.head != self.previous_head {
             out.line(format!("  HEAD moved from {} to {}", self.previous_head.short(), self.head.short()));

@@ -1,0 +1,52 @@
+//! `git speckit worktree`
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+
+use crate::error::Exit;
+use crate::ops::worktree;
+use crate::ui::Ui;
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(clap::Subcommand)]
+enum Command {
+    /// Give a feature its branch and a worktree that is ready to work in
+    Add {
+        /// A feature's id, or its number or name if that is unique
+        feature: String,
+
+        /// Build the feature on this branch
+        #[arg(long, value_name = "NAME")]
+        branch: Option<String>,
+    },
+    /// Save a worktree in a ref, then remove it; its branch stays
+    Remove {
+        /// The worktree's path, folder name or branch
+        path: PathBuf,
+
+        /// Delete the ignored and untracked files that are too large to save
+        #[arg(long)]
+        discard_large: bool,
+    },
+    /// Bring a removed worktree back, or list the backups
+    Restore {
+        /// The backup's name
+        name: Option<String>,
+    },
+}
+
+pub fn run(ui: &Ui, args: Args) -> Result<Exit> {
+    let context = super::open(&[])?;
+    match args.command {
+        Command::Add { feature, branch } => ui.show(&worktree::add(&context, &ui.progress(false), &feature, branch)?),
+        Command::Remove { path, discard_large } => ui.show(&worktree::remove(&context, &path, discard_large)?),
+        Command::Restore { name: Some(name) } => ui.show(&worktree::restore(&context, &name)?),
+        Command::Restore { name: None } => ui.show(&worktree::backups(&context)?),
+    }
+}

@@ -1,0 +1,118 @@
+//! What a worktree holds besides what a snapshot saves, sorted into what is saved too, what can be
+//! built again, and what would be lost.
+
+use std::path::Path;
+
+use anyhow::Result;
+use bstr::{BString, ByteSlice};
+
+use crate::catalog::Context;
+use crate::git::{Checkout, Scan, Worktree};
+use crate::project::is_leftover;
+
+/// An ignored folder with more files than this is not small.
+const MAX_FILES: usize = 1000;
+
+/// Names of what tools build or download. Such a folder is saved only if it is small.
+const OUTPUT: [&str; 20] = [
+    ".cache",
+    ".dart_tool",
+    ".gradle",
+    ".next",
+    ".nuxt",
+    ".svelte-kit",
+    ".terraform",
+    "Pods",
+    "_build",
+    "bin",
+    "build",
+    "coverage",
+    "deps",
+    "dist",
+    "node_modules",
+    "obj",
+    "out",
+    "target",
+    "vendor",
+    "venv",
+];
+
+#[derive(Default)]
+pub struct Inventory {
+    /// Saved byte for byte, in a ref that is never synced.
+    pub small: Vec<BString>,
+    /// Too large to save, and not known to be build output.
+    pub large: Vec<BString>,
+    /// Why it holds commits or files of another repository.
+    pub foreign: Option<String>,
+}
+
+enum Weight {
+    Small(Vec<BString>),
+    Large,
+    Repository(BString),
+}
+
+fn weigh(checkout: Checkout, path: &[u8], mut bytes_left: u64) -> Result<Weight> {
+    let (mut files, mut pending) = (Vec::new(), vec![BString::from(path)]);
+    while let Some(path) = pending.pop() {
+        let full = checkout.path_of(path.as_bstr());
+        let metadata = full.symlink_metadata()?;
+        if metadata.is_dir() {
+            if full.join(".git").exists() {
+                return Ok(Weight::Repository(path));
+            }
+            for entry in std::fs::read_dir(&full)? {
+                pending.push(bstr::join("/", [&path[..], entry?.file_name().as_encoded_bytes()]).into());
+            }
+        } else if metadata.is_file() || metadata.is_symlink() {
+            files.push(path);
+            match bytes_left.checked_sub(metadata.len()).filter(|_| files.len() <= MAX_FILES) {
+                Some(left) => bytes_left = left,
+                None => return Ok(Weight::Large),
+            }
+        }
+    }
+    Ok(Weight::Small(files))
+}
+
+fn is_output(path: &[u8], full: &Path) -> bool {
+    path.split_str("/").any(|part| OUTPUT.iter().any(|name| name.as_bytes() == part))
+        || full.join("CACHEDIR.TAG").exists()
+}
+
+impl Inventory {
+    /// `scan` spares looking at the files again.
+    pub fn take(context: &Context, worktree: &Worktree, scan: Option<&Scan>) -> Result<Inventory> {
+        let (checkout, limit) = (context.repo.checkout(worktree), context.settings.max_file_bytes);
+        let mut inventory = Inventory { foreign: checkout.submodule_at_risk()?, ..Inventory::default() };
+        if !worktree.is_valid() {
+            return Ok(inventory);
+        }
+        let scan = scan.cloned().map_or_else(|| checkout.scan(), Ok)?;
+        inventory.small = checkout.overlooked_files()?;
+        // A snapshot leaves out untracked files that are large, and other repositories.
+        let is_left_out = |path: &&BString| {
+            checkout.path_of(path.as_bstr()).symlink_metadata().is_ok_and(|it| path.ends_with(b"/") || it.len() > limit)
+        };
+        for path in scan.ignored.iter().chain(scan.changed.iter().filter(is_left_out)) {
+            let path = path.trim_end_with(|c| c == '/');
+            if is_leftover(&path.to_str_lossy()) {
+                continue;
+            }
+            match weigh(checkout, path, limit)? {
+                Weight::Small(files) => inventory.small.extend(files),
+                _ if is_output(path, &checkout.path_of(path.as_bstr())) => {}
+                Weight::Large => inventory.large.push(path.into()),
+                Weight::Repository(path) => inventory.foreign = Some(format!("{path} is a repository of its own")),
+            }
+        }
+        Ok(inventory)
+    }
+
+    /// Why removing the worktree would lose something, if it would.
+    pub fn at_risk(&self) -> Option<String> {
+        let large = bstr::join(", ", &self.large);
+        self.foreign.clone().or((!large.is_empty()).then(|| format!("{} is too large to save", large.as_bstr())))
+    }
+}

@@ -1,0 +1,75 @@
+//! `worktree add`, `remove` and `restore`. A worktree is removed only once all that exists nowhere
+//! else is in a ref, and its branch always stays.
+
+mod inventory;
+mod remove;
+mod restore;
+
+use std::path::Path;
+
+use anyhow::Result;
+use serde::Serialize;
+
+pub(super) use inventory::Inventory;
+pub use remove::{Removed, remove};
+pub(super) use remove::{needs_teardown, refusal, take_away, tear_down};
+pub(super) use restore::undo_removals;
+pub use restore::{Backups, Restored, backups, restore};
+
+use super::shown;
+use crate::catalog::Context;
+use crate::fail;
+use crate::git::Worktree;
+use crate::runner::{Observer, Options, Runner, Session, command_for};
+
+#[derive(Debug, Serialize)]
+pub struct Added {
+    pub feature: String,
+    pub branch: Option<String>,
+    pub path: String,
+    pub next: String,
+}
+
+/// Gives the feature its branch and a worktree that is set up, as a run does.
+pub fn add(context: &Context, observer: &dyn Observer, feature: &str, branch: Option<String>) -> Result<Added> {
+    let (catalog, runner) =
+        (context.catalog()?, Runner::new(context, observer, Options { branch, ..Options::default() }));
+    let feature = catalog.load_id(feature)?.feature;
+    if feature.merged {
+        fail!(
+            "already_done",
+            format!("{} is done", feature.id()),
+            "Add tasks to it, or pick another with `git speckit status`."
+        );
+    }
+    let session = Session::open(&runner, &feature.folder)?;
+    if !session.worktree.is_main && crate::runner::transaction::Open::find(context, &session.worktree)?.is_none() {
+        session.load_with_inputs()?;
+    }
+    Ok(Added {
+        feature: feature.id().to_owned(),
+        branch: session.worktree.branch.clone(),
+        path: shown(&session.worktree.path),
+        next: command_for("run", feature.id()),
+    })
+}
+
+/// The worktree at this path, else the only one with this branch or this folder's name.
+pub(super) fn find(context: &Context, wanted: &Path) -> Result<Worktree> {
+    let (all, absolute) = (context.repo.worktrees()?, std::path::absolute(wanted)?);
+    // The folder itself may be gone.
+    let beside_parent = || Some(absolute.parent()?.canonicalize().ok()?.join(absolute.file_name()?));
+    let real = absolute.canonicalize().ok().or_else(beside_parent).unwrap_or(absolute.clone());
+    let is_named = |it: &&Worktree| {
+        it.branch.as_deref().map(Path::new) == Some(wanted) || it.path.file_name() == Some(wanted.as_os_str())
+    };
+    let named: Vec<&Worktree> = all.iter().filter(is_named).collect();
+    match (all.iter().find(|worktree| worktree.path == real), &named[..]) {
+        (Some(worktree), _) | (None, &[worktree]) => Ok(worktree.clone()),
+        _ => fail!(
+            "unknown_worktree",
+            format!("{} does not name one worktree of this repository", wanted.display()),
+            "`git worktree list` shows their paths."
+        ),
+    }
+}

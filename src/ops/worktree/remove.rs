@@ -1,0 +1,192 @@
+//! Tearing down, saving and removing one worktree.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context as _, Result};
+use bstr::ByteSlice;
+use serde::Serialize;
+
+use super::Inventory;
+use crate::catalog::Context;
+use crate::error::{Exit, Failure};
+use crate::fail;
+use crate::forge::PullState;
+use crate::git::{Extras, RawPath, Snapshot};
+use crate::ops::shown;
+use crate::ops::watch::{Look, Survey};
+use crate::process::{self, Job};
+use crate::runner::Held;
+use crate::store::{Removal, SavedKind, Timestamp, new_id};
+use crate::workflow::board::{Place, PullFact};
+
+#[derive(Debug, Serialize)]
+pub struct Removed {
+    pub path: String,
+    /// What `worktree restore` takes.
+    pub name: String,
+    pub r#ref: String,
+    /// The ignored files that the backup holds.
+    pub ignored: Vec<String>,
+    pub next: String,
+}
+
+impl Removed {
+    pub fn describe(&self) -> String {
+        const NAMED: usize = 8;
+        let named = self.ignored[..self.ignored.len().min(NAMED)].join(", ");
+        let ignored = match self.ignored.len() {
+            0 => String::new(),
+            1..=NAMED => format!(" with the ignored {named}"),
+            count => format!(" with the ignored {named} and {} more", count - NAMED),
+        };
+        format!("saved in {}{ignored}; `{}` brings it back", self.r#ref, self.next)
+    }
+}
+
+/// Why this worktree must stay, apart from its files.
+pub(in crate::ops) fn refusal(survey: &Survey, look: &Look) -> Option<Failure> {
+    let (worktree, refuse) = (&look.worktree, |code, why: &str, hint: &str| Some(Failure::new(code, why, hint)));
+    let is_gone = matches!(look.facts.place, Place::Gone(_));
+    let is_inside = |other: &Path| other.starts_with(&worktree.path);
+    let others = &survey.subjects.catalog.worktrees;
+    match (&look.facts.place, &look.facts.pull, &look.holder) {
+        (Place::Main { .. }, ..) => refuse("main_checkout", "it is the main checkout", "Name a linked worktree."),
+        (Place::Unreadable(why), ..) => {
+            refuse("invalid_worktree", why, "Try `git worktree repair`, or move the folder away.")
+        }
+        _ if std::env::current_dir().and_then(|here| here.canonicalize()).is_ok_and(|here| is_inside(&here)) => {
+            refuse("current_directory", "it is the current directory", "Run the command from another worktree.")
+        }
+        (.., Some((name, true))) => refuse("claim_held", &format!("it is held by {name}"), "Wait for that to end.")
+            .map(|it| it.exit(Exit::Held)),
+        _ if worktree.is_locked() => refuse("worktree_locked", "it is locked", "`git worktree unlock` unlocks it."),
+        (_, PullFact::Unknown { .. }, _) => survey.pulls.error.clone(),
+        (_, PullFact::Known(pull, _), _) if pull.state == PullState::Open => {
+            refuse("pull_open", &format!("its pull request #{} is open", pull.number), "Merge or close that first.")
+        }
+        _ if !is_gone && !look.is_safe_elsewhere => {
+            refuse("not_pushed", "it has commits that are neither pushed nor merged", "Push or merge them first.")
+        }
+        _ if others.iter().any(|other| other != worktree && is_inside(&other.path) && other.path.exists()) => {
+            refuse("holds_worktree", "another worktree is inside it", "Remove or move that one first.")
+        }
+        _ => None,
+    }
+}
+
+/// With `discard_large`, files that are too large to save go with it.
+pub fn remove(context: &Context, path: &Path, discard_large: bool) -> Result<Removed> {
+    let worktree = super::find(context, path)?;
+    let survey = Survey::of_one(context, &worktree)?;
+    let remove = || {
+        let look = survey.looks.first().context("it is a scratch checkout, which its run removes")?;
+        if let Some(refusal) = refusal(&survey, look) {
+            return Err(refusal.into());
+        }
+        inventory(context, look, discard_large)?;
+        if needs_teardown(context, look) {
+            tear_down(context, look)?;
+        }
+        take_away(context, look, &new_id(), discard_large)
+    };
+    remove().with_context(|| format!("{} is not removed", worktree.path.display()))
+}
+
+fn inventory(context: &Context, look: &Look, discard_large: bool) -> Result<Inventory> {
+    if look.worktree.is_valid() {
+        context.repo.checkout(&look.worktree).require_no_operation()?;
+    }
+    let inventory = Inventory::take(context, &look.worktree, None)?;
+    match inventory.at_risk() {
+        Some(why) if inventory.foreign.is_some() => fail!("would_lose_work", why, "Push or move that first."),
+        Some(why) if !discard_large => {
+            fail!("would_lose_work", why, "Move it away, or pass --discard-large to delete it.")
+        }
+        _ => Ok(inventory),
+    }
+}
+
+/// Saves the worktree and deletes it. Nothing is deleted unless the backup is in its ref.
+pub(in crate::ops) fn take_away(context: &Context, look: &Look, batch: &str, discard_large: bool) -> Result<Removed> {
+    let (repo, worktree, checkout) = (&context.repo, &look.worktree, context.repo.checkout(&look.worktree));
+    // No run can start in it from here on.
+    let _held = look.feature_id().map(|feature| Held::acquire(context, feature, None, None)).transpose()?;
+    let inventory = inventory(context, look, discard_large)?;
+    let snapshot = if worktree.path.exists() {
+        checkout.snapshot(context.scope(None), None)?
+    } else {
+        let head = look.head.map_or_else(|| context.base_tip(), Ok)?;
+        let (head_tree, unfiltered, branch) = (repo.tree_of(head)?, repo.empty_tree(), worktree.branch.clone());
+        let index = checkout.orphaned_index().unwrap_or(head_tree);
+        Snapshot { branch, head, head_tree, index, work: index, unfiltered, extras: Extras::default() }
+    };
+    if look.head.is_some_and(|head| head != snapshot.head) {
+        fail!("worktree_busy", "a commit was made in it just now", "Look again with `git speckit watch`.");
+    }
+    let (ignored, permissions) = checkout.store_exactly(&inventory.small)?;
+    let here = repo.worktrees()?.into_iter().find(|here| Some(here.path.as_path()) == repo.root());
+    let about = Removal {
+        name: worktree.path.file_name().unwrap_or_default().to_string_lossy().into_owned(),
+        path: RawPath::new(worktree.path.as_os_str().as_encoded_bytes()),
+        timestamp: Timestamp::now(),
+        removed_from: here.map(|here| here.id()),
+        batch: batch.to_owned(),
+        permissions,
+    };
+    let about = context.store().write(|transaction| {
+        let saved = transaction.save(
+            SavedKind::Backup,
+            &format!("before removing {}", about.name),
+            worktree,
+            &snapshot,
+            None,
+            &[],
+        )?;
+        transaction.keep_removed(about, &saved, ignored)
+    })?;
+    let _lock = context.store().lock("worktrees")?;
+    repo.delete_worktree(worktree).with_context(|| format!("its backup is in {}", about.ref_name()))?;
+    context.store().write(|transaction| transaction.forget_worktree(worktree))?;
+    Ok(Removed {
+        path: shown(&worktree.path),
+        r#ref: about.ref_name(),
+        ignored: inventory.small.iter().map(|path| path.to_str_lossy().into_owned()).collect(),
+        next: format!("git speckit worktree restore {}", shell_words::quote(&about.name)),
+        name: about.name,
+    })
+}
+
+/// Holds the commit at which the teardown last ran. It lives and dies with the worktree.
+fn teardown_mark(look: &Look) -> (PathBuf, String) {
+    (look.worktree.git_dir.join("speckit-torn-down"), look.head.map(|head| head.to_string()).unwrap_or_default())
+}
+
+pub(in crate::ops) fn needs_teardown(context: &Context, look: &Look) -> bool {
+    let (file, head) = teardown_mark(look);
+    context.settings.values.text("worktreeTeardown").is_some() && std::fs::read_to_string(file).ok() != Some(head)
+}
+
+/// Runs `speckit.worktreeTeardown` in the worktree, or here if that is gone.
+pub(in crate::ops) fn tear_down(context: &Context, look: &Look) -> Result<()> {
+    let (worktree, Some(script)) = (&look.worktree, context.settings.values.text("worktreeTeardown")) else {
+        return Ok(());
+    };
+    let mut command = process::shell(script);
+    let fallback = context.repo.root().unwrap_or(context.repo.common_dir());
+    command.current_dir(if worktree.is_valid() { &worktree.path } else { fallback });
+    command
+        .env("SPECKIT_WORKTREE", &worktree.path)
+        .env("SPECKIT_BRANCH", worktree.branch.as_deref().unwrap_or_default());
+    command.env("SPECKIT_FEATURE", look.feature_id().unwrap_or_default());
+    let job = Job { command, stdin: b"", timeout: context.settings.commit_timeout, mark: &new_id() };
+    let (end, output) = process::collect_leaving_children(job, 2000)?;
+    if !end.success() {
+        fail!(
+            "teardown_failed",
+            format!("`{script}` failed: {}", output.trim()),
+            "Correct speckit.worktreeTeardown, and try again."
+        );
+    }
+    let (file, head) = teardown_mark(look);
+    Ok(std::fs::write(file, head)?)
+}

@@ -1,0 +1,47 @@
+//! A report that is shown again and again. A terminal is redrawn in place; anything else gets each
+//! version that differs from the last.
+
+use std::io::{IsTerminal, Write};
+
+use anyhow::Result;
+
+use super::{Text, Ui, View, to_json};
+
+const HOME: &[u8] = b"\x1b[H";
+const CLEAR_LINE: &[u8] = b"\x1b[K";
+const CLEAR_BELOW: &[u8] = b"\x1b[J";
+
+pub struct Screen {
+    json: bool,
+    shown: Vec<u8>,
+}
+
+impl Ui {
+    pub fn screen(&self) -> Screen {
+        Screen { json: self.json, shown: Vec::new() }
+    }
+}
+
+impl Screen {
+    pub fn show(&mut self, view: &impl View) -> Result<()> {
+        let (mut text, mut stdout) = (Text::default(), std::io::stdout());
+        view.text(&mut text);
+        let mut frame = if self.json { (to_json(view)? + "\n").into_bytes() } else { text.for_stdout()? };
+        if !self.json && stdout.is_terminal() {
+            let height = terminal_size::terminal_size_of(&stdout).map_or(usize::MAX, |(_, rows)| usize::from(rows.0));
+            let lines = bstr::ByteSlice::lines(&frame[..]).take(height.saturating_sub(1).max(1));
+            frame = [HOME]
+                .into_iter()
+                .chain(lines.flat_map(|line| [line, CLEAR_LINE, b"\n"]))
+                .chain([CLEAR_BELOW])
+                .collect::<Vec<_>>()
+                .concat();
+        }
+        if frame != self.shown {
+            stdout.write_all(&frame)?;
+            stdout.flush()?;
+            self.shown = frame;
+        }
+        Ok(())
+    }
+}
