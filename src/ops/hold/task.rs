@@ -117,7 +117,7 @@ fn free_desk(session: &Session) -> Result<u32> {
         if session.store().claims_of(&desk)?.is_empty() && !is_in_use(session, &desk)? {
             // What a released task has left is parked, so that whoever takes it next finds it.
             if desk.is_valid() && Open::find(session.context, &desk)?.is_none() {
-                session.beside(desk)?.park()?;
+                session.beside(desk)?.get_up()?;
             }
             free.push(number);
         }

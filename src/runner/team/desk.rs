@@ -147,6 +147,12 @@ impl Session<'_> {
         Ok(())
     }
 
+    /// Parks the task and lets go of its branch, which only one worktree can have checked out.
+    pub fn get_up(&self) -> Result<()> {
+        self.park()?;
+        self.checkout().set_head(None, self.checkout().head_commit()?)
+    }
+
     /// Removes the desk. It stays while it has an open step for the next run to finish, or is in use as
     /// the current folder.
     pub fn clear_desk(&self) -> Result<()> {

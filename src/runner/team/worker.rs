@@ -116,8 +116,8 @@ impl Session<'_> {
                 self.runner.resolving.take();
             }
         }
-        if !*goes_on {
-            self.park()?;
+        if !*goes_on && !matches!(outcome, Some(Outcome::Passed(_))) {
+            self.get_up()?;
         }
         Ok(outcome)
     }
