@@ -120,7 +120,7 @@ pub fn standing(report: &Report) -> String {
 pub fn figures(report: &Report) -> Vec<Figure> {
     let Report { tasks, cost, effort, .. } = report;
     let figure = |name, value: String, note: String| match value.is_empty() {
-        true => Figure { name, value: "-".to_owned(), note: "none reported".to_owned(), tone: Tone::Faint },
+        true => Figure { name, value: "-".to_owned(), note: "none recorded".to_owned(), tone: Tone::Faint },
         false => Figure { name, value, note, tone: Tone::Plain },
     };
     let share = (tasks.done * 100).checked_div(tasks.total).map(|percent| format!("{percent}% done"));
@@ -139,7 +139,7 @@ pub fn figures(report: &Report) -> Vec<Figure> {
     let cleared = Some(blockers().count() - open).filter(|it| *it > 0).map(|number| format!("and {number} cleared"));
     vec![
         figure("Tasks", format!("{}/{}", tasks.done, tasks.total), share.unwrap_or_default()),
-        figure("Time", time(effort.active_seconds), side_by_side),
+        figure("Time", effort.started.map(|_| time(effort.active_seconds)).unwrap_or_default(), side_by_side),
         figure("Tokens", tokens(cost), split),
         figure("Cost", price(cost), count(cost.agent_calls as usize, "agent call") + &unpriced),
         figure("Retries", effort.retries.to_string(), format!("in {}", count(report.attempts().count(), "attempt"))),

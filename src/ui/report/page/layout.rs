@@ -158,8 +158,9 @@ fn edges(items: &[Item], ports: &[Ports], levels: &[(f64, f64)], size: Size) -> 
     // A set, since edges share their ends at frames and between lines.
     let mut paths: BTreeSet<(bool, String)> = BTreeSet::new();
     for (item, to) in items.iter().zip(ports) {
-        for (on, from) in item.after.iter().map(|on| (&items[*on], ports[*on])) {
-            let mut add = |path: String| paths.insert((item.is_critical && on.is_critical, path));
+        let critical = item.after.iter().filter(|on| item.is_critical && items[**on].is_critical).max();
+        for on in item.after.iter().filter(|on| Some(*on) == critical || !is_implied(items, item, **on)) {
+            let (from, mut add) = (ports[*on], |path: String| paths.insert((Some(on) == critical, path)));
             let (start, end) = ((from.right, from.y), (to.left, to.y));
             if from.line == to.line {
                 add(curve(start, end, end.0 - start.0 > size.width, size));
@@ -173,6 +174,13 @@ fn edges(items: &[Item], ports: &[Ports], levels: &[(f64, f64)], size: Size) -> 
     }
     let path = |is_critical: bool| paths.iter().filter(|it| it.0 == is_critical).map(|it| &*it.1).collect::<String>();
     markup!("<path class=edge d='{}'/><path class='edge critical' d='{}'/>", path(false), path(true))
+}
+
+/// Whether `item` also waits for `on` through another box, so that the edge says nothing new. Only short
+/// lists are searched, which keeps the cost linear.
+fn is_implied(items: &[Item], item: &Item, on: usize) -> bool {
+    const SHORT: usize = 8;
+    item.after.iter().take(SHORT).any(|other| items[*other].after.iter().take(SHORT).any(|earlier| *earlier == on))
 }
 
 /// One that `passes` other columns runs in the gap above its level, so it does not seem to end at their boxes.
@@ -195,7 +203,7 @@ fn boxed(item: &Item, (x, y): (f64, f64), size: Size) -> Html {
         0 => markup!("<text class=pill x='{}' y='15'>{}</text>", size.width / 2.0, fitted(&item.name, 6)),
         _ => markup!("<text class=name x='10' y='18'>{}</text>", fitted(&item.name, 18)),
     };
-    for (row, text) in wrapped(&item.text, 21, size.text_lines).iter().enumerate() {
+    for (row, text) in wrapped(&item.text, 19, size.text_lines).iter().enumerate() {
         inside += markup!("<text x='10' y='{}'>{}</text>", 34 + 14 * row, text);
     }
     if let Some(share) = item.progress.filter(|share| *share > 0.0 && *share < 1.0) {
