@@ -50,6 +50,9 @@ fn cut(value: &Value, path: &str, length: usize, omitted: &mut Omitted) -> Value
     match value {
         Value::Object(fields) => cut_fields(fields, &format!("{path}."), length, omitted).into(),
         Value::Array(items) => {
+            // Such as the critical path, which costs little and is of no use in part.
+            let is_plain = !path.contains(['.', '[']) && items.iter().all(Value::is_string);
+            let length = if is_plain { length.max(LENGTHS[0]) } else { length };
             if items.len() > length {
                 *omitted.entry(path.to_owned()).or_default() += items.len() - length;
             }
@@ -77,8 +80,14 @@ mod tests {
     }
 
     #[test]
+    fn a_list_of_ids_outlasts_the_rows_beside_it() {
+        let reply = shortened(&json!({"path": vec!["T001"; 120], "rows": vec![json!({"id": "T001"}); 120]}), Some(5));
+        assert_eq!(reply["omitted"], json!({"path": 20, "rows": 115}));
+    }
+
+    #[test]
     fn a_long_prompt_is_whole_and_costs_the_lists_nothing() {
-        let reply = json!({"prompt": "\"quoted\"\n".repeat(5000), "tasks": vec!["T001"; 40]});
+        let reply = json!({"prompt": "\"quoted\"\n".repeat(5000), "tasks": vec![json!({"id": "T001"}); 40]});
         assert_eq!(shortened(&reply, None), reply);
     }
 }
