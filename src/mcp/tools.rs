@@ -72,7 +72,9 @@ tools! {
     Adds next(call, feature: Option<String>, milestone: Option<String>, claim: Option<bool>) {
         let target = Target { feature, milestone };
         match claim {
-            Some(true) => call.act(None, None, |at| ops::hold::next_claim(&at.context, call, &target, Options::default())),
+            Some(true) => call.act(None, None, |at| {
+                ops::hold::next_claim(&at.context, call, &target, Options::default()).map(with_directions)
+            }),
             _ => call.reply(&ops::next::next(&call.open()?, &target, false)?, None),
         }
     }
@@ -175,6 +177,12 @@ tools! {
         call.reply(&ops::context::task_context(&call.open()?, feature.as_deref(), &task)?, None)
     }
 
+    /// Every worktree that needs attention, or with all=true every one: its holder, phase and verdict.
+    Reads board(call, all: Option<bool>, limit: Option<usize>) {
+        let request = ops::watch::Request { all: all.unwrap_or(false), ..Default::default() };
+        call.reply(&ops::watch::watch(&call.open()?, call, &request)?, limit)
+    }
+
     /// Progress, time, tokens, cost, retries, rollbacks and blockers.
     Reads report(call, feature: Option<String>, milestone: Option<String>, limit: Option<usize>) {
         let mut report = ops::report::report(&call.open()?, &Target { feature, milestone })?;
@@ -182,6 +190,17 @@ tools! {
         report.features.iter_mut().for_each(|feature| feature.attempts.reverse());
         call.reply(&report, limit)
     }
+}
+
+/// A prompt is written for an agent that was started in the worktree, and a client was not.
+fn with_directions(mut next: ops::next::Report) -> ops::next::Report {
+    if let (Some(prompt), Some(worktree)) = (&mut next.prompt, &next.worktree) {
+        *prompt = format!(
+            "For this step, \"the current directory\" is the worktree {worktree}. Read and edit files only there, and \
+             end with the `done` tool.\n\n{prompt}"
+        );
+    }
+    next
 }
 
 fn refusal(message: impl Into<String>) -> anyhow::Error {

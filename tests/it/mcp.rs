@@ -11,6 +11,7 @@ use crate::support::sandbox::{FEATURE, Sandbox, TASKS, TASKS_PATH, wait_until};
 fn claim_and_work(sandbox: &Sandbox, client: &mut Client, feature: &str) -> (Value, PathBuf) {
     let next = client.call("next", json!({"claim": true, "feature": feature}));
     let worktree = PathBuf::from(next["worktree"].as_str().unwrap());
+    assert!(next["prompt"].as_str().unwrap().contains(worktree.to_str().unwrap()));
     let path = worktree.join(format!("specs/{feature}/tasks.md"));
     for task in next["tasks"].as_array().unwrap().iter().map(|task| task.as_str().unwrap()) {
         std::fs::write(worktree.join(format!("{feature}-{task}.txt")), task).unwrap();
@@ -66,7 +67,7 @@ fn the_tools_are_described_briefly_and_none_decides_for_the_user() {
     let listing = client.request("tools/list", json!({}))["result"]["tools"].take();
     let names: Vec<&str> = listing.as_array().unwrap().iter().map(|tool| tool["name"].as_str().unwrap()).collect();
     let expected =
-        "next done progress claim release block discover checkpoint rollback status tasks graph context report";
+        "next done progress claim release block discover checkpoint rollback status tasks graph context board report";
     assert_eq!(names.join(" "), expected);
     assert!(listing.to_string().len() < 6000, "{listing}");
     for tool in listing.as_array().unwrap() {
@@ -94,6 +95,11 @@ fn looking_gives_what_the_command_line_prints_and_changes_nothing() {
     assert_eq!((&graph["critical_path"], &graph["waves"]), (&json!(["T003"]), &sandbox.json("graph")["waves"]));
     assert_eq!(client.call("context", json!({"task": "T003"}))["gates"][0]["command"], "sh check.sh");
     assert_eq!(client.call("report", json!({}))["steps"], sandbox.json("report")["steps"]);
+    let board = client.call("board", json!({"all": true}))["worktrees"].take();
+    assert!(
+        board.as_array().unwrap().iter().any(|row| row["feature"] == FEATURE && row["verdict"].is_string()),
+        "{board}"
+    );
     let unknown = client.refused("status", json!({"feature": "nope"}), "unknown_feature");
     assert_eq!(unknown, sandbox.speckit("status nope --json").json());
     assert_eq!(sandbox.fingerprint(), before);
