@@ -133,3 +133,20 @@ fn nothing_to_report_and_nowhere_to_write_are_explained() {
     );
     sandbox.speckit("report --markdown --json").exits(129);
 }
+
+#[test]
+fn each_worker_of_a_team_has_a_row_in_the_timeline() {
+    let sandbox = Sandbox::project();
+    let task = |number| format!("- [ ] T00{number} [P] Write src/{number}.rs\n");
+    sandbox.add_feature(FEATURE, &(1..=4).map(task).collect::<String>());
+    sandbox.commit();
+    // No task ends before two have begun.
+    sandbox.agent(r#"until [ $(wc -l <"$OUT/calls") -ge 2 ]; do sleep 0.02; done; build"#);
+    sandbox.speckit("run --jobs 2 --yes").ok();
+
+    let report = sandbox.json("report");
+    assert_eq!((&report["steps"][0]["passed"], &report["retries"]), (&json!(4), &json!(0)), "{report}");
+    assert!(report["step_seconds"].as_f64() > report["active_seconds"].as_f64());
+    let page = page(&sandbox, "");
+    assert!(["worker 1", "worker 2"].iter().all(|name| page.matches(&format!("<b title='{name}'>")).count() == 1));
+}
