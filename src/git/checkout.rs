@@ -70,7 +70,7 @@ impl Checkout<'_> {
         };
         let edit = RefEdit { name: branch_ref(branch), old: self.repo.find_branch(branch)?, new: Some(commit) };
         if edit.old != edit.new {
-            self.repo.update_refs(std::slice::from_ref(&edit), "speckit: restore")?;
+            self.repo.update_refs(std::slice::from_ref(&edit))?;
         }
         if current.as_deref() != Some(branch) {
             self.git(&["symbolic-ref", "-m", "speckit: restore", "HEAD", &edit.name]).run()?;

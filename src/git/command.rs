@@ -68,6 +68,10 @@ impl Git {
         process::capture(&mut self.command, &self.stdin)
     }
 
+    pub fn converse(mut self) -> Result<process::Dialogue> {
+        process::Dialogue::start(&mut self.command)
+    }
+
     /// Standard output, or a failure that carries git's own message.
     pub fn run(self) -> Result<Vec<u8>> {
         let verb = self.verb.clone();

@@ -12,6 +12,7 @@ mod commit;
 mod merge;
 mod notes;
 mod objects;
+mod ref_writer;
 mod refs;
 mod remote;
 mod restore;
@@ -21,6 +22,7 @@ mod setup;
 mod shallow;
 mod snapshot;
 mod status;
+mod touched;
 mod trees;
 mod worktrees;
 

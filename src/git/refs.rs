@@ -1,14 +1,14 @@
-//! Reading refs, and the one way in which they are changed.
+//! Reading refs.
 //!
 //! Loose refs are read before `packed-refs`, as git does. gix's own order gives an old value for a ref
 //! that `git pack-refs` moves between the two reads.
 
-use std::collections::BTreeMap;
 use std::fmt::Write;
 
 use anyhow::Result;
 use bstr::ByteSlice;
 use gix::refs::Target;
+use std::collections::BTreeMap;
 
 use super::{Oid, Repo};
 
@@ -118,27 +118,5 @@ impl Repo {
             write!(stamp, "{modified:?}").ok()?;
         }
         Some(stamp)
-    }
-
-    /// Applies all edits or none. The objects that they need are made durable first.
-    pub fn update_refs(&self, edits: &[RefEdit], reason: &str) -> Result<()> {
-        if edits.is_empty() {
-            return Ok(());
-        }
-        self.flush_objects()?;
-        // Without the closing `commit`, as when we are killed while writing, git changes nothing.
-        let mut script = String::from("start\0");
-        for edit in edits {
-            let [old, new] = [edit.old, edit.new].map(|id| id.unwrap_or(self.null_id()));
-            if old == new {
-                write!(script, "verify {}\0{old}\0", edit.name)?;
-            } else {
-                write!(script, "update {}\0{new}\0{old}\0", edit.name)?;
-            }
-        }
-        script.push_str("commit\0");
-        let patience = ["-c", "core.filesRefLockTimeout=5000", "-c", "core.packedRefsTimeout=10000"];
-        let command = [&patience[..], &["update-ref", "-m", reason, "-z", "--stdin"]].concat();
-        self.git(&command).stdin(script).run().map(drop)
     }
 }

@@ -5,6 +5,7 @@
 //! Every child leads its own process group, so a Ctrl-C reaches us alone and we choose when it stops.
 
 mod alive;
+mod dialogue;
 mod excerpt;
 pub mod interrupt;
 mod job;
@@ -28,6 +29,7 @@ use std::process::{Child, Command, Stdio};
 use anyhow::{Context, Result};
 
 pub use alive::may_be_alive;
+pub use dialogue::Dialogue;
 pub use excerpt::Excerpt;
 pub use job::{End, Flow, Job, Stream, collect, collect_leaving_children, supervise};
 pub use mark::MARKS_VARIABLE;

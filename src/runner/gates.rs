@@ -87,7 +87,7 @@ pub struct Checked {
     pub results: Vec<GateResult>,
     /// Each failed gate that is not allowed to be red, with the part of its output that matters.
     pub failures: Vec<(String, String)>,
-    /// The worktree afterwards, if the gates ran in it.
+    /// The worktree afterwards, if the gates ran in it and anything may have changed.
     pub after: Option<Snapshot>,
     /// The lockfiles that the gates wrote there.
     pub lockfiles: Vec<Change>,
@@ -135,8 +135,12 @@ impl Check<'_> {
         if let Some((worktree, before)) = self.near
             && self.holds_only_the_tree(worktree, before)?
         {
-            let mut checked = self.run_in(worktree, &proof)?;
-            let after = context.repo.checkout(worktree).snapshot(context.scope(None), Some(before))?;
+            let checkout = context.repo.checkout(worktree);
+            let (started, mut checked) = (checkout.now()?, self.run_in(worktree, &proof)?);
+            if checkout.is_untouched_since(started, before.work)? {
+                return Ok(checked);
+            }
+            let after = checkout.snapshot(context.scope(None), Some(before))?;
             let (lockfiles, others): (Vec<_>, Vec<_>) = context
                 .repo
                 .diff(before.work, after.work)?

@@ -41,7 +41,7 @@ impl<'a> Store<'a> {
     pub(super) fn write_for_sync<T>(&self, build: impl FnOnce(&mut Transaction<'a>) -> Result<T>) -> Result<T> {
         let (result, notifications) = self.propose(|transaction| {
             let result = build(transaction)?;
-            self.repo.update_refs(&transaction.changed().cloned().collect::<Vec<_>>(), "speckit")?;
+            self.repo.update_refs(&transaction.changed().cloned().collect::<Vec<_>>())?;
             Ok((result, std::mem::take(&mut transaction.notifications)))
         })?;
         notifications.iter().for_each(|notification| self.notify(notification));

@@ -1,0 +1,63 @@
+//! The one way in which refs are changed: transactions sent to a `git update-ref` that stays open.
+//! A step makes several, and starting git for each would cost more than the transactions do.
+
+use std::fmt::Write;
+use std::path::PathBuf;
+use std::sync::{Mutex, PoisonError};
+
+use anyhow::Result;
+use bstr::ByteSlice;
+
+use super::command::Git;
+use super::{RefEdit, Repo};
+use crate::fail;
+use crate::process::Dialogue;
+
+/// The open git, and the repository that it writes to.
+static WRITER: Mutex<Option<(PathBuf, Dialogue)>> = Mutex::new(None);
+
+impl Repo {
+    /// Applies all edits or none. The objects that they need are made durable first.
+    pub fn update_refs(&self, edits: &[RefEdit]) -> Result<()> {
+        if edits.is_empty() {
+            return Ok(());
+        }
+        let mut script = String::from("start\0");
+        for edit in edits {
+            let [old, new] = [edit.old, edit.new].map(|id| id.unwrap_or(self.null_id()));
+            if old == new {
+                write!(script, "verify {}\0{old}\0", edit.name)?;
+            } else {
+                write!(script, "update {}\0{new}\0{old}\0", edit.name)?;
+            }
+        }
+        let mut open = WRITER.lock().unwrap_or_else(PoisonError::into_inner);
+        let reusable = open.take().and_then(|(repo, git)| (repo == self.common_dir).then_some(git));
+        let mut git = reusable.map_or_else(|| self.start_writer(), Ok)?;
+        // git takes its locks while the disk is busy. Without the `commit`, as when we are killed
+        // now, it changes nothing.
+        git.send((script + "prepare\0").as_bytes());
+        let flushed = self.flush_objects();
+        if flushed.is_ok() && git.hears("prepare: ok") {
+            git.send(b"commit\0");
+            if git.hears("commit: ok") {
+                *open = Some((self.common_dir.clone(), git));
+                return Ok(());
+            }
+        }
+        let message = git.end();
+        flushed?;
+        fail!(
+            "git_failed",
+            format!("git update-ref failed: {}", message.to_str_lossy().trim()),
+            "Fix what git reports and run the command again."
+        )
+    }
+
+    fn start_writer(&self) -> Result<Dialogue> {
+        let patience = ["-c", "core.filesRefLockTimeout=5000", "-c", "core.packedRefsTimeout=10000"];
+        // Not in a worktree, which might be removed while git is still there.
+        let git = Git::new(&self.common_dir, &patience).env("GIT_DIR", &self.common_dir);
+        git.args(["update-ref", "-m", "speckit", "-z", "--stdin"]).converse()
+    }
+}

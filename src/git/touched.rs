@@ -1,0 +1,66 @@
+//! Whether anything in a worktree was written after some moment, from change times alone. That is
+//! several times cheaper than a snapshot, which is needed only when the answer is yes.
+
+use anyhow::Result;
+use bstr::BString;
+
+use super::{Checkout, Oid};
+
+/// A moment on the file system's own clock, which is coarser than the system's.
+#[derive(Clone, Copy)]
+pub struct Moment(std::time::SystemTime);
+
+/// A folder's path, and the names of the files in it.
+type Folder = (BString, Vec<BString>);
+
+impl Checkout<'_> {
+    pub fn now(&self) -> Result<Moment> {
+        Ok(Moment(tempfile::tempfile_in(&self.worktree.git_dir)?.metadata()?.modified()?))
+    }
+
+    /// True only if no file of `tree` has changed since, and nothing was added to any of its folders.
+    pub fn is_untouched_since(&self, moment: Moment, tree: Oid) -> Result<bool> {
+        const FOLDERS_PER_THREAD: usize = 16;
+        let (mut folders, mut pending) = (Vec::<Folder>::new(), vec![(BString::default(), tree)]);
+        while let Some((path, id)) = pending.pop() {
+            let mut files = Vec::new();
+            for entry in self.repo.inner.find_tree(id)?.decode()?.entries {
+                match entry.mode.is_tree() {
+                    true => pending.push(([&path[..], entry.filename, b"/"].concat().into(), entry.oid.to_owned())),
+                    false => files.push(entry.filename.to_owned()),
+                }
+            }
+            folders.push((path, files));
+        }
+        let (root, threads) = (self.root(), std::thread::available_parallelism().map_or(1, usize::from));
+        let check = |folders: &[Folder]| folders.iter().all(|folder| is_older(root, folder, moment));
+        let mut shares = folders.chunks(folders.len().div_ceil(threads).max(FOLDERS_PER_THREAD));
+        let own = shares.next().unwrap_or_default();
+        Ok(std::thread::scope(|scope| {
+            let others: Vec<_> = shares.map(|share| scope.spawn(move || check(share))).collect();
+            check(own) && others.into_iter().all(|thread| thread.join().is_ok_and(|is_older| is_older))
+        }))
+    }
+}
+
+#[cfg(unix)]
+fn is_older(root: &std::path::Path, (path, files): &Folder, moment: Moment) -> bool {
+    use bstr::ByteSlice;
+    use rustix::fs::{AtFlags, Stat, fstat, statat};
+
+    let Ok(folder) = std::fs::File::open(root.join(path.to_path_lossy())) else { return false };
+    let limit = moment.0.duration_since(std::time::UNIX_EPOCH).unwrap_or_default().as_nanos() as i128;
+    // The change time, unlike the modification time, cannot be set back. Two seconds is the
+    // coarsest that a file system keeps.
+    let is_old = |stat: Stat| {
+        let slack = if stat.st_ctime_nsec == 0 { 2_000_000_000 } else { 0 };
+        i128::from(stat.st_ctime) * 1_000_000_000 + i128::from(stat.st_ctime_nsec) + slack < limit
+    };
+    fstat(&folder).is_ok_and(is_old)
+        && files.iter().all(|name| statat(&folder, name.as_slice(), AtFlags::SYMLINK_NOFOLLOW).is_ok_and(is_old))
+}
+
+#[cfg(not(unix))]
+fn is_older(_: &std::path::Path, _: &Folder, _: Moment) -> bool {
+    false
+}
