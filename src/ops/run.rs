@@ -144,6 +144,7 @@ impl Report {
 pub fn land(context: &Context, observer: &dyn Observer, feature: Option<&str>) -> Result<Report> {
     let context =
         &Context { policy: crate::workflow::Policy { lands_new: true, ..context.policy.clone() }, ..context.clone() };
+    super::sync::refresh(context, observer)?;
     let loaded = context.catalog()?.select_one(feature)?;
     if let Decision::Do(next) = loaded.decide(context)?
         && next.work.step != Step::Land
@@ -162,6 +163,7 @@ pub fn land(context: &Context, observer: &dyn Observer, feature: Option<&str>) -
 
 /// `complete`. The context's policy says to wrap up, and which of those steps to leave out.
 pub fn complete(context: &Context, observer: &dyn Observer, feature: Option<&str>) -> Result<Report> {
+    super::sync::refresh(context, observer)?;
     let feature = context.catalog()?.select_one(feature)?.feature;
     let open = open_tasks(feature.folder.layout, &feature.docs.tasks, context.policy.optional_tasks).len();
     if open > 0 || feature.tasks().is_empty() {
@@ -207,6 +209,7 @@ impl<'a> Run<'a> {
 
     fn all(&mut self, context: &Context, observer: &dyn Observer) -> Result<()> {
         interrupt::install();
+        super::sync::refresh(context, observer)?;
         let (request, catalog) = (self.request, context.catalog()?);
         require_settled(context, catalog.here())?;
         let mut runner = Runner::new(context, observer, request.options.clone());
@@ -353,7 +356,11 @@ impl<'a> Run<'a> {
                 )?;
             }
         }
-        let session = Session::open(runner, folder)?;
+        let session = match Session::open(runner, folder) {
+            // Another holder landed it since we looked.
+            Err(error) if Failure::is(&error, "already_done") => return self.drive(runner, folder),
+            opened => opened?,
+        };
         self.report.worktree = Some(shown(&session.worktree.path));
         let steps_left = self.request.max_iterations.saturating_sub(self.report.steps.len());
         terms::record(&session, Some(steps_left).filter(|_| !self.request.single && !self.request.tasks_are_free))?;

@@ -206,7 +206,9 @@ impl Session<'_> {
 
     /// Ends the attempt for a reason that is no fault of the work, and passes that reason on.
     fn abandon(&self, open: &Open, error: anyhow::Error, answer: &Answer, keep: bool) -> Result<Outcome> {
-        if let Err(also) = self.set_back(open, Refusal::new(Cause::Outside, format!("{error:#}")), answer, keep) {
+        if let Err(also) = self.set_back(open, Refusal::new(Cause::Outside, format!("{error:#}")), answer, keep)
+            && !Failure::is(&also, "claim_superseded")
+        {
             self.runner.warn(format!("the step could not be ended, which the next run will do: {also:#}"));
         }
         Err(error)

@@ -106,7 +106,8 @@ fn a_run_that_wakes_up_after_a_takeover_has_no_result() {
     b.speckit("step").exits(4);
     b.speckit("release 001 --force").ok();
     team.sandbox.let_go("agent");
-    Ran::of(run).exits(4).says("claim_superseded");
+    let ran = Ran::of(run).exits(4).says("claim_superseded");
+    assert!(!ran.stderr.contains("could not be ended"), "{}", ran.stderr);
     assert_eq!(a.status(FEATURE)["tasks"]["done"], 0);
     assert_eq!(team.remote().sh("git for-each-ref --format='%(refname)' refs/heads"), "refs/heads/main");
     b.speckit("run --land push").ok();

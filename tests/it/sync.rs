@@ -166,7 +166,6 @@ fn a_feature_waits_for_a_dependency_that_landed_only_in_another_clone() {
     a.speckit("run 001 --land local").ok();
     b.speckit("step 002").exits(3).says("depends on 001-notes");
     a.sh("git push -q");
-    b.sync();
     b.speckit("step 002").ok();
     b.worktree("002-tags").sh("test -e src/001-notes-T003.txt");
 }
