@@ -12,12 +12,14 @@ mod hooks;
 mod look;
 mod mcp;
 mod parallel;
+mod research;
 mod share;
 mod step;
 mod watch;
 
 const AREAS: &[(&str, fn())] = &[
     ("look", look::run), //
+    ("research", research::run),
     ("share", share::run),
     ("hooks", hooks::run),
     ("step", step::run),

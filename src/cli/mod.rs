@@ -5,6 +5,7 @@ mod approve;
 mod block;
 mod checkpoint;
 mod claim;
+mod clear;
 mod complete;
 mod demo;
 mod dialogue;
@@ -146,6 +147,8 @@ commands! {
     Diff diff,
     /// Go back to a checkpoint
     Rollback rollback,
+    /// Discard a feature's state, branch and worktree
+    Clear clear,
     /// Show what the project is, and install the hooks
     Init init,
     /// What the installed hooks call

@@ -47,7 +47,8 @@ impl TargetArgs {
     }
 }
 
-/// Flags that override the settings that bear on what the next step is.
+// Not a doc comment, which clap would show as the summary of every command that has these.
+// Flags that override the settings that bear on what the next step is.
 #[derive(clap::Args)]
 pub struct PolicyArgs {
     /// Take a whole phase or one task in each implement step
@@ -88,7 +89,7 @@ impl PolicyArgs {
     }
 }
 
-/// What `step` and `run` have in common.
+// What `step` and `run` have in common.
 #[derive(clap::Args)]
 pub struct WorkArgs {
     #[command(flatten)]
@@ -110,7 +111,7 @@ pub struct WorkArgs {
     agent: AgentArgs,
 }
 
-/// What every command that runs agents takes.
+// What every command that runs agents takes.
 #[derive(clap::Args)]
 pub struct AgentArgs {
     /// The coding agent: claude, codex, gemini, opencode or copilot

@@ -10,5 +10,9 @@ use crate::ui::Ui;
 pub struct Args {}
 
 pub fn run(ui: &Ui, _: Args) -> Result<Exit> {
-    ui.show(&ops::recover::undo(&super::open(&[])?)?)
+    let context = super::open(&[])?;
+    match ops::clear::undo(&context)? {
+        Some(brought_back) => ui.show(&brought_back),
+        None => ui.show(&ops::recover::undo(&context)?),
+    }
 }

@@ -1,6 +1,7 @@
 //! What each command does. An operation takes a context and a request and returns a report; it never
 //! prints, asks or exits, so the command line and other front ends share it.
 
+pub mod clear;
 pub mod context;
 pub mod decisions;
 pub mod demo;

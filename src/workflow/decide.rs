@@ -436,7 +436,13 @@ impl Case<'_> {
                 None => Decision::Wait(Wait::Landing, "it is accepted and written up".to_owned()),
             };
         }
-        if self.policy.land == Some(Land::None) || intake::stays(self.feature, self.policy) {
+        if intake::stays(self.feature, self.policy) {
+            return Decision::Wait(
+                Wait::Landing,
+                "it is built and reviewed, and stays on its branch until you land it".to_owned(),
+            );
+        }
+        if self.policy.land == Some(Land::None) {
             return Decision::Wait(Wait::Landing, "all tasks are done, and it is not to be landed".to_owned());
         }
         let waiting = self.feature.state.progress.waiting.clone();

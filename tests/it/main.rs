@@ -3,6 +3,7 @@
 mod agent_clis;
 mod ci;
 mod claims;
+mod clear;
 mod corpus;
 mod corpus_specs;
 mod crashes;

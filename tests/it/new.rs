@@ -31,6 +31,8 @@ fn a_prescriptive_idea_asks_only_for_approval_and_does_not_land() {
     let main = sandbox.sh("git rev-parse main");
     let report = waits(&sandbox, &format!("new {IDEA}"), "approval");
     assert_eq!(report["feature"], ID);
+    let board = sandbox.json("watch").to_string();
+    assert!(board.contains(report["decision"].as_str().unwrap()) && board.contains("Build this plan?"), "{board}");
     assert!(report["background"].as_str().unwrap().contains("Keep each note"));
     assert!(["notes.txt", "Rust", "serde", "src/notes.rs"].iter().all(|word| sandbox.prompt(1).contains(word)));
     assert_eq!(sandbox.calls(), ["assess", "specify", "plan"]);
@@ -325,6 +327,26 @@ fn claude_code_goes_the_light_route_in_a_repository_without_spec_kit() {
     assert_eq!((&report["built"]["verified"], &report["cost"]["agent_calls"]), (&json!(true), &json!(10)));
     assert_eq!(sandbox.sh(&format!("git diff --name-only main feature/{ID} -- '*.txt'")), "notes.txt");
     assert!(sandbox.idea_file("research.md").contains("Plain text will do."));
+}
+
+#[test]
+fn an_agent_that_drives_itself_takes_the_same_steps() {
+    let sandbox = Sandbox::for_idea("directional");
+    sandbox.speckit("new better").exits(3);
+    sandbox.speckit("answer 1 'For the crew' --no-run").ok();
+    let worktree = sandbox.worktree("001-better");
+    let take = |step: &str, script: &str, reply: &str| {
+        assert_eq!(sandbox.json("next --claim")["step"], step);
+        sandbox.sh_in(&worktree, script);
+        sandbox.speckit_in(&worktree, &format!("done --reply '{reply}'")).ok();
+    };
+    take("assess", "true", r#"{"classification": "directional", "gaps": [], "topics": ["formats"]}"#);
+    take("specify", "mkdir -p specs/001-better; echo '- FR-001: A note is saved.' >specs/001-better/spec.md", "");
+    sandbox.speckit("next --claim").exits(3).says("choice of route");
+    sandbox.speckit("answer 1 light --no-run").ok();
+    take("research", "true", "Plain text will do.");
+    assert_eq!(sandbox.json("next --claim")["step"], "plan");
+    assert!(sandbox.read(worktree.join("specs/001-better/research.md")).contains("Plain text will do."));
 }
 
 #[test]

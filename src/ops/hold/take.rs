@@ -89,7 +89,12 @@ fn claim_next_of(runner: &Runner, loaded: &Loaded) -> Result<next::Report> {
         None => {
             let session = Session::open(runner, &loaded.feature.folder)?;
             session.recover()?;
-            session.load_with_inputs().map(|loaded| (session, None, loaded))?
+            let mut loaded = session.load_with_inputs()?;
+            // The tool writes the findings down itself, and an agent that drives itself never runs `step`.
+            if loaded.decide(context)?.step() == Some(crate::store::Step::Addendum) {
+                loaded = session.step().and_then(|_| session.load())?;
+            }
+            (session, None, loaded)
         }
     };
     let task = session.held.claim.task.as_ref();

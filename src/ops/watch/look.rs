@@ -72,6 +72,11 @@ impl Look {
             (Some((attempt, _)), ..) => Phase::of(&attempt.work),
             _ if self.facts.is_handed_off || self.facts.qa == Qa::Running => Phase::Qa,
             (_, Some(Decision::Do(next)), _) => Phase::of(&next.work),
+            (_, Some(Decision::Wait(wait, _)), _)
+                if feature.is_some_and(|it| crate::workflow::intake::Ask::of(it, *wait).is_some()) =>
+            {
+                Phase::Planning
+            }
             (_, Some(Decision::Wait(Wait::Landing | Wait::Approval, _)), _) => Phase::Merging,
             (_, None, Some(pull)) if !pull.draft => Phase::Review,
             _ if feature.is_some_and(|it| it.tasks().is_empty() && !it.folder.is_bare_branch()) => Phase::Planning,

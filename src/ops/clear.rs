@@ -1,0 +1,175 @@
+//! `clear`, and its `undo`. It removes only what the tool made for one feature, and saves that first.
+
+use anyhow::Result;
+use serde::Serialize;
+
+use super::watch::Survey;
+use super::{Acknowledgement, here, shown, sync, worktree};
+use crate::catalog::{Catalog, Context, Loaded};
+use crate::error::{Exit, Failure};
+use crate::fail;
+use crate::git::Worktree;
+use crate::runner::{Held, Notice, Observer, command_for, workspace};
+use crate::store::{Id, new_id};
+
+/// Why `worktree remove` keeps a worktree, and no reason to keep one whose work is being discarded.
+const NO_OBSTACLES: [&str; 2] = ["not_pushed", "pull_open"];
+
+#[derive(Debug, Default, Serialize)]
+pub struct Report {
+    pub feature: String,
+    /// False when it only lists what it would remove.
+    pub cleared: bool,
+    pub events: u64,
+    pub branch: Option<String>,
+    pub worktree: Option<String>,
+    /// The work among that which is not on the base branch.
+    pub unlanded: Vec<String>,
+    /// What belongs to the feature and stays.
+    pub kept: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub error: Option<Failure>,
+}
+
+impl Report {
+    /// What would go, and the worktree among it.
+    fn plan<'a>(
+        catalog: &Catalog,
+        loaded: &'a Loaded,
+        branch: Option<&String>,
+        checkout: Option<&'a Worktree>,
+    ) -> Result<(Report, Option<&'a Worktree>)> {
+        let (context, repo, feature) = (catalog.context, &catalog.context.repo, &loaded.feature);
+        let home = workspace::home(context)?;
+        let home = home.canonicalize().unwrap_or(home);
+        let own = checkout.filter(|worktree| !worktree.is_main && worktree.path.starts_with(&home));
+        let mut report = Report {
+            feature: feature.id().to_owned(),
+            events: feature.state.clock,
+            worktree: own.map(|worktree| shown(&worktree.path)),
+            ..Report::default()
+        };
+        if let Some((name, tip)) = branch.zip(branch.map(|name| repo.find_branch(name)).transpose()?.flatten()) {
+            match checkout.filter(|_| own.is_none()) {
+                Some(users) => {
+                    report.kept.push(format!("{name}, which is checked out in your {}", users.path.display()))
+                }
+                None => {
+                    report.branch = Some(name.clone());
+                    let is_landed = feature.merged && feature.state.progress.last_commit == Some(Id(tip));
+                    let commits = if is_landed { 0 } else { repo.commits_since(catalog.base, tip)?.len() };
+                    report.unlanded.extend(
+                        (commits > 0).then(|| format!("{commits} commit{}", if commits == 1 { "" } else { "s" })),
+                    );
+                }
+            }
+        }
+        if let Some(worktree) = own.filter(|worktree| worktree.is_valid())
+            && !repo.checkout(worktree).snapshot(context.scope(None), None)?.is_clean()
+        {
+            report.unlanded.push("uncommitted changes".to_owned());
+        }
+        if !feature.merged && !feature.state.progress.answers.is_empty() {
+            report.unlanded.push("your answers".to_owned());
+        }
+        if let Some((name, remote)) = branch.zip(context.remote.as_ref()) {
+            report.kept.extend(context.remote_branch(name)?.map(|_| format!("{name} on {remote}")));
+        }
+        report
+            .kept
+            .extend(feature.state.progress.pull.as_ref().filter(|_| !feature.merged).map(|pull| pull.url.clone()));
+        report.kept.extend(
+            catalog.is_on_base(&feature.folder)?.then(|| format!("{} on {}", feature.folder.path, context.base)),
+        );
+        Ok((report, own))
+    }
+
+    fn listing(&self) -> String {
+        let mut lines =
+            vec![format!("To be removed from {}:", self.feature), "  state     its recorded progress".to_owned()];
+        lines.extend(self.branch.iter().map(|name| format!("  branch    {name}")));
+        lines.extend(self.worktree.iter().map(|path| format!("  worktree  {path}")));
+        lines.extend(self.kept.iter().map(|kept| format!("Kept: {kept}")));
+        lines.join("\n")
+    }
+}
+
+/// With `yes`, unlanded work goes without a question.
+pub fn clear(context: &Context, observer: &dyn Observer, feature: &str, yes: bool) -> Result<Report> {
+    sync::refresh(context, observer)?;
+    let catalog = context.catalog()?;
+    let loaded = catalog.load_alone(&catalog.find(feature)?)?;
+    let (id, state) = (loaded.feature.id(), &loaded.feature.state);
+    if let Some(claim) = context.store().live_claims(id)?.first() {
+        return Err(claim.refusal(id).into());
+    }
+    // A landed feature is placed on the base branch, and may have left its own behind.
+    let branch = loaded
+        .place
+        .branch
+        .as_ref()
+        .map(|(name, _)| name)
+        .or(state.branch.as_ref())
+        .filter(|name| **name != context.base);
+    if branch.is_none() && (state.clock == 0 || state.cleared) {
+        fail!(
+            "nothing_to_clear",
+            format!("{id} has no state, branch or worktree"),
+            format!("Its files in {} are yours: remove them with git.", loaded.feature.folder.path)
+        );
+    }
+    let (mut report, own) = Report::plan(&catalog, &loaded, branch, branch.and_then(|name| catalog.worktree_on(name)))?;
+    let survey = own.map(|worktree| Survey::of_one(context, worktree)).transpose()?;
+    let look = survey.as_ref().and_then(|survey| survey.looks.first());
+    let refusal = survey.as_ref().zip(look).and_then(|(survey, look)| worktree::refusal(survey, look));
+    if let Some(refusal) = refusal.filter(|refusal| !NO_OBSTACLES.contains(&refusal.code)) {
+        return Err(
+            anyhow::Error::from(refusal).context(format!("{} is not removed", report.worktree.unwrap_or_default()))
+        );
+    }
+    observer.notice(Notice::Note(report.listing()));
+    let unlanded = format!("{id} has work that has not landed: {}", report.unlanded.join(", "));
+    if !yes && !report.unlanded.is_empty() && observer.confirm(&format!("{unlanded}. Clear it?")) != Some(true) {
+        let hint = format!(
+            "Nothing was removed. `{}` clears it, and `git speckit undo` takes that back.",
+            command_for("clear --yes", id)
+        );
+        report.error = Some(Failure::new("unlanded_work", unlanded, hint).exit(Exit::Blocked));
+        return Ok(report);
+    }
+    if let Some(look) = look.filter(|look| worktree::needs_teardown(context, look)) {
+        worktree::tear_down(context, look)?;
+    }
+    let backup = look.map(|look| worktree::take_away(context, look, &new_id(), false)).transpose()?;
+    let _held = Held::acquire(context, id, None, None)?;
+    context
+        .store()
+        .write(|transaction| transaction.clear(id, report.branch.as_deref(), backup.map(|removed| removed.name)))?;
+    Ok(Report { cleared: true, ..report })
+}
+
+/// Brings back the feature that was cleared last, unless the tool has done something here since.
+pub fn undo(context: &Context) -> Result<Option<Acknowledgement>> {
+    let Some(cleared) = context.store().last_cleared()? else { return Ok(None) };
+    let (store, catalog) = (context.store(), context.catalog()?);
+    let last_step = store.undo_point(here(&catalog)?)?.map(|saved| saved.about.timestamp);
+    let last_removal = store.removed()?.first().map(|removed| removed.about.timestamp);
+    if last_step.max(last_removal) > Some(cleared.timestamp) {
+        return Ok(None);
+    }
+    store.write(|transaction| transaction.unclear(&cleared))?;
+    let mut message = "brought back".to_owned();
+    if let Some(name) = cleared
+        .backup
+        .as_ref()
+        .filter(|name| store.removed().is_ok_and(|all| all.iter().any(|it| it.about.name == **name)))
+    {
+        let restored = worktree::restore(context, name)?;
+        message = [format!("{message}, in {}", restored.path)]
+            .into_iter()
+            .chain(restored.warnings)
+            .collect::<Vec<_>>()
+            .join("; ");
+    }
+    Ok(Some(Acknowledgement { next: Some(command_for("status", &cleared.feature)), feature: cleared.feature, message }))
+}
