@@ -23,6 +23,8 @@ pub struct Context {
     pub settings: Settings,
     pub policy: Policy,
     pub roots: Vec<Root>,
+    /// The folders below the root that are Spec Kit projects of their own.
+    pub subprojects: Vec<String>,
     /// The name of the branch that features start from and land on.
     pub base: String,
     pub remote: Option<String>,
@@ -33,13 +35,17 @@ pub struct Context {
 impl Context {
     /// `flags` are settings given on the command line, which win over all others.
     pub fn open(directory: &Path, flags: &[(&str, String)]) -> Result<Context> {
-        Ok(Context { directory: directory.to_owned(), ..Context::in_repo(Repo::discover(directory)?, flags)? })
+        Context::maybe_empty(Repo::discover(directory)?, flags)?.run_in(directory)
     }
 
     pub fn in_repo(repo: Repo, flags: &[(&str, String)]) -> Result<Context> {
-        let context = Context::maybe_empty(repo, flags)?;
-        context.base_tip()?;
-        Ok(context)
+        let directory = repo.root().unwrap_or(repo.common_dir()).to_owned();
+        Context::maybe_empty(repo, flags)?.run_in(&directory)
+    }
+
+    pub(super) fn run_in(self, directory: &Path) -> Result<Context> {
+        let base = self.base_tip()?;
+        Context { directory: directory.to_owned(), ..self }.with_subprojects(base)
     }
 
     /// Also for a repository without commits, which can be set up but has no catalog.
@@ -75,6 +81,7 @@ impl Context {
             directory: repo.root().unwrap_or(repo.common_dir()).to_owned(),
             policy: Policy::new(&settings)?,
             roots: roots(&settings.spec_roots),
+            subprojects: Vec::new(),
             repo,
             settings,
             base,

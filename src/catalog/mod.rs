@@ -9,6 +9,7 @@ mod monorepo;
 mod place;
 mod select;
 mod shallow;
+mod subprojects;
 mod touched;
 
 use std::cell::{OnceCell, RefCell};

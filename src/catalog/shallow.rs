@@ -15,7 +15,7 @@ impl Context {
         let repo = Repo::discover(directory)?;
         let (mut context, error) = match Context::maybe_empty(repo.clone(), flags) {
             Ok(context) => match context.base_tip() {
-                Ok(_) => return Ok(context),
+                Ok(_) => return context.run_in(directory),
                 Err(error) => (context, error),
             },
             Err(error) if Failure::is(&error, "no_base") => (Context::detached(repo, flags)?, error),

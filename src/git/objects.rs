@@ -2,9 +2,9 @@
 
 use anyhow::{Context, Result};
 use bstr::{BString, ByteSlice};
-use gix::objs::Kind;
+use gix::objs::{Kind, Write as _, WriteTo};
 
-use super::{Oid, Repo};
+use super::{Oid, RefEdit, Repo};
 use crate::fail;
 
 #[derive(Clone, Debug)]
@@ -14,6 +14,11 @@ pub struct Commit {
     pub message: BString,
     /// The committer's time, in Unix seconds.
     pub time: i64,
+}
+
+fn loose_path(common_dir: &std::path::Path, id: Oid) -> std::path::PathBuf {
+    let hex = id.to_string();
+    common_dir.join("objects").join(&hex[..2]).join(&hex[2..])
 }
 
 impl Repo {
@@ -40,7 +45,25 @@ impl Repo {
     }
 
     pub fn write_blob(&self, bytes: &[u8]) -> Result<Oid> {
-        Ok(self.wrote(self.inner.write_blob(bytes)?.detach()))
+        self.write_bytes(Kind::Blob, bytes)
+    }
+
+    fn write_object(&self, object: &impl WriteTo) -> Result<Oid> {
+        let mut bytes = Vec::new();
+        object.write_to(&mut bytes)?;
+        self.write_bytes(object.kind(), &bytes)
+    }
+
+    /// A copy that exists may be unreachable and about to expire, which gix does not consider. So a
+    /// loose one is made new, as git does, and a packed one is not relied on.
+    fn write_bytes(&self, kind: Kind, bytes: &[u8]) -> Result<Oid> {
+        let id = gix::objs::compute_hash(self.inner.object_hash(), kind, bytes)?;
+        let loose = std::fs::File::open(loose_path(&self.common_dir, id));
+        if loose.and_then(|file| file.set_modified(std::time::SystemTime::now())).is_err() {
+            let written = self.inner.objects.write_buf_with_known_id(kind, bytes, id);
+            written.map_err(anyhow::Error::from).context("cannot write to the object store")?;
+        }
+        Ok(self.wrote(id))
     }
 
     pub fn commit(&self, id: Oid) -> Result<Commit> {
@@ -74,11 +97,11 @@ impl Repo {
             message: message.into(),
             extra_headers: Vec::new(),
         };
-        Ok(self.wrote(self.inner.write_object(&commit)?.detach()))
+        self.write_object(&commit)
     }
 
     pub(super) fn write_tree(&self, tree: &gix::objs::Tree) -> Result<Oid> {
-        Ok(self.wrote(self.inner.write_object(tree)?.detach()))
+        self.write_object(tree)
     }
 
     pub(super) fn signature(&self) -> gix::actor::Signature {
@@ -94,6 +117,23 @@ impl Repo {
         id
     }
 
+    /// Fails if `git gc --prune=now` has taken an object that these edits need before a ref had it.
+    pub(super) fn require_objects(&self, edits: &[RefEdit]) -> Result<()> {
+        if self.unflushed.borrow().iter().all(|id| loose_path(&self.common_dir, *id).exists()) {
+            return Ok(());
+        }
+        let tips: String = edits.iter().filter_map(|edit| edit.new).map(|id| format!("{id}\n")).collect();
+        let walk = self.git(&["rev-list", "--objects", "--quiet", "--stdin", "--not", "--all"]);
+        if !walk.stdin(tips).output()?.success() {
+            fail!(
+                "objects_pruned",
+                "something pruned objects from the repository while they were being recorded",
+                "Run the command again. `git gc` without --prune=now is safe at any time."
+            );
+        }
+        Ok(())
+    }
+
     /// Makes the objects written so far survive a power cut. Flushing them side by side lets the
     /// file system serve all with one journal commit.
     pub(super) fn flush_objects(&self) -> Result<()> {
@@ -101,11 +141,10 @@ impl Repo {
         let mut ids = self.unflushed.take();
         ids.sort();
         ids.dedup();
-        let objects = self.common_dir.join("objects");
+        let common_dir = &self.common_dir;
         let flush = |ids: &[Oid]| {
             ids.iter().try_for_each(|id| {
-                let hex = id.to_string();
-                match std::fs::File::open(objects.join(&hex[..2]).join(&hex[2..])) {
+                match std::fs::File::open(loose_path(common_dir, *id)) {
                     // Windows flushes only through a writable handle, and objects are read-only.
                     Ok(file) if cfg!(unix) => file.sync_data(),
                     // Not loose, so it is in a pack, which git has flushed.

@@ -22,6 +22,8 @@ impl Repo {
         if edits.is_empty() {
             return Ok(());
         }
+        self.unlock_for(edits);
+        self.require_objects(edits)?;
         let mut script = String::from("start\0");
         for edit in edits {
             let [old, new] = [edit.old, edit.new].map(|id| id.unwrap_or(self.null_id()));

@@ -43,6 +43,9 @@ impl Repo {
     ) -> Result<()> {
         let fetch = self.git(&["fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules"]);
         let (end, output) = fetch.args(options).arg("--").arg(remote).args(refspecs).run_on_network(timeout)?;
+        if !end.success() && output.contains(".lock") && self.clear_abandoned_locks() {
+            return self.fetch_with(options, remote, refspecs, timeout);
+        }
         check("fetch from", remote, end, &output, timeout)
     }
 

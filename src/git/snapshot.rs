@@ -20,7 +20,7 @@ pub struct Snapshot {
     pub index: Oid,
     /// Tracked and untracked files, as `git add -A` would store them.
     pub work: Oid,
-    /// The bytes on disk of the changed files that git's filters store differently.
+    /// The bytes on disk of the changed files that git's filters store, or would write back, differently.
     pub unfiltered: Oid,
     pub extras: Extras,
 }
@@ -220,6 +220,7 @@ impl Checkout<'_> {
         }
         let input: Vec<u8> = files.iter().flat_map(|(path, ..)| quoted_line(path)).collect();
         let ids = self.git(&["-c", "core.safecrlf=false", "hash-object", "-w", "--stdin-paths"]).stdin(input).run()?;
+        let adds_carriage_returns = self.repo.config_flag("core.autocrlf") == Some(true);
         for ((path, kind, size), id) in files.into_iter().zip(ids.lines()) {
             let id = self.repo.wrote(Oid::from_hex(id)?);
             captured.leaves.push((path, Some(Leaf { kind, id })));
@@ -228,6 +229,8 @@ impl Checkout<'_> {
             let stored = self.repo.object_size(id)?.unwrap_or(size);
             if stored != size && stored * 2 >= size {
                 let id = self.repo.write_blob(&std::fs::read(self.path_of(path))?)?;
+                captured.unfiltered.push((path, Some(Leaf { kind, id })));
+            } else if stored == size && adds_carriage_returns {
                 captured.unfiltered.push((path, Some(Leaf { kind, id })));
             }
         }

@@ -27,6 +27,11 @@ impl Worktree {
         self.git_dir.join("locked").exists()
     }
 
+    /// Whether `git worktree add` has yet to check its files out. Git writes the index after them.
+    pub fn is_being_added(&self) -> bool {
+        self.is_locked() && !self.git_dir.join("index").exists()
+    }
+
     /// A name that is unique in this clone and stays the same when the folder is moved.
     pub fn id(&self) -> String {
         match self.git_dir.file_name() {

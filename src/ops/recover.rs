@@ -11,6 +11,8 @@ use crate::git::{Change, Worktree, branch_ref};
 use crate::runner::transaction::Open;
 use crate::store::{Happened, Id, Removed, Saved, SavedKind, Timestamp};
 
+const BEFORE_UNDO: &str = "before undo";
+
 #[derive(Debug, Serialize)]
 pub struct Summary {
     pub id: String,
@@ -170,7 +172,11 @@ pub fn undo(context: &Context) -> Result<Restored> {
         return Ok(Restored { id, label, saved: summary(saved), head, previous_head: head, files, left, worktrees });
     }
     match context.store().undo_point(here(&catalog)?)? {
-        Some(saved) => restore(&catalog, &saved, "before undo"),
+        Some(saved) if saved.about.label == BEFORE_UNDO => {
+            let unfinished = context.store().restoring(here(&catalog)?)?;
+            restore(&catalog, &unfinished.unwrap_or(saved), BEFORE_UNDO)
+        }
+        Some(saved) => restore(&catalog, &saved, BEFORE_UNDO),
         None => fail!(
             "nothing_to_undo",
             "the tool has changed nothing in this worktree",
@@ -224,9 +230,14 @@ fn restore(catalog: &Catalog, target: &Saved, label: &str) -> Result<Restored> {
     }
     let now = checkout.snapshot(context.scope(None), Some(&target.snapshot))?;
     let feature = target.about.feature.as_ref().map(|(feature, _)| feature.as_str());
+    let unfinished = store.restoring(worktree)?.filter(|unfinished| unfinished.commit == target.commit);
     let saved = store.write(|transaction| {
         let saved = transaction.save(SavedKind::Backup, label, worktree, &now, feature, &names)?;
-        transaction.set_undo_point(worktree, &saved)?;
+        // What a restore that was cut short has left is no state to go back to.
+        if unfinished.is_none() {
+            transaction.set_undo_point(worktree, &saved)?;
+        }
+        transaction.set_restoring(worktree, Some(target))?;
         Ok(saved)
     })?;
     let left = checkout.restore(&now, &target.snapshot)?;
@@ -236,6 +247,7 @@ fn restore(catalog: &Catalog, target: &Saved, label: &str) -> Result<Restored> {
         {
             transaction.set(name, id.map(|id| id.0))?;
         }
+        transaction.set_restoring(worktree, None)?;
         if ends_step {
             transaction.clear_running(worktree)?;
         }

@@ -49,7 +49,13 @@ fn of_workspaces(context: &Context, files: &dyn Files, root_has_none: bool) -> R
     if !detects && values.group("workspace").is_empty() {
         return Ok(gates);
     }
-    for Workspace { name, path, gates: set, .. } in context.workspaces(files)? {
+    let mut all = context.workspaces(files)?;
+    for path in &context.subprojects {
+        if all.iter().all(|known| known.path != *path) {
+            all.push(Workspace { name: path.clone(), path: path.clone(), ..Workspace::default() });
+        }
+    }
+    for Workspace { name, path, gates: set, .. } in all {
         // A package that a later task creates has nothing to check yet.
         if files.list(&path)?.is_empty() {
             continue;
@@ -156,7 +162,14 @@ impl Check<'_> {
     }
 
     fn holds_only_the_tree(&self, worktree: &Worktree, snapshot: &Snapshot) -> Result<bool> {
-        let differences = self.runner.context.repo.diff(self.tree, snapshot.work)?;
+        let repo = &self.runner.context.repo;
+        // A new rule in `.gitignore` may hide a part of the work that the gates depend on.
+        if snapshot.extras.ignored.iter().any(|path| !project::is_leftover(&path.as_bstr().to_str_lossy()))
+            && repo.diff(snapshot.head_tree, self.tree)?.iter().any(|change| change.path.ends_with(b".gitignore"))
+        {
+            return Ok(false);
+        }
+        let differences = repo.diff(self.tree, snapshot.work)?;
         if differences.is_empty() && snapshot.extras.skipped.is_empty() {
             return Ok(true);
         }
@@ -266,6 +279,7 @@ impl Session<'_> {
                 "Set it with `git config speckit.gate.NAME COMMAND`, or for the team in .speckitconfig.",
             ));
         }
+        self.store().pin(&self.worktree, tree, now)?;
         let may_fail = &|name: &str| progress.allowed_red.contains(name);
         let (runner, mark, near) = (self.runner, &self.held.claim.id, Some((&self.worktree, now)));
         Check { runner, subject: self.id(), mark, tree, gates, may_fail, exhaustive, near, scratch: &self.scratch }

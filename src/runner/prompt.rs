@@ -136,6 +136,9 @@ fn assignment(context: &Context, loaded: &Loaded, next: &Next, files: &dyn Files
         let (spec, plan) = (feature.file(layout.spec_file()), feature.file(layout.plan_file()));
         writeln!(text, "Folder: {}\nSpec file: {spec}\nPlan file: {plan}", feature.folder.path)?;
     }
+    if let Some(project) = context.subproject_of(&feature.folder.path) {
+        writeln!(text, "The project is in `{project}`, where its .specify folder is and the paths in its tasks start")?;
+    }
     if profile(work.step).writes == Writes::Code || work.step == Step::Accept {
         for gate in gates::resolve(context, Some((feature.id(), &feature.state.progress)), files)? {
             writeln!(text, "Gate {}: {}", gate.name, gate.command)?;

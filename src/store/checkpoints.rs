@@ -154,6 +154,24 @@ impl Store<'_> {
         self.pointed_at("undo", worktree)
     }
 
+    /// Where a rollback or an undo was going when it was cut short.
+    pub fn restoring(&self, worktree: &Worktree) -> Result<Option<Saved>> {
+        self.pointed_at("restoring", worktree)
+    }
+
+    /// Keeps `tree` and the trees of `now` from being pruned while something slow runs.
+    pub fn pin(&self, worktree: &Worktree, tree: Oid, now: &Snapshot) -> Result<()> {
+        let (repo, running) = (self.repo, self.repo.find_ref(&pointer("running", worktree))?);
+        let reachable = [now.head_tree, repo.empty_tree(), running.map_or(Ok(now.head_tree), |tip| repo.tree_of(tip))?];
+        let mut pinned = None;
+        for tree in std::collections::BTreeSet::from([tree, now.work, now.index, now.unfiltered]) {
+            if !reachable.contains(&tree) {
+                pinned = Some(repo.write_commit(tree, pinned.as_slice(), "in use\n")?);
+            }
+        }
+        pinned.map_or(Ok(()), |_| self.write(|transaction| transaction.set(&pointer("pinned", worktree), pinned)))
+    }
+
     pub fn kept(&self, worktree: &Worktree, feature: &str) -> Result<Option<Kept>> {
         let name = pointer("kept", worktree);
         let Some(tip) = self.repo.find_ref(&name)? else { return Ok(None) };
@@ -237,7 +255,7 @@ impl Transaction<'_> {
         self.set(&pointer("kept", worktree), kept.filter(|kept| kept.work != kept.baseline).map(write).transpose()?)
     }
 
-    /// Marks a step as under way. `tree` stays reachable while it is.
+    /// Marks a step as under way. `tree` stays reachable while it is, and so do its earlier trees.
     pub fn set_running(
         &mut self,
         worktree: &Worktree,
@@ -245,8 +263,14 @@ impl Transaction<'_> {
         tree: Oid,
         journal: &impl Serialize,
     ) -> Result<()> {
-        let commit = record::write(self.store.repo, tree, &[checkpoint.commit], "step under way", journal)?;
-        self.set(&pointer("running", worktree), Some(commit))
+        let name = pointer("running", worktree);
+        let parents: Vec<Oid> = [checkpoint.commit].into_iter().chain(self.get(&name)?).collect();
+        self.set(&name, Some(record::write(self.store.repo, tree, &parents, "step under way", journal)?))
+    }
+
+    /// Marks the worktree as on its way to `target`, or as arrived.
+    pub fn set_restoring(&mut self, worktree: &Worktree, target: Option<&Saved>) -> Result<()> {
+        self.set(&pointer("restoring", worktree), target.map(|target| target.commit))
     }
 
     pub fn clear_running(&mut self, worktree: &Worktree) -> Result<()> {

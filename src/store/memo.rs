@@ -1,5 +1,7 @@
 //! What this clone remembers about a feature and shares with no other.
 
+use std::collections::BTreeSet;
+
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
@@ -27,6 +29,9 @@ pub struct Memo {
     /// The feature's files as they were last taken over from the base branch's checkout.
     #[serde(skip)]
     pub imported: Option<Oid>,
+    /// The keys of the tasks that were ticked in that checkout while an agent ran.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub doubted: BTreeSet<String>,
 }
 
 impl Store<'_> {

@@ -11,7 +11,7 @@ use crate::git::{Oid, RawPath, Worktree};
 const KIND: &str = "worktrees";
 
 /// The refs in which a worktree keeps its place, by their kind.
-const POINTERS: [&str; 4] = ["running", "kept", "undo", "latest"];
+const POINTERS: [&str; 6] = ["running", "kept", "undo", "latest", "restoring", "pinned"];
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Removal {

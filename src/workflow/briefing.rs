@@ -130,7 +130,11 @@ impl Briefing {
         }
         briefing.linked.truncate(MOST_LINKED);
 
-        for source in PROJECT_CONVENTIONS.map(str::to_owned).into_iter().chain([feature.file("conventions.md")]) {
+        let subproject = feature.folder.path.split_once("/specs/").map(|(project, _)| project);
+        let own = subproject.map(|project| format!("{project}/{}", PROJECT_CONVENTIONS[0]));
+        for source in
+            PROJECT_CONVENTIONS.map(str::to_owned).into_iter().chain(own).chain([feature.file("conventions.md")])
+        {
             add(&mut briefing.conventions, &source, &read(&source)?);
         }
         let is_conventions =

@@ -7,6 +7,7 @@ mod clear;
 mod corpus;
 mod corpus_specs;
 mod crashes;
+mod faults;
 mod forge_clis;
 mod gates;
 mod hooks;

@@ -141,7 +141,8 @@ impl Session<'_> {
         let before = checkout.snapshot(self.context.scope(None), None)?;
         let incoming = repo.diff(before.head_tree, repo.tree_of(commit)?)?;
         let (files, index) = (repo.files(before.work), repo.files(before.index));
-        // The feature's files that were never committed here arrive with it, so they make way.
+        // The feature's files that were never committed here arrive with it. They become its
+        // version first: any other, left by a kill, would be taken for an edit of the user's.
         let (mut inputs, mut in_the_way) = (Vec::new(), Vec::new());
         for change in &incoming {
             let (on_disk, staged) = (files.leaf(&change.path)?, index.leaf(&change.path)?);
@@ -180,7 +181,7 @@ impl Session<'_> {
         let mut cleared = before.clone();
         if !inputs.is_empty() {
             (cleared.work, cleared.index) =
-                (repo.revert(before.work, inputs.iter().copied())?, repo.revert(before.index, inputs.iter().copied())?);
+                (repo.apply(before.work, inputs.iter().copied())?, repo.apply(before.index, inputs.iter().copied())?);
             cleared.extras.permissions.retain(|(path, _)| !inputs.iter().any(|change| change.path == path.as_bstr()));
             cleared.unfiltered =
                 repo.edit_tree(before.unfiltered, inputs.iter().map(|change| (change.path.as_ref(), None)))?;

@@ -15,13 +15,13 @@ use crate::workflow::rules::{PROGRESS_TABLE, Ruling, is_instructions};
 use crate::workflow::steps::{Writes, profile};
 use crate::workflow::{Docs, Feature, JOURNAL, REVIEW, TASKS, open_tasks, summary_tasks};
 
-/// The files that were edited, with what they held before.
+/// The files that were edited, with what they held before and after.
 #[derive(Default)]
-pub(super) struct Edits(Vec<(String, Option<Vec<u8>>)>);
+pub(super) struct Edits(Vec<(String, Option<Vec<u8>>, Vec<u8>)>);
 
 impl Edits {
     pub fn paths(&self) -> Vec<BString> {
-        self.0.iter().map(|(path, _)| path.as_str().into()).collect()
+        self.0.iter().map(|(path, ..)| path.as_str().into()).collect()
     }
 }
 
@@ -55,14 +55,16 @@ impl Session<'_> {
         let new = change(old.clone().unwrap_or_default())?;
         if old.as_deref().unwrap_or_default() != new {
             self.checkout().write_file(path.as_bytes().as_bstr(), &new)?;
-            edits.0.push((path.to_owned(), old));
+            edits.0.push((path.to_owned(), old, new));
         }
         Ok(())
     }
 
     pub(super) fn withdraw(&self, edits: Edits) -> Result<()> {
-        for (path, old) in edits.0.into_iter().rev() {
+        for (path, old, new) in edits.0.into_iter().rev() {
             match old {
+                // Someone has written to it since, and that must not be lost.
+                _ if self.disk().read(&path)? != Some(new) => {}
                 Some(bytes) => self.checkout().write_file(path.as_bytes().as_bstr(), &bytes)?,
                 None => std::fs::remove_file(self.worktree.path.join(path))?,
             }

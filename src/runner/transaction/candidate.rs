@@ -3,7 +3,7 @@
 use anyhow::Result;
 use bstr::BString;
 
-use crate::git::{Oid, Snapshot, is_under};
+use crate::git::{LeafKind, Oid, Snapshot, is_under};
 use crate::project::is_secret;
 use crate::runner::Session;
 
@@ -41,6 +41,10 @@ impl Session<'_> {
                 continue;
             } else if change.before.is_some() {
                 left_out.push(format!("{} is not committed: it was untracked before the step", change.path));
+            } else if change.after.is_some_and(|leaf| leaf.kind == LeafKind::Submodule)
+                && repo.files(work).leaf(".gitmodules")? == head.leaf(".gitmodules")?
+            {
+                left_out.push(format!("{} is not committed: it is another repository, and no submodule", change.path));
             } else if looks_secret()? {
                 left_out.push(format!("{} is not committed: it looks like a secret", change.path));
             } else {

@@ -92,7 +92,8 @@ impl Session<'_> {
                 Ok(if own.is_empty() && !report.is_empty() { format!("{report}\n").into() } else { own })
             })?;
         }
-        let mut now = self.complete_move(open, self.snapshot(Some(open.before()))?)?;
+        self.doubt_ticks_elsewhere(open)?;
+        let mut now = self.complete_move(open, self.snapshot_of_work(open)?)?;
         let (mut baseline, mut left) = (open.attempt.baseline.0, now.work);
         match &open.attempt.answered {
             // What changed after the agent ended is the user's, unless we or the gates wrote it.
@@ -106,9 +107,7 @@ impl Session<'_> {
             }
             None if answer.cost.agent_calls > 0 => {
                 open.attempt.answered = Some((answer.clone(), Id(now.work)));
-                self.write(|transaction| {
-                    transaction.set_running(&self.worktree, &open.checkpoint, now.work, &open.attempt)
-                })?;
+                self.journal(open, now.work)?;
             }
             None => {}
         }

@@ -21,6 +21,7 @@ mod epics;
 mod escalation;
 mod finish;
 mod message;
+mod nested;
 mod queue;
 mod setback;
 
@@ -62,6 +63,8 @@ pub struct Attempt {
     joins: Option<String>,
     /// The files with which it was last moved onto that branch's tip.
     carried: Option<Id>,
+    /// The id of the checkout in which people edit the feature, if an agent could reach into it.
+    origin: Option<String>,
     pub conflicts: Vec<String>,
     gates: Vec<Gate>,
     /// The settings that guard a step, as they were when it began.
@@ -174,6 +177,7 @@ impl Session<'_> {
             start: Id(before.work),
             merging: merging.map(Id),
             joins,
+            origin: loaded.place.origin.as_ref().filter(|_| agent != "none").map(Worktree::id),
             carried: None,
             conflicts: setback.filter(|_| next.work.fixes.is_some()).map(|it| it.conflicts.clone()).unwrap_or_default(),
             guards: guards(self.context)?,
@@ -237,6 +241,7 @@ impl Session<'_> {
             start: Id(tree),
             merging: None,
             joins: None,
+            origin: None,
             carried: None,
             conflicts: Vec::new(),
             gates: Vec::new(),
@@ -255,6 +260,17 @@ impl Session<'_> {
     pub fn merge_is_started(&self, open: &mut Open, conflicts: Vec<String>) -> Result<()> {
         open.attempt.start = Id(self.snapshot(Some(open.before()))?.work);
         open.attempt.conflicts = conflicts;
-        Ok(())
+        self.journal(open, open.attempt.start.0)
+    }
+
+    /// Records how the attempt stands now, and keeps `tree` reachable.
+    fn journal(&self, open: &Open, tree: Oid) -> Result<()> {
+        self.write(|transaction| transaction.set_running(&self.worktree, &open.checkpoint, tree, &open.attempt))
+    }
+
+    fn doubt_ticks_elsewhere(&self, open: &Open) -> Result<()> {
+        let Some(id) = open.attempt.origin.as_ref().filter(|_| !open.is_answered()) else { return Ok(()) };
+        let origin = self.context.repo.worktrees()?.into_iter().find(|worktree| worktree.id() == *id);
+        origin.map_or(Ok(()), |origin| super::workspace::doubt_ticks(self, &origin))
     }
 }

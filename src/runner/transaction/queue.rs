@@ -161,7 +161,7 @@ impl Session<'_> {
     }
 
     /// `snapshot` with other files. What it knows about the changed ones besides their content is void.
-    fn with_work(&self, mut snapshot: Snapshot, work: Oid) -> Result<Snapshot> {
+    pub(super) fn with_work(&self, mut snapshot: Snapshot, work: Oid) -> Result<Snapshot> {
         let changed = self.context.repo.diff(snapshot.work, work)?;
         snapshot.unfiltered =
             self.context.repo.edit_tree(snapshot.unfiltered, changed.iter().map(|it| (it.path.as_bstr(), None)))?;

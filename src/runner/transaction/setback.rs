@@ -3,7 +3,7 @@
 use anyhow::Result;
 use serde_json::Map;
 
-use super::{Answer, Open, Refusal};
+use super::{Answer, Attempt, Open, Refusal};
 use crate::catalog::code_change;
 use crate::git::Snapshot;
 use crate::runner::{Notice, Outcome, Session, blocked, command_for, workspace};
@@ -27,7 +27,12 @@ impl Session<'_> {
             !is_document || refusal.cause == Cause::Check || self.held.claim.holder.worktree.is_some();
         let keep = keep && can_be_built_on && !is_skipped && attempt.merging.is_none();
         self.revive(before)?;
-        let now = self.snapshot(Some(before))?;
+        self.doubt_ticks_elsewhere(open)?;
+        // After a kill, a new repository may as well be the user's.
+        let now = match refusal.cause {
+            Cause::Outside => self.snapshot(Some(before))?,
+            _ => self.snapshot_of_work(open)?,
+        };
         let saved = match now == *before {
             true => None,
             false => Some(self.store().write(|transaction| {
@@ -40,6 +45,11 @@ impl Session<'_> {
                     &[],
                 )?;
                 transaction.set_undo_point(&self.worktree, if keep { &open.checkpoint } else { &saved })?;
+                if !keep && open.is_answered() {
+                    // Work that is half rolled back must not be taken up at the gates.
+                    let unanswered = Attempt { answered: None, ..attempt.clone() };
+                    transaction.set_running(&self.worktree, &open.checkpoint, now.work, &unanswered)?;
+                }
                 Ok(saved.ref_name())
             })?),
         };
@@ -158,11 +168,10 @@ impl Session<'_> {
         let (repo, before, work) = (&self.context.repo, open.before(), &open.attempt.work);
         let changes = repo.diff(before.work, now.work)?;
         let is_refused = |path: &str| path == PROGRESS_TABLE || refusal.put_back.iter().any(|refused| refused == path);
-        let mut target = Snapshot {
-            work: repo.revert(now.work, changes.iter().filter(|change| is_refused(&change.name())))?,
-            ..before.clone()
-        };
-        (target.unfiltered, target.extras.permissions) = (now.unfiltered, now.extras.permissions.clone());
+        let allowed = repo.revert(now.work, changes.iter().filter(|change| is_refused(&change.name())))?;
+        let files = self.with_work(now.clone(), allowed)?;
+        let mut target = Snapshot { work: allowed, unfiltered: files.unfiltered, ..before.clone() };
+        target.extras.permissions = files.extras.permissions;
         self.checkout().restore(now, &target)?;
 
         let earlier = Docs::read(&repo.files(before.work), &self.folder)?.tasks;
@@ -195,14 +204,15 @@ impl Session<'_> {
                 self.checkout().write_changes(&broken.map(|change| change.reversed()).collect::<Vec<_>>())?;
             }
         }
-        // What the gates left behind after the agent ended is not its work.
+        // What the gates or the user wrote after the agent ended is not its work.
         let mut own = target.work;
         if let Some((_, answered)) = &open.attempt.answered {
-            let later = repo.diff(answered.0, now.work)?;
-            own = repo.revert(
-                own,
-                later.iter().filter(|change| change.before.is_none() && !crate::project::is_lockfile(&change.name())),
-            )?;
+            let (at_start, mut others) = (repo.files(before.work), Vec::new());
+            for change in repo.diff(answered.0, now.work)? {
+                let is_agents = change.before.is_some() && at_start.leaf(&change.path)? != change.before;
+                others.extend((!is_agents && !crate::project::is_lockfile(&change.name())).then_some(change));
+            }
+            own = repo.revert(own, &others)?;
         }
         Ok(Kept { head_tree: before.head_tree, baseline: open.attempt.baseline.0, work: own })
     }
@@ -222,6 +232,13 @@ impl Session<'_> {
     /// Ends the step that a dead holder left open here: it is finished if its agent had, and rolled
     /// back if not.
     pub fn recover(&self) -> Result<Option<Outcome>> {
+        if let Some(target) = self.store().restoring(&self.worktree)? {
+            return Err(blocked(
+                "restore_unfinished",
+                format!("a rollback or an undo in {} was cut short", self.worktree.path.display()),
+                format!("Run `git speckit rollback {}` there to finish it.", target.id()),
+            ));
+        }
         let Some(mut open) = Open::find(self.context, &self.worktree)? else { return Ok(None) };
         if open.attempt.feature != self.id() {
             let other = &open.attempt.feature;

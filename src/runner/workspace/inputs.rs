@@ -4,9 +4,11 @@
 use anyhow::Result;
 use bstr::{BString, ByteSlice};
 
+use super::doubts::{doubt_ticks, ticked, without};
 use crate::fail;
 use crate::files::{Disk, Files};
 use crate::git::{Leaf, Oid, Worktree};
+use crate::runner::transaction::is_running_in;
 use crate::runner::{Session, blocked};
 use crate::store::SavedKind;
 
@@ -27,6 +29,12 @@ pub fn is_imported(session: &Session, path: &[u8], leaf: Option<Leaf>) -> Result
         && session.context.repo.files(imported).leaf(path)? == leaf)
 }
 
+/// The files of `origin` as the feature last saw them.
+pub(super) fn known(session: &Session, origin: &Worktree) -> Result<Oid> {
+    let (repo, imported) = (&session.context.repo, session.store().memo(session.id())?.imported);
+    imported.map_or_else(|| repo.tree_of(repo.checkout(origin).head_commit()?), Ok)
+}
+
 /// Returns whether anything came over.
 pub fn import(session: &Session, origin: &Worktree) -> Result<bool> {
     let (repo, folder) = (&session.context.repo, &session.folder.path);
@@ -38,7 +46,7 @@ pub fn import(session: &Session, origin: &Worktree) -> Result<bool> {
             "Replace the symbolic link with the folder itself."
         );
     }
-    let known = session.store().memo(session.id())?.imported.map_or_else(|| repo.tree_of(source.head_commit()?), Ok)?;
+    let known = known(session, origin)?;
     let (disk, known_files) = (Disk(origin.path.clone()), repo.files(known));
     let mut paths = Vec::new();
     files_under(&disk, folder, &mut paths)?;
@@ -55,11 +63,24 @@ pub fn import(session: &Session, origin: &Worktree) -> Result<bool> {
         }
     }
     let theirs = source.with_files(known, &edited)?;
-    if theirs == known {
+    if theirs == known && session.store().memo(session.id())?.doubted.is_empty() {
         return Ok(false);
     }
-    apply(session, origin, known, theirs)?;
-    Ok(true)
+    for worktree in repo.worktrees()? {
+        if is_running_in(session.context, &worktree, session.id())? {
+            doubt_ticks(session, origin)?;
+        }
+    }
+    let doubted = session.store().memo(session.id())?.doubted;
+    let (old, new) = (without(session, known, &doubted)?, without(session, theirs, &doubted)?);
+    if old != new {
+        apply(session, origin, old, new)?;
+    }
+    let still_doubted = &doubted & &ticked(session, theirs)?;
+    session.write(|transaction| {
+        transaction.amend_memo(session.id(), |memo| (memo.imported, memo.doubted) = (Some(theirs), still_doubted))
+    })?;
+    Ok(old != new)
 }
 
 fn apply(session: &Session, origin: &Worktree, known: Oid, theirs: Oid) -> Result<()> {
@@ -82,6 +103,5 @@ fn apply(session: &Session, origin: &Worktree, known: Oid, theirs: Oid) -> Resul
             transaction.save(SavedKind::Backup, "before taking over edits", &session.worktree, &before, None, &[])
         })?;
     }
-    checkout.write_changes(&changes)?;
-    session.write(|transaction| transaction.amend_memo(session.id(), |memo| memo.imported = Some(theirs)))
+    checkout.write_changes(&changes).map(drop)
 }

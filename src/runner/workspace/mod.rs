@@ -1,12 +1,15 @@
 //! Giving a feature a branch and a worktree that is ready to work in.
 
+mod doubts;
 mod inputs;
 mod provision;
 
 use std::path::PathBuf;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
+pub use doubts::doubt_ticks;
 pub use inputs::{import, is_imported};
 pub use provision::{carried, copy, is_pending, provision};
 
@@ -107,11 +110,35 @@ pub fn prepare(runner: &Runner, folder: &Folder, mark: &str) -> Result<Worktree>
         }
     };
     repo.checkout(&worktree).require_valid()?;
+    wait_until_added(runner, &worktree)?;
     if is_pending(context, &worktree)? {
         let source = catalog.base_checkout().or(catalog.here()).filter(|source| source.path != worktree.path);
         provision(runner, &folder.id, source, &worktree, mark)?;
     }
     Ok(worktree)
+}
+
+/// Git goes on filling a worktree after the run that asked for it is killed.
+fn wait_until_added(runner: &Runner, worktree: &Worktree) -> Result<()> {
+    let (began, path) = (Instant::now(), worktree.path.display());
+    if worktree.is_being_added() {
+        runner.note(format!("Waiting for git to check out {path}"));
+    }
+    while worktree.is_being_added() {
+        if began.elapsed() > runner.context.settings.commit_timeout {
+            let quoted = shell_words::quote(&path.to_string()).into_owned();
+            fail!(
+                "invalid_worktree",
+                format!("git has not finished checking out {path}"),
+                format!(
+                    "If no git is at work there, run `git worktree remove --force --force {quoted}`, and run again."
+                )
+            );
+        } else if !crate::process::interrupt::sleep(Duration::from_millis(50)) {
+            return Err(super::interrupted());
+        }
+    }
+    Ok(())
 }
 
 /// Checks out `branch` in a new folder of the tool's, named after `name`.
@@ -169,7 +196,7 @@ fn ensure_branch(runner: &Runner, loaded: &Loaded, is_checked_out: impl Fn(&str)
             )?;
         }
         if reopened {
-            transaction.amend_memo(feature.id(), |memo| memo.imported = None)?;
+            transaction.amend_memo(feature.id(), |memo| (memo.imported, memo.doubted) = Default::default())?;
         }
         Ok(())
     })?;

@@ -56,7 +56,7 @@ pub fn provision(
     }
     let command = match settings.values.has("worktreeSetup") {
         true => settings.values.text("worktreeSetup").map(str::to_owned),
-        false => project::setup(&Disk(worktree.path.clone()))?,
+        false => detected_setup(context, &Disk(worktree.path.clone()))?,
     };
     if let Some(command) = command {
         runner.observer.notice(Notice::Began { feature, what: format!("set-up: {command}") });
@@ -78,6 +78,16 @@ pub fn provision(
         );
     }
     Ok(std::fs::write(ready_file(worktree), bstr::join("\0", untracked))?)
+}
+
+/// The root's set-up, or else that of each project below it.
+fn detected_setup(context: &Context, disk: &Disk) -> Result<Option<String>> {
+    let mut commands = Vec::new();
+    for path in &context.subprojects {
+        let folder = shell_words::quote(&format!("./{path}")).into_owned();
+        commands.extend(project::setup(&project::Within(disk, path))?.map(|setup| format!("(cd {folder} && {setup})")));
+    }
+    Ok(project::setup(disk)?.or((!commands.is_empty()).then(|| commands.join(" && "))))
 }
 
 /// Untracked Spec Kit and agent files, and what `.worktreeinclude` names.

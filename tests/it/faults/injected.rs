@@ -1,0 +1,143 @@
+//! Faults at every boundary of a command, and kills at random moments.
+//!
+//! All that the tool changes for good goes through git. So a boundary is the moment before or after
+//! a git command, which a `git` of ours on `PATH` sees, or the middle or end of a ref transaction,
+//! which a hook sees. The binary has no code for any of this.
+
+use std::io::Write;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::process::Child;
+use std::time::Instant;
+
+use super::assert_sound;
+use super::jobs::{Job, LAND, REMOVE, ROLLBACK, RUN, SYNC, UNDO};
+use crate::support::sandbox::{BINARY, Ran, Sandbox};
+
+const KILL: &str = r#"kill -KILL $TOOL; [ "$1" != before ] || exit 1"#;
+const REFUSE: &str = r#"case $1 in before|prepared) echo 'fatal: No space left on device' >&2; exit 128 ;; esac"#;
+const PRUNE: &str = r#"case $1 in before|after) (cd "$OUT/repo"; unset BOUNDARY GIT_DIR GIT_INDEX_FILE
+    "$REAL_GIT" gc -q --prune=now </dev/null >/dev/null 2>&1) ;; esac"#;
+
+const BOUNDARY: &str = r#"#!/bin/sh
+boundary() {
+  [ -n "$BOUNDARY" ] || return 0
+  echo "$*" >>"$OUT/boundaries"
+  [ $(wc -l <"$OUT/boundaries") -ne $BOUNDARY ] || eval "$FAULT"
+}"#;
+const GIT: &str = r#"case "$*" in *update-ref*--stdin) exec "$REAL_GIT" "$@" ;; esac
+boundary before "$@"; "$REAL_GIT" "$@"; code=$?; boundary after "$@"; exit $code"#;
+const HOOK: &str = r#"boundary $1 $(cut -d' ' -f3); exit 0"#;
+
+/// How many faults of one kind to try on one job.
+fn wanted(sample: usize) -> usize {
+    std::env::var("SPECKIT_FAULTS").map_or(sample, |count| count.parse().unwrap())
+}
+
+/// The spare descriptor keeps the output open until whatever the tool has started is over too.
+fn start(sandbox: &Sandbox, job: &Job, env: &[(&str, String)]) -> Child {
+    let mut shell = sandbox.command(&sandbox.repo, "sh");
+    shell.args(["-c", &format!("export TOOL=$$; exec 7>&1 \"$0\" {}", job.command), BINARY]);
+    shell.envs(env.iter().cloned()).spawn().unwrap()
+}
+
+fn run_with_fault(sandbox: &Sandbox, job: &Job, fault: &str, boundary: usize) -> Ran {
+    sandbox.write("../shim/git", format!("{BOUNDARY}\n{GIT}\n"));
+    sandbox.sh("chmod +x ../shim/git");
+    sandbox.hook("reference-transaction", &format!("{BOUNDARY}\n{HOOK}"));
+    let env = [
+        ("PATH", format!("{}/shim:{}", sandbox.root.display(), sandbox.env["PATH"])),
+        ("REAL_GIT", which::which("git").unwrap().display().to_string()),
+        ("FAULT", fault.to_owned()),
+        ("BOUNDARY", boundary.to_string()),
+    ];
+    let ran = Ran::of(start(sandbox, job, &env));
+    std::fs::remove_file(sandbox.repo.join(".git/hooks/reference-transaction")).unwrap();
+    ran
+}
+
+/// Tries every case before it fails, and names all that did.
+fn try_each(job: &Job, cases: Vec<usize>, inject: impl Fn(&Sandbox, usize) -> String) {
+    let mut failed = Vec::new();
+    for &case in &cases {
+        let sandbox = (job.prepare)();
+        let what = inject(&sandbox, case);
+        let check = || {
+            assert_sound(&sandbox);
+            (job.carry_on)(&sandbox);
+        };
+        failed.extend(catch_unwind(AssertUnwindSafe(check)).err().map(|_| format!("{case}: {what}")));
+    }
+    if wanted(0) > 0 {
+        let test = std::thread::current().name().unwrap_or_default().to_owned();
+        let _ = writeln!(std::io::stderr(), "{test}: {} faults, {} failed", cases.len(), failed.len());
+    }
+    assert!(failed.is_empty(), "{}", failed.join("\n"));
+}
+
+fn at_boundaries(job: &Job, fault: &str, sample: usize) {
+    let sandbox = (job.prepare)();
+    run_with_fault(&sandbox, job, fault, 0).ok();
+    let total = sandbox.read("../boundaries").lines().count();
+    let count = wanted(sample).min(total);
+    assert!(count > 0);
+    let spread = (0..count).map(|index| 1 + (2 * index + 1) * total / (2 * count));
+    try_each(job, spread.collect(), |sandbox, boundary| {
+        let ran = run_with_fault(sandbox, job, fault, boundary);
+        assert!(!ran.stderr.contains("panicked"), "{}", ran.stderr);
+        sandbox.read("../boundaries").lines().nth(boundary - 1).unwrap_or_default().to_owned()
+    });
+}
+
+#[test]
+fn a_kill_in_a_run() {
+    at_boundaries(&RUN, KILL, 4);
+}
+
+#[test]
+fn a_kill_in_a_landing() {
+    at_boundaries(&LAND, KILL, 3);
+}
+
+#[test]
+fn a_kill_in_a_synced_run() {
+    at_boundaries(&SYNC, KILL, 2);
+}
+
+#[test]
+fn a_kill_in_a_rollback() {
+    at_boundaries(&ROLLBACK, KILL, 4);
+}
+
+#[test]
+fn a_kill_in_an_undo() {
+    at_boundaries(&UNDO, KILL, 3);
+}
+
+#[test]
+fn a_kill_in_a_worktree_removal() {
+    at_boundaries(&REMOVE, KILL, 3);
+}
+
+#[test]
+fn a_git_command_that_fails_in_a_run() {
+    at_boundaries(&RUN, REFUSE, 2);
+}
+
+#[test]
+fn a_prune_beside_a_run() {
+    at_boundaries(&RUN, PRUNE, 2);
+}
+
+#[test]
+fn random_kills_of_a_run() {
+    let sandbox = (RUN.prepare)();
+    let started = Instant::now();
+    Ran::of(start(&sandbox, &RUN, &[])).ok();
+    let length = started.elapsed();
+    try_each(&RUN, (0..wanted(3)).collect(), |sandbox, seed| {
+        let (mut run, delay) = (start(sandbox, &RUN, &[]), length.mul_f64(fastrand::Rng::with_seed(seed as u64).f64()));
+        std::thread::sleep(delay);
+        run.kill().unwrap();
+        format!("after {delay:?} and {:?}", Ran::of(run).stderr)
+    });
+}
