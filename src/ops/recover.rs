@@ -252,8 +252,12 @@ fn restore(catalog: &Catalog, target: &Saved, label: &str) -> Result<Restored> {
             transaction.clear_running(worktree)?;
         }
         if let Some((feature, tip)) = &target.about.feature {
-            let progress = Box::new(store.recorded_at(tip.map(|id| id.0), feature)?.state.progress);
-            if *progress != transaction.recorded(feature)?.state.progress {
+            let mut progress = Box::new(store.recorded_at(tip.map(|id| id.0), feature)?.state.progress);
+            let current = transaction.recorded(feature)?.state.progress;
+            // The settings do not go back with the files, so a change to them still needs approval.
+            progress.holds.retain(|hold| !hold.pins_gates);
+            progress.holds.extend(current.holds.iter().filter(|hold| hold.pins_gates).cloned());
+            if *progress != current {
                 transaction.append(feature, Happened::Restored { checkpoint: target.id(), progress })?;
             }
         }

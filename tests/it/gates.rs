@@ -72,6 +72,10 @@ fn an_agent_cannot_loosen_the_gate_through_the_configuration() {
     for _ in 0..2 {
         sandbox.speckit("step").exits(1).says("the gate test failed");
     }
+    let first = sandbox.speckit_in(&sandbox.worktree(FEATURE), "checkpoint --list --json").json()["checkpoints"].take();
+    let first = first.as_array().unwrap().last().unwrap()["id"].as_str().unwrap();
+    sandbox.speckit_in(&sandbox.worktree(FEATURE), &format!("rollback {first}")).ok();
+    sandbox.speckit("step").exits(1).says("the gate test failed");
     assert!(sandbox.events("held")[0]["reason"].as_str().unwrap().contains("speckit.gate.test changed"));
 }
 

@@ -13,6 +13,7 @@ mod gates;
 mod hooks;
 mod init;
 mod landing;
+mod layers;
 mod layouts;
 mod leases;
 mod long_runs;

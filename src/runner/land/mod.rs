@@ -233,14 +233,16 @@ fn landed_event(feature: &Feature, commit: Option<Oid>, head: Option<Oid>, how: 
 /// Records that a feature that we worked on has reached the base branch some other way.
 pub fn note_merged(context: &Context, loaded: &Loaded) -> Result<Outcome> {
     let (feature, base) = (&loaded.feature, context.base_tip()?);
+    let is_unrecorded = feature.state.branch.is_some() && feature.state.progress.landed.is_none();
+    if is_unrecorded {
+        // The base may have been fetched later than the record, or the claim, of whoever landed it.
+        super::sharing::refresh(context)?;
+    }
     // A run in another clone has pushed the base a moment before its own record of that.
     let is_run_elsewhere = |claim: &crate::store::Claim| {
         claim.holder.worktree.is_none() && claim.holder.clone != context.store().clone_id()
     };
-    if feature.state.branch.is_some()
-        && feature.state.progress.landed.is_none()
-        && !context.store().live_claims(feature.id())?.iter().any(is_run_elsewhere)
-    {
+    if is_unrecorded && !context.store().live_claims(feature.id())?.iter().any(is_run_elsewhere) {
         let head = loaded.place.branch.as_ref().map(|(_, tip)| *tip);
         let happened =
             landed_event(feature, Some(base), head, "found on the base branch", loaded.is_verified(context)?);
