@@ -29,7 +29,9 @@ impl Checkout<'_> {
         if let Some(merged) = merged {
             std::fs::write(self.worktree.git_dir.join("MERGE_HEAD"), format!("{merged}\n"))?;
         }
-        let options = ["commit", "--quiet", "--allow-empty", "--cleanup=whitespace", "--file=-"];
+        // Landing and fetching start git's maintenance, so it need not also run between steps.
+        let options =
+            ["-c", "maintenance.auto=false", "commit", "--quiet", "--allow-empty", "--cleanup=whitespace", "--file=-"];
         let (end, output) = self.git(&options).stdin(message).run_within(limits.timeout, limits.mark)?;
         match end {
             End::Exited(0) => Ok(CommitOutcome::Made(self.head_commit()?)),

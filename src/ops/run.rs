@@ -311,6 +311,16 @@ impl<'a> Run<'a> {
     /// Removes and returns the first feature whose dependencies are done, dropping finished ones.
     fn take_ready(&mut self, context: &Context, left: &mut Vec<Folder>) -> Result<Option<Folder>> {
         let catalog = context.catalog()?;
+        // Going on with the feature that is under way spares reading all the finished ones before it.
+        for at in (0..left.len()).filter(|_| self.report.milestone.is_some() && self.report.steps.is_empty()) {
+            let state = context.store().recorded(&left[at].id)?.state;
+            if state.milestone == self.report.milestone
+                && state.progress.landed.is_none()
+                && catalog.load(&left[at])?.decide(context)?.step().is_some()
+            {
+                return Ok(Some(left.remove(at)));
+            }
+        }
         let mut at = 0;
         while let Some(folder) = left.get(at) {
             let loaded = catalog.load(folder)?;
@@ -394,6 +404,9 @@ impl<'a> Run<'a> {
     /// `recovered` is the outcome of a step that was taken before the first one here.
     fn steps(&mut self, session: &Session, mut recovered: Option<Outcome>) -> Result<bool> {
         let (runner, folder) = (session.runner, &session.folder);
+        if self.request.single {
+            session.end_after_next_step()?;
+        }
         for outcome in session.recover_team()? {
             self.list(folder, &outcome);
             runner.observer.notice(Notice::Ended { feature: &folder.id, outcome: &outcome });

@@ -1,6 +1,6 @@
 //! A claim on a feature together with the worktree in which its steps run.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 
 use anyhow::Result;
 
@@ -20,6 +20,8 @@ pub struct Session<'a> {
     pub worktree: Worktree,
     /// The clean checkout for gates, once one was needed.
     pub(super) scratch: RefCell<Option<Worktree>>,
+    /// The claim ends with the next result, in the same transaction.
+    pub(super) is_last_step: Cell<bool>,
     pub held: Held<'a>,
 }
 
@@ -34,7 +36,21 @@ impl<'a> Session<'a> {
     }
 
     pub fn within(runner: &'a Runner<'a>, folder: &Folder, worktree: Worktree, held: Held<'a>) -> Session<'a> {
-        Session { runner, context: runner.context, folder: folder.clone(), worktree, scratch: RefCell::default(), held }
+        Session {
+            runner,
+            context: runner.context,
+            folder: folder.clone(),
+            worktree,
+            scratch: RefCell::default(),
+            is_last_step: Cell::new(false),
+            held,
+        }
+    }
+
+    /// Says that no step will follow the next. A shared claim still has to be there when its result is pushed.
+    pub fn end_after_next_step(&self) -> Result<()> {
+        self.is_last_step.set(sharing::remote(self.context)?.is_none());
+        Ok(())
     }
 
     /// Lets the claim outlive this process, as the worktree's.

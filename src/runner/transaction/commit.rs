@@ -51,6 +51,31 @@ impl Session<'_> {
         outcome
     }
 
+    /// Runs `wait`, which waits for the disk. In the usual case, where the worktree holds only the
+    /// step's work, that is staged in the same time, and the commit finds little or nothing to stage.
+    pub(super) fn staging_meanwhile(
+        &self,
+        open: &Open,
+        now: &mut Snapshot,
+        wait: impl FnOnce() -> Result<()>,
+    ) -> Result<()> {
+        let (repo, attempt, before) = (&self.context.repo, &open.attempt, open.before());
+        let is_alone = attempt.merging.is_none() && attempt.joins.is_none() && attempt.work.lane.is_empty();
+        let is_as_it_began = now.head == before.head && now.index == before.index && now.extras.conflicted.is_empty();
+        if !(is_alone && is_as_it_began && before.is_clean()) {
+            return wait();
+        }
+        let tree = self.candidate(before, attempt.baseline.0, now.work, None)?.tree;
+        let (changes, own_repo, worktree) = (repo.diff(now.index, tree)?, repo.clone(), &self.worktree);
+        let stage = move || own_repo.checkout(worktree).stage(changes.iter().map(|it| (it.path.as_bstr(), it.after)));
+        std::thread::scope(|scope| {
+            let staging = scope.spawn(stage);
+            wait().and(staging.join().expect("staging does not panic"))
+        })?;
+        now.index = tree;
+        Ok(())
+    }
+
     /// Whether the commits that the agent made can stay: they follow on from the start, and hold
     /// nothing that the step's own commit would not.
     fn keeps_agents_commits(&self, open: &Open, now: &Snapshot, baseline: Oid, tree: Oid) -> Result<bool> {

@@ -107,7 +107,7 @@ impl Session<'_> {
             }
             None if answer.cost.agent_calls > 0 => {
                 open.attempt.answered = Some((answer.clone(), Id(now.work)));
-                self.journal(open, now.work)?;
+                self.staging_meanwhile(open, &mut now, || self.journal(open, left))?;
             }
             None => {}
         }
@@ -387,6 +387,9 @@ impl Session<'_> {
             }
             transaction.note_gates(tree, &passed.gates)?;
             transaction.set_kept(&self.worktree, self.id(), None)?;
+            if self.is_last_step.get() && passed.work.goal() == Step::Implement {
+                transaction.release(self.id(), &self.held.claim.id)?;
+            }
             transaction.clear_running(&self.worktree)
         })?;
         self.runner.announce(&stages);
