@@ -103,5 +103,7 @@ fn apply(session: &Session, origin: &Worktree, known: Oid, theirs: Oid) -> Resul
             transaction.save(SavedKind::Backup, "before taking over edits", &session.worktree, &before, None, &[])
         })?;
     }
+    // Git removes a file before it finds out that its new content has been pruned.
+    session.store().pin(&session.worktree, merged.tree, &before)?;
     checkout.write_changes(&changes).map(drop)
 }

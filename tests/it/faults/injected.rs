@@ -10,7 +10,7 @@ use std::process::Child;
 use std::time::Instant;
 
 use super::assert_sound;
-use super::jobs::{Job, LAND, REMOVE, ROLLBACK, RUN, SYNC, UNDO};
+use super::jobs::{Job, LAND, REMOVE, ROLLBACK, RUN, SYNC, TEAM, UNDO};
 use crate::support::sandbox::{BINARY, Ran, Sandbox};
 
 const KILL: &str = r#"kill -KILL $TOOL; [ "$1" != before ] || exit 1"#;
@@ -22,7 +22,7 @@ const BOUNDARY: &str = r#"#!/bin/sh
 boundary() {
   [ -n "$BOUNDARY" ] || return 0
   echo "$*" >>"$OUT/boundaries"
-  [ $(wc -l <"$OUT/boundaries") -ne $BOUNDARY ] || eval "$FAULT"
+  [ $(wc -l <"$OUT/boundaries") -lt $BOUNDARY ] || ! mkdir "$OUT/struck" 2>/dev/null || eval "$FAULT"
 }"#;
 const GIT: &str = r#"case "$*" in *update-ref*--stdin) exec "$REAL_GIT" "$@" ;; esac
 boundary before "$@"; "$REAL_GIT" "$@"; code=$?; boundary after "$@"; exit $code"#;
@@ -76,7 +76,7 @@ fn try_each(job: &Job, cases: Vec<usize>, inject: impl Fn(&Sandbox, usize) -> St
 
 fn at_boundaries(job: &Job, fault: &str, sample: usize) {
     let sandbox = (job.prepare)();
-    run_with_fault(&sandbox, job, fault, 0).ok();
+    run_with_fault(&sandbox, job, "", 1).ok();
     let total = sandbox.read("../boundaries").lines().count();
     let count = wanted(sample).min(total);
     assert!(count > 0);
@@ -84,13 +84,20 @@ fn at_boundaries(job: &Job, fault: &str, sample: usize) {
     try_each(job, spread.collect(), |sandbox, boundary| {
         let ran = run_with_fault(sandbox, job, fault, boundary);
         assert!(!ran.stderr.contains("panicked"), "{}", ran.stderr);
-        sandbox.read("../boundaries").lines().nth(boundary - 1).unwrap_or_default().to_owned()
+        let place = sandbox.read("../boundaries").lines().nth(boundary - 1).map(str::to_owned);
+        assert!(fault != KILL || place.is_none() || ran.code.is_none(), "no kill at {place:?}");
+        place.unwrap_or_default()
     });
 }
 
 #[test]
 fn a_kill_in_a_run() {
     at_boundaries(&RUN, KILL, 4);
+}
+
+#[test]
+fn a_kill_in_a_team() {
+    at_boundaries(&TEAM, KILL, 2);
 }
 
 #[test]

@@ -13,6 +13,17 @@ pub struct Job {
 /// Two steps, a red gate, its fix and the landing, beside the user's uncommitted work.
 pub const RUN: Job = Job { prepare: busy_checkout, command: "run", carry_on: |it| finish(it, "run") };
 
+/// Tasks in worktrees of their own, which join the feature's branch one by one.
+pub const TEAM: Job = Job {
+    prepare: || {
+        let sandbox = busy_checkout();
+        sandbox.agent("build");
+        sandbox
+    },
+    command: "run --jobs 2",
+    carry_on: |it| finish(it, "run --jobs 2"),
+};
+
 /// Merging a base that has moved, and landing.
 pub const LAND: Job = Job {
     prepare: || {

@@ -46,6 +46,26 @@ fn a_run_whose_output_nobody_reads_goes_to_its_end() {
 }
 
 #[test]
+fn a_remote_that_drops_or_hangs_in_a_push_gets_the_feature_once() {
+    let faults = [("pre", "kill -KILL $PPID"), ("post", "kill -KILL $PPID"), ("pre", "exec sleep 1000")];
+    for (moment, fault) in faults {
+        let sandbox = Sandbox::feature();
+        let (remote, hook) = (sandbox.add_remote(), format!("../remote.git/hooks/{moment}-receive"));
+        sandbox.speckit("run --land none").ok();
+        sandbox.write(&hook, format!("#!/bin/sh\n{fault}\n"));
+        sandbox.sh(&format!("chmod +x {hook}"));
+        sandbox.set("remoteTimeout", if fault.contains("sleep") { "2s" } else { "2m" });
+        let ran = sandbox.speckit("run --land push");
+        assert!(moment == "post" || ran.stderr.contains("cannot push to origin"), "{}", ran.stderr);
+        sandbox.sh(&format!("rm {hook}"));
+        sandbox.unset("remoteTimeout");
+        sandbox.speckit("run 001 --land push").ok();
+        assert_eq!(sandbox.sh_in(&remote, "git fsck --no-dangling; git rev-list --count main"), "3");
+        assert_eq!(sandbox.status(FEATURE)["state"], "done");
+    }
+}
+
+#[test]
 fn locks_that_a_killed_git_left_on_our_refs_are_removed_and_no_others() {
     let sandbox = Sandbox::feature();
     sandbox.add_remote();
