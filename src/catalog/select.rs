@@ -48,7 +48,8 @@ impl Catalog<'_> {
             1 => Ok(found.remove(0)),
             0 => {
                 let ids: Vec<&str> = folders.iter().map(|folder| folder.id.as_str()).collect();
-                let hint = match similar::get_close_matches(wanted, &ids, 1, 0.5).first() {
+                let close = similar::get_close_matches(wanted, &ids, 1, 0.5);
+                let hint = match ids.iter().find(|id| id.contains(wanted)).or(close.first()) {
                     Some(close) => format!("Did you mean {close}? `git speckit status` lists all features."),
                     None => {
                         "`git speckit status` lists the features, and `git speckit run --describe TEXT` starts one."

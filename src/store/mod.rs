@@ -23,13 +23,12 @@ mod sync;
 mod time;
 mod transaction;
 mod watch;
+mod work;
 
 pub use checkpoints::{Checkpoint, Kept, Saved, SavedKind};
 pub use claims::{Claim, ClaimRequest, Claims, Holder};
 pub use cleared::Cleared;
-pub use event::{
-    Cause, Cost, Discovery, Event, Failed, GateOutcome, GateResult, Happened, Hold, Passed, PullRef, TaskRef, Work,
-};
+pub use event::{Event, Happened};
 pub use history::Recorded;
 pub use local::Presence;
 pub use memo::{Gate, Memo};
@@ -44,6 +43,7 @@ pub use sync::{Exchange, Exchanged, Remote};
 pub use time::Timestamp;
 pub use transaction::{Transaction, take_has_written};
 pub use watch::{Fix, Handoff, Repair, Terms, Watched};
+pub use work::{Cause, Cost, Discovery, Failed, GateOutcome, GateResult, Hold, Passed, PullRef, TaskRef, Work};
 
 use crate::git::Repo;
 

@@ -61,6 +61,7 @@ fn an_existing_repository_is_adopted_as_it_is() {
     assert_eq!(sandbox.json("next")["candidates"].as_array().unwrap().len(), 3);
     sandbox.speckit("next 002").exits(1).says("002-half, 002-idea");
     sandbox.speckit("step --json").exits(1).says("ambiguous_feature");
+    sandbox.speckit("next ship").exits(1).says("Did you mean 001-shipped?");
     sandbox.speckit("next 002-hafl").exits(1).says("Did you mean 002-half?");
 
     sandbox.write(".specify/feature.json", r#"{"feature_directory": "specs/002-half"}"#);

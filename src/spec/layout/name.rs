@@ -35,7 +35,9 @@ pub fn slug(description: &str) -> String {
         [] => &words[..],
         _ => &meaningful[..],
     };
-    let short: Vec<String> = chosen.iter().take(WORDS).map(|word| word.chars().take(WORD_LENGTH).collect()).collect();
+    let mut seen = std::collections::HashSet::new();
+    let distinct = chosen.iter().filter(|word| seen.insert(**word));
+    let short: Vec<String> = distinct.take(WORDS).map(|word| word.chars().take(WORD_LENGTH).collect()).collect();
     if short.is_empty() { "feature".to_owned() } else { short.join("-") }
 }
 
@@ -108,6 +110,7 @@ mod tests {
         for (description, expected) in [
             ("I want to add OAuth2 login for the admin API today", "oauth2-login-admin-api"),
             ("Add search", "add-search"),
+            ("Export invoices as CSV from /invoices", "export-invoices-csv"),
             ("--force $(rm) ../x.lock", "force-rm-x-lock"),
             ("Größe ändern", "größe-ändern"),
             ("写真のアルバム", "写真のアルバム"),

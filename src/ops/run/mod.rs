@@ -1,18 +1,21 @@
 //! `step`, `run`, `land` and `complete`: the loop around the step transaction.
 
+mod closing;
 mod jobs;
 mod questions;
+mod report;
 
 use std::borrow::Cow;
 use std::sync::atomic::Ordering;
 use std::time::Instant;
 
 use anyhow::Result;
-use serde::Serialize;
 
+pub use self::closing::{complete, land};
 use self::jobs::Crew;
 pub use self::jobs::{Jobs, plan};
 pub use self::questions::{Left, Question};
+pub use self::report::{Ending, PassedOver, Report, StepReport};
 use super::envelope::Envelope;
 use super::{shown, terms};
 use crate::catalog::{Context, Selection, Target};
@@ -27,8 +30,8 @@ use crate::runner::{
     self, Notice, Observer, Options, Outcome, Runner, Session, blocked, command_for, interrupted, limit_reached,
 };
 use crate::spec::layout::Folder;
-use crate::store::{Cost, Happened, Step};
-use crate::workflow::{Decision, open_tasks};
+use crate::store::Happened;
+use crate::workflow::Decision;
 
 #[derive(Clone, Debug, Default)]
 pub struct Request {
@@ -46,63 +49,6 @@ pub struct Request {
     pub jobs: Option<Jobs>,
     pub on_complete: Option<String>,
     pub options: Options,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Ending {
-    StepComplete,
-    #[default]
-    FeatureComplete,
-    MilestoneComplete,
-    Blocked,
-    LimitReached,
-    Failed,
-}
-
-#[derive(Debug, Default, Serialize)]
-pub struct Report {
-    pub feature: Option<String>,
-    pub milestone: Option<String>,
-    pub outcome: Ending,
-    /// The last step that was tried.
-    pub step: Option<Step>,
-    pub reason: String,
-    pub steps: Vec<StepReport>,
-    pub completed: Vec<String>,
-    pub passed_over: Vec<PassedOver>,
-    /// For each feature that it stopped in the middle of.
-    pub left: Vec<Left>,
-    /// What the features that were worked on have cost, earlier runs included.
-    pub cost: Cost,
-    pub worktree: Option<String>,
-    pub next: Option<String>,
-    pub envelope: Envelope,
-    pub waiting_for: Option<crate::workflow::Wait>,
-    #[serde(flatten)]
-    pub ask: Option<crate::workflow::intake::Ask>,
-    /// The final report on a feature from `new`.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub built: Option<super::intake::Built>,
-    /// Why it did not do all that was asked.
-    #[serde(rename = "error", skip_serializing_if = "Option::is_none")]
-    pub stop: Option<Failure>,
-}
-
-#[derive(Debug, Serialize)]
-pub struct StepReport {
-    pub feature: String,
-    pub step: Step,
-    pub tasks: Vec<String>,
-    pub passed: bool,
-    pub commit: Option<String>,
-    pub summary: String,
-}
-
-#[derive(Debug, Serialize)]
-pub struct PassedOver {
-    pub feature: String,
-    pub reason: String,
 }
 
 /// Whatever goes wrong is in the report, beside what was done before it.
@@ -124,55 +70,6 @@ pub fn resume(session: &Session, request: &Request, first: impl FnOnce() -> Resu
     let mut run = Run::new(request, &crew, Report { feature, worktree, ..Report::default() });
     let result = run.work(session, first);
     run.end(session.context, result.map(drop))
-}
-
-impl Report {
-    pub fn stop_with(&mut self, error: &anyhow::Error) {
-        let failure = Failure::of(error);
-        self.outcome = match failure.exit {
-            Exit::Blocked | Exit::Held => Ending::Blocked,
-            Exit::LimitReached => Ending::LimitReached,
-            _ => Ending::Failed,
-        };
-        self.reason.clone_from(&failure.message);
-        self.stop = Some(failure);
-        self.seal(None);
-    }
-}
-
-/// `land`: the one step that is left, with the user's consent.
-pub fn land(context: &Context, observer: &dyn Observer, feature: Option<&str>) -> Result<Report> {
-    let context =
-        &Context { policy: crate::workflow::Policy { lands_new: true, ..context.policy.clone() }, ..context.clone() };
-    super::sync::refresh(context, observer)?;
-    let loaded = context.catalog()?.select_one(feature)?;
-    if let Decision::Do(next) = loaded.decide(context)?
-        && next.work.step != Step::Land
-    {
-        let (id, command) = (loaded.feature.id(), command_for("run", loaded.feature.id()));
-        return Err(blocked(
-            "not_ready",
-            format!("{id} is not ready to land: {} comes first, as {}", next.work, next.reason),
-            format!("Run `{command}`."),
-        ));
-    }
-    let target = Target { feature: Some(loaded.feature.id().to_owned()), milestone: None };
-    let options = Options { landing_asked: true, ..Options::default() };
-    Ok(run(context, observer, &Request { target, single: true, max_iterations: 1, options, ..Request::default() }))
-}
-
-/// `complete`. The context's policy says to wrap up, and which of those steps to leave out.
-pub fn complete(context: &Context, observer: &dyn Observer, feature: Option<&str>) -> Result<Report> {
-    super::sync::refresh(context, observer)?;
-    let feature = context.catalog()?.select_one(feature)?.feature;
-    let open = open_tasks(feature.folder.layout, &feature.docs.tasks, context.policy.optional_tasks).len();
-    if open > 0 || feature.tasks().is_empty() {
-        let message =
-            format!("{} is not built yet: {open} of its {} tasks are open", feature.id(), feature.tasks().len());
-        return Err(blocked("not_ready", message, format!("Run `{}` first.", command_for("run", feature.id()))));
-    }
-    let target = Target { feature: Some(feature.id().to_owned()), milestone: None };
-    Ok(run(context, observer, &Request { target, max_iterations: 50, ..Request::default() }))
 }
 
 /// Refuses a merge or rebase that the user has under way. One inside an open step is recovery's to end.
