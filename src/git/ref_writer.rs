@@ -56,6 +56,15 @@ impl Repo {
         )
     }
 
+    /// Starts git now, so that it is ready by the first transaction.
+    pub fn expect_ref_changes(&self) -> Result<()> {
+        let mut open = WRITER.lock().unwrap_or_else(PoisonError::into_inner);
+        if open.is_none() {
+            *open = Some((self.common_dir.clone(), self.start_writer()?));
+        }
+        Ok(())
+    }
+
     fn start_writer(&self) -> Result<Dialogue> {
         let patience = ["-c", "core.filesRefLockTimeout=5000", "-c", "core.packedRefsTimeout=10000"];
         // Not in a worktree, which might be removed while git is still there.

@@ -118,7 +118,7 @@ impl Checkout<'_> {
     /// happened to `.gitignore`: what was out of reach stays so, and what was captured is again.
     pub fn snapshot(&self, scope: Scope, earlier: Option<&Snapshot>) -> Result<Snapshot> {
         self.require_valid()?;
-        let status = self.status()?;
+        let status = self.status(earlier.is_none())?;
         let (branch, head) = (self.head()?.0, self.head_commit()?);
         let head_tree = self.repo.tree_of(head)?;
         let staged = status.tracked.iter().filter(|entry| entry.differs_from_head);

@@ -30,9 +30,11 @@ fn leaf(mode: &[u8], id: &[u8]) -> Result<Option<Leaf>> {
 }
 
 impl Checkout<'_> {
-    pub(super) fn status(&self) -> Result<Status> {
+    /// With `refreshes`, git may rewrite the index so that later scans need not read unchanged files.
+    pub(super) fn status(&self, refreshes: bool) -> Result<Status> {
         let options = ["--untracked-files=all", "--ignored=matching", "--no-renames", "--ignore-submodules=dirty"];
-        let output = self.git(&["status", "--porcelain=v2", "-z"]).args(options).run()?;
+        let git = self.git(&["status", "--porcelain=v2", "-z"]).args(options);
+        let output = if refreshes { git } else { git.env("GIT_OPTIONAL_LOCKS", "0") }.run()?;
         let mut status = Status::default();
         for line in output.split_str("\0").filter(|line| !line.is_empty()) {
             let fields = |count| line.splitn_str(count, " ").collect::<Vec<_>>();

@@ -4,43 +4,51 @@
 use anyhow::Result;
 use bstr::BString;
 
-use super::{Checkout, Oid};
+use super::{Checkout, Oid, Repo};
 
 /// A moment on the file system's own clock, which is coarser than the system's.
 #[derive(Clone, Copy)]
-pub struct Moment(std::time::SystemTime);
+struct Moment(std::time::SystemTime);
 
 /// A folder's path, and the names of the files in it.
 type Folder = (BString, Vec<BString>);
 
 impl Checkout<'_> {
-    pub fn now(&self) -> Result<Moment> {
-        Ok(Moment(tempfile::tempfile_in(&self.worktree.git_dir)?.metadata()?.modified()?))
-    }
-
-    /// True only if no file of `tree` has changed since, and nothing was added to any of its folders.
-    pub fn is_untouched_since(&self, moment: Moment, tree: Oid) -> Result<bool> {
+    /// Runs `action`, and also returns true if meanwhile no file of `tree` has changed and nothing
+    /// was added to any of its folders.
+    pub fn watching<T>(&self, tree: Oid, action: impl FnOnce() -> Result<T>) -> Result<(T, bool)> {
         const FOLDERS_PER_THREAD: usize = 16;
-        let (mut folders, mut pending) = (Vec::<Folder>::new(), vec![(BString::default(), tree)]);
-        while let Some((path, id)) = pending.pop() {
-            let mut files = Vec::new();
-            for entry in self.repo.inner.find_tree(id)?.decode()?.entries {
-                match entry.mode.is_tree() {
-                    true => pending.push(([&path[..], entry.filename, b"/"].concat().into(), entry.oid.to_owned())),
-                    false => files.push(entry.filename.to_owned()),
-                }
-            }
-            folders.push((path, files));
-        }
-        let (root, threads) = (self.root(), std::thread::available_parallelism().map_or(1, usize::from));
-        let check = |folders: &[Folder]| folders.iter().all(|folder| is_older(root, folder, moment));
+        let start = Moment(tempfile::tempfile_in(&self.worktree.git_dir)?.metadata()?.modified()?);
+        let repo = self.repo.clone();
+        let (result, listed) = std::thread::scope(|scope| {
+            let listing = scope.spawn(move || (folders_of(&repo, tree), std::thread::available_parallelism()));
+            (action(), listing.join().expect("listing does not panic"))
+        });
+        let (result, folders, threads, root) = (result?, listed.0?, listed.1.map_or(1, usize::from), self.root());
+        let check = |folders: &[Folder]| folders.iter().all(|folder| is_older(root, folder, start));
         let mut shares = folders.chunks(folders.len().div_ceil(threads).max(FOLDERS_PER_THREAD));
         let own = shares.next().unwrap_or_default();
-        Ok(std::thread::scope(|scope| {
+        let is_untouched = std::thread::scope(|scope| {
             let others: Vec<_> = shares.map(|share| scope.spawn(move || check(share))).collect();
             check(own) && others.into_iter().all(|thread| thread.join().is_ok_and(|is_older| is_older))
-        }))
+        });
+        Ok((result, is_untouched))
     }
+}
+
+fn folders_of(repo: &Repo, tree: Oid) -> Result<Vec<Folder>> {
+    let (mut folders, mut pending) = (Vec::new(), vec![(BString::default(), tree)]);
+    while let Some((path, id)) = pending.pop() {
+        let mut files = Vec::new();
+        for entry in repo.inner.find_tree(id)?.decode()?.entries {
+            match entry.mode.is_tree() {
+                true => pending.push(([&path[..], entry.filename, b"/"].concat().into(), entry.oid.to_owned())),
+                false => files.push(entry.filename.to_owned()),
+            }
+        }
+        folders.push((path, files));
+    }
+    Ok(folders)
 }
 
 #[cfg(unix)]

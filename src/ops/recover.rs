@@ -241,6 +241,7 @@ fn restore(catalog: &Catalog, target: &Saved, label: &str) -> Result<Restored> {
         Ok(saved)
     })?;
     let left = checkout.restore(&now, &target.snapshot)?;
+    let seen_gates = feature.map(|feature| store.memo(feature)).transpose()?.map(|memo| memo.gates);
     store.write(|transaction| {
         for (name, id) in
             refs.iter().filter(|(name, _)| Some(name) != target.snapshot.branch.as_deref().map(branch_ref).as_ref())
@@ -263,6 +264,10 @@ fn restore(catalog: &Catalog, target: &Saved, label: &str) -> Result<Restored> {
         }
         Ok(())
     })?;
+    // A gate that the feature has seen does not vanish by going back to before it did.
+    if let Some((feature, gates)) = feature.zip(seen_gates) {
+        store.write(|transaction| transaction.amend_memo(feature, |memo| memo.gates = gates))?;
+    }
     Ok(Restored {
         id: target.id(),
         label: target.about.label.clone(),

@@ -142,8 +142,8 @@ impl Check<'_> {
             && self.holds_only_the_tree(worktree, before)?
         {
             let checkout = context.repo.checkout(worktree);
-            let (started, mut checked) = (checkout.now()?, self.run_in(worktree, &proof)?);
-            if checkout.is_untouched_since(started, before.work)? {
+            let (mut checked, is_untouched) = checkout.watching(before.work, || self.run_in(worktree, &proof))?;
+            if is_untouched {
                 return Ok(checked);
             }
             let after = checkout.snapshot(context.scope(None), Some(before))?;

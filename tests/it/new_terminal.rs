@@ -80,6 +80,10 @@ fn the_full_route_with_a_custom_build() {
 fn leaving_a_question_keeps_it_for_answer() {
     for (key, exit) in [("Escape", "exit 3"), ("C-c", "exit 130")] {
         let Some(terminal) = Terminal::start("directional", &format!("new {IDEA}")) else { return };
+        terminal.at("Something else", &[]);
+        // The menu is drawn a moment before it starts to read keys.
+        let device = terminal.tmux(&["display-message", "-p", "#{pane_tty}"]).stdout;
+        wait_until("the menu to listen", || terminal.0.sh(&format!("stty -a <{device}")).contains("-icanon"));
         terminal.at("Something else", &[key]).at(exit, &[]);
         terminal.0.speckit(&format!("answer {ID} anywhere --yes")).ok();
     }

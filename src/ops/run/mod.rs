@@ -106,6 +106,7 @@ impl<'a> Run<'a> {
 
     fn all(&mut self, context: &Context, observer: &dyn Observer) -> Result<()> {
         interrupt::install();
+        context.repo.expect_ref_changes()?;
         super::sync::refresh(context, observer)?;
         let (request, catalog) = (self.request, context.catalog()?);
         require_settled(context, catalog.here())?;
