@@ -34,12 +34,16 @@ struct Sieve<'a> {
 impl Sieve<'_> {
     /// `path` is the folder's, with its closing slash, and is left as it was found.
     fn folder(&mut self, folder: &Path, path: &mut Vec<u8>) -> std::io::Result<()> {
-        let length = path.len();
+        let (length, index) = (path.len(), self.index);
+        // Searching only this folder's entries, past what they all begin with, is several times faster.
+        let entries =
+            if path.is_empty() { index.entries() } else { index.prefixed_entries(path.as_bstr()).unwrap_or_default() };
         for found in std::fs::read_dir(folder)? {
             let found = found?;
             path.truncate(length);
             path.extend_from_slice(found.file_name().as_encoded_bytes());
-            let is_same = match self.index.entry_by_path(path.as_bstr()) {
+            let at = entries.binary_search_by(|entry| entry.path(index)[length..].as_bytes().cmp(&path[length..]));
+            let is_same = match at.ok().map(|at| &entries[at]) {
                 Some(entry) => {
                     self.seen += usize::from(!entry.flags.contains(Flags::SKIP_WORKTREE));
                     entry.mode != Mode::COMMIT && is_untouched(entry, &found.metadata()?)
