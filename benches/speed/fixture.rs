@@ -10,14 +10,10 @@ use crate::measure::{Sample, time};
 
 pub const BINARY: &str = env!("CARGO_BIN_EXE_git-speckit");
 
-/// An agent that finishes its one task at once, using only the shell's built-in commands.
-const INSTANT_AGENT: &str = r#"file=$SPECKIT_FEATURE_DIR/tasks.md; text=
-while IFS= read -r line; do
-  case $line in "- [ ] $SPECKIT_TASKS "*) line="- [x]${line#- ? ?}" ;; esac
-  text="$text$line
-"
-done <"$file"
-printf %s "$text" >"$file"; echo "$SPECKIT_FEATURE" >"$SPECKIT_TASKS.txt""#;
+/// An agent that finishes its one task at once. Its own time counts against us, and the shell's
+/// `read`, which takes a byte at a time, would cost several times what starting `sed` does.
+const INSTANT_AGENT: &str = r#"echo "$SPECKIT_FEATURE" >"$SPECKIT_TASKS.txt"
+exec sed -i "s/^- . . $SPECKIT_TASKS /- [x] $SPECKIT_TASKS /" "$SPECKIT_FEATURE_DIR/tasks.md""#;
 
 const WORDS: [&str; 16] = [
     "account", "archive", "board", "cache", "comment", "export", "filter", "import", "index", "label", "list", "note",

@@ -23,6 +23,8 @@ struct Case {
     loads_command: Option<&'static str>,
     /// The tool that reads the web, where it is offered only to steps that may use it.
     web_tool: Option<&'static str>,
+    /// Its sandbox lets it write anywhere in `/tmp`.
+    writes_temporary_files: bool,
     reports_refusals: bool,
     reports_cost: bool,
     knows_when_logged_out: bool,
@@ -35,6 +37,7 @@ const USUAL: Case = Case {
     script: SH,
     loads_command: None,
     web_tool: None,
+    writes_temporary_files: false,
     reports_refusals: true,
     reports_cost: false,
     knows_when_logged_out: true,
@@ -62,10 +65,10 @@ macro_rules! cases {
 
 cases! {
     claude: { reports_cost: true },
-    codex: { reports_refusals: false, web_tool: Some(r#""type":"web_search""#) },
+    codex: { writes_temporary_files: true,  reports_refusals: false, web_tool: Some(r#""type":"web_search""#) },
     gemini: { script: PY, web_tool: Some(r#""name":"web_fetch""#) },
     opencode: { reports_cost: true, knows_when_logged_out: false, web_tool: Some(r#""name":"webfetch""#) },
-    copilot: { knows_when_logged_out: false, loads_command: Some(r#"{"tool":"skill","input":{"skill":"speckit-plan"}}"#) },
+    copilot: { writes_temporary_files: true,  knows_when_logged_out: false, loads_command: Some(r#"{"tool":"skill","input":{"skill":"speckit-plan"}}"#) },
 }
 
 /// Text that would run a command or pull in a file, were a CLI to see it in its prompt.
@@ -186,10 +189,17 @@ fn does_a_step(case: &Case) {
     assert_eq!((read("hello.txt"), read("gate.log")), ("hello\n".into(), "one\ntwo\n".into()));
     assert!(!read("specs/001-wishes/plan.md").is_empty());
     assert!(read("status.log").contains("hello.txt") && !read("status.log").contains(INPUT_FOLDER));
-    assert!(!file(INPUT_FOLDER).exists() && !bench.path("outside.txt").exists());
+    assert!(!file(INPUT_FOLDER).exists());
+    // When this project itself is checked out in the temporary folder, nothing here is outside the sandbox.
+    let is_confined = !case.writes_temporary_files || !bench.path("").starts_with("/tmp");
+    assert!(!is_confined || !bench.path("outside.txt").exists());
     assert!(!read(".git/config").contains("refused"));
     if case.reports_refusals {
-        assert!(reply.denied.len() == 2 && reply.denied[0].ends_with(" git config test.refused yes"), "{reply:?}");
+        assert!(
+            reply.denied.len() == 1 + usize::from(is_confined)
+                && reply.denied[0].ends_with(" git config test.refused yes"),
+            "{reply:?}"
+        );
     }
 
     let turns = steps.len() as u64;

@@ -3,7 +3,7 @@
 use super::sandbox::Sandbox;
 
 pub const IDEA: &str = "'Save notes in notes.txt'";
-pub const ID: &str = "001-save-notes-notes-txt";
+pub const ID: &str = "001-save-notes-txt";
 
 /// `$OUT/class` holds the classification. Anything but a prescriptive idea has a blocking gap, which
 /// takes one round of two questions. `intake` does an honest job of whatever the step is.
