@@ -13,6 +13,7 @@ mod locks;
 mod merge;
 mod notes;
 mod objects;
+mod packed;
 mod ref_writer;
 mod refs;
 mod remote;
@@ -58,6 +59,7 @@ pub struct Repo {
     reftable: bool,
     /// Objects written since the last ref change, which has to make them durable first.
     unflushed: RefCell<Vec<Oid>>,
+    packed: RefCell<Option<packed::Cached>>,
 }
 
 const KNOWN_EXTENSIONS: [&str; 9] = [
@@ -115,6 +117,7 @@ impl Repo {
             root: inner.workdir().map(canonical).transpose()?,
             reftable: false,
             unflushed: RefCell::default(),
+            packed: RefCell::default(),
             inner,
         };
         let strict = repo.config_value("core.repositoryformatversion").is_some_and(|version| version != "0");

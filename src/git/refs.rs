@@ -48,7 +48,7 @@ impl Repo {
         if let Some(loose) = self.inner.refs.try_find_loose(name)?.filter(|found| found.name.as_bstr() == name) {
             return Ok(Some(loose.target));
         }
-        let Some(packed) = self.inner.refs.cached_packed_buffer()? else { return Ok(None) };
+        let Some(packed) = self.packed_refs()? else { return Ok(None) };
         let found = packed.try_find(name)?.filter(|found| found.name.as_bstr() == name);
         Ok(found.map(|found| Target::Object(found.target())))
     }
@@ -93,7 +93,7 @@ impl Repo {
         // A ref that git is packing or deleting can vanish between listing and reading.
         let loose = self.inner.refs.loose_iter_prefixed(prefix.try_into()?).into_iter().flatten().flatten();
         let mut all: BTreeMap<_, _> = loose.map(|found| (found.name, found.target.try_id().map(Oid::from))).collect();
-        if let Some(packed) = self.inner.refs.cached_packed_buffer()? {
+        if let Some(packed) = self.packed_refs()? {
             for reference in packed.iter_prefixed(prefix.into())? {
                 let reference = reference?;
                 all.entry(reference.name.to_owned()).or_insert(Some(reference.target()));
