@@ -3,18 +3,26 @@
 
 use std::fmt::Write;
 use std::path::PathBuf;
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use anyhow::Result;
 use bstr::ByteSlice;
+use gix::refs::packed::Buffer;
 
 use super::command::Git;
 use super::{RefEdit, Repo};
 use crate::fail;
 use crate::process::Dialogue;
 
-/// The open git, and the repository that it writes to.
-static WRITER: Mutex<Option<(PathBuf, Dialogue)>> = Mutex::new(None);
+struct Writer {
+    git: Dialogue,
+    repo: PathBuf,
+    /// git keeps its copy of `packed-refs` while inode, size and second are the same, which a quick
+    /// second packing can bring about. So a git is used only while that file is the one it began with.
+    packed: Option<Arc<Buffer>>,
+}
+
+static WRITER: Mutex<Option<Writer>> = Mutex::new(None);
 
 impl Repo {
     /// Applies all edits or none. The objects that they need are made durable first.
@@ -34,8 +42,14 @@ impl Repo {
             }
         }
         let mut open = WRITER.lock().unwrap_or_else(PoisonError::into_inner);
-        let reusable = open.take().and_then(|(repo, git)| (repo == self.common_dir).then_some(git));
-        let mut git = reusable.map_or_else(|| self.start_writer(), Ok)?;
+        let current = self.packed_refs()?;
+        let is_current = |it: &Writer| {
+            it.repo == self.common_dir && it.packed.as_ref().map(Arc::as_ptr) == current.as_ref().map(Arc::as_ptr)
+        };
+        if let Some(outdated) = open.take_if(|writer| !is_current(writer)) {
+            outdated.git.end();
+        }
+        let Writer { mut git, repo, packed } = open.take().map_or_else(|| self.start_writer(), Ok)?;
         // git takes its locks while the disk is busy. Without the `commit`, as when we are killed
         // now, it changes nothing.
         git.send((script + "prepare\0").as_bytes());
@@ -43,7 +57,7 @@ impl Repo {
         if flushed.is_ok() && git.hears("prepare: ok") {
             git.send(b"commit\0");
             if git.hears("commit: ok") {
-                *open = Some((self.common_dir.clone(), git));
+                *open = Some(Writer { git, repo, packed });
                 return Ok(());
             }
         }
@@ -60,15 +74,17 @@ impl Repo {
     pub fn expect_ref_changes(&self) -> Result<()> {
         let mut open = WRITER.lock().unwrap_or_else(PoisonError::into_inner);
         if open.is_none() {
-            *open = Some((self.common_dir.clone(), self.start_writer()?));
+            *open = Some(self.start_writer()?);
         }
         Ok(())
     }
 
-    fn start_writer(&self) -> Result<Dialogue> {
+    fn start_writer(&self) -> Result<Writer> {
+        let packed = self.packed_refs()?;
         let patience = ["-c", "core.filesRefLockTimeout=5000", "-c", "core.packedRefsTimeout=10000"];
         // Not in a worktree, which might be removed while git is still there.
         let git = Git::new(&self.common_dir, &patience).env("GIT_DIR", &self.common_dir);
-        git.args(["update-ref", "-m", "speckit", "-z", "--stdin"]).converse()
+        let git = git.args(["update-ref", "-m", "speckit", "-z", "--stdin"]).converse()?;
+        Ok(Writer { git, repo: self.common_dir.clone(), packed })
     }
 }
