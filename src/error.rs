@@ -1,6 +1,7 @@
 //! Failures that a user can act on. Each has a stable code and a remedy; anything else travels as a
 //! plain `anyhow` error and is reported with the code `internal`.
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 /// Process exit statuses. Other programs are written against these numbers.
@@ -16,7 +17,7 @@ pub enum Exit {
     Interrupted = 130,
 }
 
-#[derive(Clone, Debug, Serialize, thiserror::Error)]
+#[derive(Clone, Debug, Serialize, thiserror::Error, JsonSchema)]
 #[error("{message}")]
 pub struct Failure {
     /// Stable and snake_case.

@@ -1,6 +1,7 @@
 //! `clear`, and its `undo`. It removes only what the tool made for one feature, and saves that first.
 
 use anyhow::Result;
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::watch::Survey;
@@ -15,7 +16,7 @@ use crate::store::{Id, new_id};
 /// Why `worktree remove` keeps a worktree, and no reason to keep one whose work is being discarded.
 const NO_OBSTACLES: [&str; 2] = ["not_pushed", "pull_open"];
 
-#[derive(Debug, Default, Serialize)]
+#[derive(Debug, Default, Serialize, JsonSchema)]
 pub struct Report {
     pub feature: String,
     /// False when it only lists what it would remove.

@@ -1,6 +1,7 @@
 //! A task's context: the material that a worker's prompt holds, without the instructions.
 
 use anyhow::Result;
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::find_task;
@@ -9,7 +10,7 @@ use crate::runner::gates;
 use crate::store::Gate;
 use crate::workflow::Briefing;
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Report {
     pub feature: String,
     pub id: String,

@@ -1,6 +1,7 @@
 //! `discover`: work that someone came across. It becomes a task only when a person approves it.
 
 use anyhow::Result;
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{Acknowledgement, own_task};
@@ -9,7 +10,7 @@ use crate::fail;
 use crate::runner::{command_for, discoveries};
 use crate::store::Happened;
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Report {
     /// What `approve` takes.
     pub id: String,

@@ -3,6 +3,7 @@
 
 use std::collections::BTreeSet;
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::run::{Ending, Report};
@@ -12,7 +13,7 @@ use crate::store::Passed;
 /// How many files the text names. The JSON has them all.
 const NAMED_FILES: usize = 20;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Status {
     #[default]
@@ -22,7 +23,7 @@ pub enum Status {
     Partial,
 }
 
-#[derive(Clone, Debug, Default, Serialize)]
+#[derive(Clone, Debug, Default, Serialize, JsonSchema)]
 pub struct Envelope {
     pub status: Status,
     pub summary: String,

@@ -3,6 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use anyhow::Result;
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::tasks::{self, State};
@@ -14,7 +15,7 @@ use crate::workflow::graph::{Epic, Strategy};
 
 const DEFAULT_TEAM_SIZE: usize = 3;
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Report {
     /// Null when the epics are features.
     pub feature: Option<String>,
@@ -35,7 +36,7 @@ pub struct Report {
 }
 
 /// An epic that has work left.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Team {
     pub epic: String,
     pub tasks: Vec<String>,
@@ -45,13 +46,13 @@ pub struct Team {
     pub workers: usize,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Blocked {
     pub id: String,
     pub reason: String,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Node {
     /// Unique in the report: `T012`, `T012#2` for a repeated id, `001-notes:T012` among several features.
     pub id: String,

@@ -4,6 +4,7 @@
 //! event restores it. Only someone with write access is believed, and what they wrote stays data.
 
 use anyhow::Result;
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::envelope::Envelope;
@@ -22,7 +23,7 @@ const OPENING: &str = "<!-- speckit: handoff -->";
 const CLOSING: &str = "<!-- speckit: handoff finished -->";
 const NOTE_CHARACTERS: usize = 4000;
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Report {
     pub feature: String,
     pub url: String,

@@ -2,6 +2,7 @@
 //! said; the ordinary run then goes on from there.
 
 use anyhow::Result;
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::Acknowledgement;
@@ -15,7 +16,7 @@ use crate::workflow::intake::{self, Ask, Reply};
 use crate::workflow::{Decision, Wait};
 
 /// The final report on a feature from `new`.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Built {
     #[serde(flatten)]
     pub completion: Completion,
@@ -23,7 +24,7 @@ pub struct Built {
     pub commands: Option<Commands>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Commands {
     pub review: String,
     pub land: String,

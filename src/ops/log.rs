@@ -5,6 +5,7 @@ use std::io::{BufRead, BufReader, Seek, SeekFrom};
 use std::time::Duration;
 
 use anyhow::Result;
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::catalog::Context;
@@ -13,7 +14,7 @@ use crate::process::interrupt;
 use crate::runner::agent::activity_of;
 use crate::store::{Event, FEATURES, Happened, Timestamp};
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 #[serde(untagged)]
 pub enum Line {
     Event(Box<Event>),

@@ -31,6 +31,7 @@ pub mod why;
 pub mod worktree;
 
 use anyhow::Result;
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::catalog::{Catalog, Context};
@@ -44,7 +45,7 @@ use crate::store::TaskRef;
 use crate::workflow::{Feature, task_ref};
 
 /// The report of a command that records one thing.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Acknowledgement {
     pub feature: String,
     pub message: String,

@@ -1,6 +1,7 @@
 //! `next`: the decision, without carrying it out.
 
 use anyhow::Result;
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::shown;
@@ -10,7 +11,7 @@ use crate::store::Step;
 use crate::workflow::steps::{Writes, profile};
 use crate::workflow::{Decision, Wait};
 
-#[derive(Debug, Default, Serialize)]
+#[derive(Debug, Default, Serialize, JsonSchema)]
 pub struct Report {
     pub feature: Option<String>,
     /// Null when nothing is left, or when the feature waits for anything but the answers that `clarify` needs.

@@ -1,6 +1,7 @@
 //! `progress`: a word from an agent that drives itself, which also shows that its claim is in use.
 
 use anyhow::Result;
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::catalog::Context;
@@ -10,7 +11,7 @@ use crate::store::{Happened, Timestamp};
 /// In characters. Notes are events, which every clone keeps for good.
 const LONGEST_NOTE: usize = 500;
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Report {
     pub feature: String,
     pub claim: String,

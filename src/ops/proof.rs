@@ -4,6 +4,7 @@
 //! remedy that a check names always satisfies it.
 
 use anyhow::Result;
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::catalog::{Catalog, Context};
@@ -44,7 +45,7 @@ impl Subject {
     }
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Report {
     pub commit: Id,
     pub tree: Id,

@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 use bstr::ByteSlice;
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{here, shown, worktree};
@@ -13,7 +14,7 @@ use crate::store::{Happened, Id, Removed, Saved, SavedKind, Timestamp};
 
 const BEFORE_UNDO: &str = "before undo";
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Summary {
     pub id: String,
     pub r#ref: String,
@@ -24,18 +25,18 @@ pub struct Summary {
     pub skipped: Vec<String>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Listing {
     pub checkpoints: Vec<Summary>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct FileChange {
     pub path: String,
     pub status: &'static str,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Diff {
     pub id: String,
     pub files: Vec<FileChange>,
@@ -44,7 +45,7 @@ pub struct Diff {
     pub raw: Vec<u8>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Restored {
     pub id: String,
     pub label: String,

@@ -1,6 +1,7 @@
 //! `status`: where each feature stands.
 
 use anyhow::Result;
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::shown;
@@ -11,7 +12,7 @@ use crate::spec::layout::{Folder, Layout};
 use crate::store::{Cost, Step};
 use crate::workflow::{Decision, Wait};
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Report {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub milestone: Option<String>,
@@ -25,7 +26,7 @@ pub struct Report {
     pub error: Option<Failure>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum State {
     Todo,
@@ -34,13 +35,13 @@ pub enum State {
     Done,
 }
 
-#[derive(Debug, Default, Serialize)]
+#[derive(Debug, Default, Serialize, JsonSchema)]
 pub struct Counts {
     pub total: usize,
     pub done: usize,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Row {
     pub id: String,
     pub path: String,

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::catalog::Context;
@@ -12,7 +13,7 @@ use crate::runner::{Notice, Observer, sharing};
 use crate::spec::layout;
 use crate::store::{Exchanged, FEATURES, NUMBERS, Remote};
 
-#[derive(Debug, Default, Serialize)]
+#[derive(Debug, Default, Serialize, JsonSchema)]
 pub struct Report {
     pub remote: String,
     /// The features whose events or claims came in, and those whose went out.

@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use anyhow::Result;
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::shown;
@@ -15,7 +16,7 @@ use crate::spec::tasks::{self, Task, TaskFile};
 use crate::workflow::graph::Graph;
 use crate::workflow::{Feature, TASKS, obstacle};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum State {
     Pending,
@@ -32,7 +33,7 @@ pub enum Filter {
     Blocked,
 }
 
-#[derive(Debug, Default, Serialize)]
+#[derive(Debug, Default, Serialize, JsonSchema)]
 pub struct Report {
     pub tasks: Vec<Row>,
     pub total: usize,
@@ -43,7 +44,7 @@ pub struct Report {
     pub warnings: Vec<Warning>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct FileSummary {
     pub format: Layout,
     pub phases: usize,
@@ -51,14 +52,14 @@ pub struct FileSummary {
     pub first_open_task: Option<String>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Warning {
     pub path: String,
     pub line: Option<usize>,
     pub message: String,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Row {
     pub feature: Option<String>,
     pub id: String,

@@ -3,6 +3,7 @@
 use std::cell::RefCell;
 
 use anyhow::Result;
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::proof::Subject;
@@ -14,7 +15,7 @@ use crate::runner::{Observer, Options, Runner};
 use crate::store::{self, GateResult, Happened, Id};
 use crate::workflow::Docs;
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Report {
     pub commit: Id,
     pub tree: Id,

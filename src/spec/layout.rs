@@ -8,6 +8,7 @@ mod name;
 use std::collections::HashSet;
 
 use anyhow::Result;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use self::name::{matches, number, slug};
@@ -24,7 +25,7 @@ pub const MAX_DEPTH: usize = 4;
 const DEFAULT_ROOTS: [&str; 6] =
     ["specs", ".specify/specs", ".kiro/specs", "openspec/changes", ".claude/specs", ".codex/specs"];
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Layout {
     #[default]

@@ -4,6 +4,7 @@
 //! second the index, so `git restore --source` and `git stash apply` work on it.
 
 use anyhow::Result;
+use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
@@ -12,7 +13,7 @@ use super::{Id, Store, Timestamp, Transaction, record};
 use crate::fail;
 use crate::git::{Extras, Oid, Snapshot, Worktree};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum SavedKind {
     /// Asked for, or taken before a step. `rollback` goes to the newest.

@@ -2,6 +2,7 @@
 //! branch's commits reachable.
 
 use anyhow::Result;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::names::{LOCAL, local_ref, memo_ref};
@@ -10,7 +11,7 @@ use crate::git::branch_ref;
 
 const KIND: &str = "cleared";
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Cleared {
     pub feature: String,
     pub timestamp: Timestamp,

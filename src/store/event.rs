@@ -1,5 +1,6 @@
 //! What can happen to a feature. Events are the truth: state and notes follow from them.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::intake::Stage;
@@ -8,7 +9,7 @@ use super::{
     Timestamp, Work,
 };
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Event {
     #[serde(flatten)]
     pub happened: Happened,
@@ -18,7 +19,7 @@ pub struct Event {
     pub clock: u64,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum Happened {
     /// Work on the feature began, moved to another branch, or began again after it was done.
@@ -133,6 +134,7 @@ pub enum Happened {
     Cleared,
     /// `undo` brought a cleared feature back, as it stood.
     Uncleared {
+        #[schemars(with = "serde_json::Map<String, serde_json::Value>")]
         state: Box<super::State>,
     },
     #[serde(untagged)]

@@ -4,13 +4,14 @@
 
 use std::collections::BTreeMap;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{GateResult, Id, Progress, Step};
 
 macro_rules! words {
     ($name:ident { $($variant:ident $word:literal,)* }) => {
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
         pub enum $name {
             $(#[serde(rename = $word)] $variant,)*
         }
@@ -38,14 +39,14 @@ words!(GapKind { Technical "technical", Criteria "criteria", Context "context", 
 words!(Route { Direct "direct", Light "light", Full "full", });
 words!(Grade { Pass "PASS", Warn "WARN", Fail "FAIL", });
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Gap {
     pub kind: GapKind,
     pub text: String,
     pub blocking: bool,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Assessment {
     pub classification: Classification,
     pub gaps: Vec<Gap>,
@@ -55,13 +56,13 @@ pub struct Assessment {
 }
 
 /// The answers that are suggested for a question.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Offer {
     pub choices: Vec<String>,
     pub recommended: Option<String>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Question {
     pub text: String,
     #[serde(flatten)]
@@ -69,7 +70,7 @@ pub struct Question {
 }
 
 /// One round of questions, with an answer for each or one for them all.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Round {
     pub round: usize,
     pub questions: Vec<String>,
@@ -80,26 +81,26 @@ pub struct Round {
     pub auto: bool,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Ranked {
     pub approach: String,
     pub reason: String,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Review {
     pub verdict: Grade,
     pub findings: Vec<String>,
 }
 
 /// The fingerprints of the texts that were approved.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Approval {
     pub spec: String,
     pub plan: String,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Completion {
     pub title: String,
     /// What was built, in the words of the steps that built it.
@@ -118,7 +119,7 @@ pub struct Completion {
 }
 
 /// The events of `new`. `auto` says that nobody was asked, because of `--yes`.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum Stage {
     Idea {
@@ -197,7 +198,7 @@ pub enum Stage {
     Complete(Completion),
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Intake {
     pub needs_detail: bool,

@@ -7,6 +7,7 @@ use std::io::Write;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{Event, Happened, State, Store, Timestamp};
@@ -21,7 +22,7 @@ pub fn silence_notifications() {
     SILENCED.store(true, Ordering::Relaxed);
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Notification {
     schema: u32,
     r#type: &'static str,

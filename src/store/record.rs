@@ -3,6 +3,7 @@
 
 use anyhow::Result;
 use bstr::ByteSlice;
+use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
@@ -84,8 +85,12 @@ pub mod hex {
 }
 
 /// An object id inside a record.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Id(#[serde(with = "hex")] pub Oid);
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Id(
+    #[serde(with = "hex")]
+    #[schemars(with = "String")]
+    pub Oid,
+);
 
 impl Id {
     pub fn short(self) -> String {

@@ -3,6 +3,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::intake::{Intake, Round};
@@ -33,7 +34,7 @@ pub struct State {
 }
 
 /// The part of the state that `undo` takes back together with the files.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Progress {
     /// The steps that have passed or were left out, with the spec's fingerprint at the time.
@@ -75,7 +76,7 @@ pub struct Progress {
     pub answers: Vec<Round>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Landing {
     pub commit: Option<Id>,
     pub verified: bool,
@@ -83,7 +84,7 @@ pub struct Landing {
     pub tasks: Vec<String>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Setback {
     pub work: Work,
     pub cause: Cause,

@@ -3,6 +3,7 @@
 //! choose a command, a limit, or that something is pushed.
 
 use anyhow::Result;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::names::local_ref;
@@ -11,7 +12,7 @@ use super::{Happened, Id, Progress, Step, Store, Timestamp, Transaction, record}
 macro_rules! fixes {
     ($($fix:ident $name:literal,)*) => {
         /// What sets a worktree right.
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
         pub enum Fix {
             $(#[serde(rename = $name)] $fix,)*
         }
@@ -55,7 +56,7 @@ impl std::fmt::Display for Fix {
 }
 
 /// Where the work stood when its agent ended without waiting for QA.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Handoff {
     pub pull: u64,
     pub head: Id,
@@ -64,13 +65,13 @@ pub struct Handoff {
     pub note: Option<String>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Repair {
     pub fix: Fix,
     pub claim: String,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Watched {
     pub handoff: Option<Handoff>,

@@ -2,12 +2,13 @@
 
 use std::collections::BTreeMap;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Id, Step};
 
 /// A task as events know it. Ids can be missing or repeated, so `key` is its identity.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct TaskRef {
     pub id: String,
     pub title: String,
@@ -15,7 +16,7 @@ pub struct TaskRef {
 }
 
 /// What one step is to do.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Work {
     pub step: Step,
     /// For `fix`, the step whose result it repairs.
@@ -86,7 +87,7 @@ impl std::fmt::Display for Work {
     }
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Cost {
     pub agent_calls: u64,
@@ -126,7 +127,7 @@ impl std::ops::AddAssign for Cost {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum GateOutcome {
     Passed,
@@ -135,7 +136,7 @@ pub enum GateOutcome {
     Failed,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct GateResult {
     pub name: String,
     /// For people to read. A recorded command is never run.
@@ -171,7 +172,7 @@ impl std::fmt::Display for GateResult {
 }
 
 /// Something that a person has to approve before the feature merges.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Hold {
     pub id: String,
     pub reason: String,
@@ -181,7 +182,7 @@ pub struct Hold {
 }
 
 /// Work that someone came across. It becomes a task when a person approves it.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Discovery {
     pub id: String,
     pub title: String,
@@ -189,14 +190,14 @@ pub struct Discovery {
     pub found_in: Option<String>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct PullRef {
     pub number: u64,
     pub url: String,
     pub head: Id,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Passed {
     #[serde(flatten)]
     pub work: Work,
@@ -231,7 +232,7 @@ pub struct Passed {
     pub code: Option<String>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Cause {
     /// A gate or a commit hook failed. The work stays, for a `fix` step.
@@ -246,7 +247,7 @@ pub enum Cause {
     Outside,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Failed {
     #[serde(flatten)]
     pub work: Work,

@@ -2,6 +2,7 @@
 //! does not read all of them.
 
 use anyhow::Result;
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::graph::files_named;
@@ -17,7 +18,7 @@ const MOST_LINKED: usize = 12;
 const PROJECT_CONVENTIONS: [&str; 3] = [".specify/memory/constitution.md", "memory/constitution.md", "CONVENTIONS.md"];
 const CONVENTION_TITLES: [&str; 3] = ["convention", "coding standard", "code style"];
 
-#[derive(Debug, Default, Serialize)]
+#[derive(Debug, Default, Serialize, JsonSchema)]
 pub struct Briefing {
     pub acceptance: Vec<Passage>,
     /// The parts of the plan, the contracts and other documents that the task names or that name it.
@@ -27,13 +28,13 @@ pub struct Briefing {
     pub workspace: Option<Place>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Passage {
     pub source: String,
     pub text: String,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Place {
     pub name: String,
     pub path: String,

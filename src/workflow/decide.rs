@@ -2,6 +2,7 @@
 
 use std::cell::LazyCell;
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::intake;
@@ -65,7 +66,7 @@ pub struct Next {
     pub required: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Wait {
     Unblock,

@@ -12,6 +12,7 @@ mod workspaces;
 
 use std::fmt;
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 pub use self::strategy::{Epic, Strategy};
@@ -34,7 +35,7 @@ pub struct Graph {
 }
 
 /// A dependency that cannot be met. The graph is built without it.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum Problem {
     /// Each task of the chain depends on the next, and the last is the first.

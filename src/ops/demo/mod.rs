@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{run, shown};
@@ -32,7 +33,7 @@ const SETTINGS: [(&str, &str); 9] = [
     ("speckit.worktreeRoot", ".worktrees"),
 ];
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Report {
     pub repository: String,
     pub scripted: bool,

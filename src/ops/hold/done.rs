@@ -1,6 +1,7 @@
 //! `done`: the second half of the step.
 
 use anyhow::Result;
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{find_claim, take, worktree_of};
@@ -14,7 +15,7 @@ use crate::runner::{Held, Observer, Options, Runner, Session, blocked, command_f
 use crate::store::{Claim, GateResult, Happened, Id, SavedKind, Step};
 use crate::workflow::{Decision, obstacle};
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Done {
     pub feature: String,
     pub step: Step,

@@ -1,6 +1,7 @@
 //! `next --claim` and `claim`: taking work, and the first half of its step.
 
 use anyhow::Result;
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::catalog::{Catalog, Context, Loaded, Selection, Target};
@@ -19,7 +20,7 @@ use crate::workflow::{Decision, Next, decide_task, obstacle, task_ref};
 /// The name in the records for an agent that the tool did not start.
 pub(in crate::ops) const SELF_DRIVEN: &str = "self-driven";
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Claimed {
     pub feature: String,
     pub task: Option<String>,

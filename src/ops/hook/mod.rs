@@ -5,6 +5,7 @@ mod merged;
 mod pre_push;
 mod session_start;
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 pub use merged::{post_commit, post_merge};
@@ -13,7 +14,7 @@ pub use session_start::session_start;
 
 use crate::error::Failure;
 
-#[derive(Debug, Default, Serialize)]
+#[derive(Debug, Default, Serialize, JsonSchema)]
 pub struct Report {
     pub message: Option<String>,
     pub warnings: Vec<String>,

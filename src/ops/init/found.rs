@@ -1,6 +1,7 @@
 //! What the project is, by the same detection that every run uses. Nothing of it is written down.
 
 use anyhow::Result;
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::catalog::Context;
@@ -10,7 +11,7 @@ use crate::runner::{forge, gates, prompt};
 use crate::spec::layout::{self, Layout};
 use crate::store::{Gate, Step};
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Found {
     pub layouts: Vec<Features>,
     pub agent: String,
@@ -23,7 +24,7 @@ pub struct Found {
 }
 
 /// The features under one root.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Features {
     pub layout: Layout,
     pub root: String,

@@ -17,6 +17,7 @@ mod sync;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use schemars::JsonSchema;
 use serde::Serialize;
 
 pub use ci::Service;
@@ -46,7 +47,7 @@ pub struct Request {
     pub ci: Option<Service>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Report {
     /// Null for `--uninstall`.
     pub found: Option<Found>,
@@ -59,7 +60,7 @@ pub struct Report {
     pub error: Option<Failure>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Change {
     pub part: &'static str,
     pub action: Action,
@@ -68,7 +69,7 @@ pub struct Change {
     pub detail: String,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Action {
     Created,

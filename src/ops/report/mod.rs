@@ -6,6 +6,7 @@ mod obstacles;
 use std::collections::{BTreeMap, HashMap};
 
 use anyhow::Result;
+use schemars::JsonSchema;
 use serde::Serialize;
 
 pub use attempts::{Attempt, Outcome, busy_periods};
@@ -16,7 +17,7 @@ use crate::catalog::{Catalog, Context, Loaded, Target};
 use crate::error::Failure;
 use crate::store::{Cost, Event, Happened, Step, Timestamp};
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Report {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub milestone: Option<String>,
@@ -37,7 +38,7 @@ pub struct Report {
     pub error: Option<Failure>,
 }
 
-#[derive(Debug, Default, Serialize)]
+#[derive(Debug, Default, Serialize, JsonSchema)]
 pub struct Effort {
     pub started: Option<Timestamp>,
     pub ended: Option<Timestamp>,
@@ -50,7 +51,7 @@ pub struct Effort {
     pub rollbacks: usize,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct StepTotal {
     pub step: Step,
     pub attempts: usize,
@@ -59,7 +60,7 @@ pub struct StepTotal {
     pub cost: Cost,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct FeatureReport {
     #[serde(flatten)]
     pub status: status::Row,
@@ -76,7 +77,7 @@ pub struct FeatureReport {
     pub graph: Vec<Node>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct NoChange {
     pub tasks: Vec<String>,
     pub reason: String,

@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::ops::status::{Row, State};
@@ -9,7 +10,7 @@ use crate::runner::command_for;
 use crate::store::{Event, Happened};
 use crate::workflow::Feature;
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Blocker {
     pub task: Option<String>,
     pub reason: String,

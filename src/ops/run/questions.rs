@@ -1,6 +1,7 @@
 //! What a run that stops halfway leaves to a person, and asking them at once where there is one.
 
 use anyhow::Result;
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::config::Escalation;
@@ -9,7 +10,7 @@ use crate::store::Happened;
 use crate::workflow::{Feature, open_tasks, task_ref};
 
 /// How far a feature has got.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Left {
     pub feature: String,
     pub done: usize,
@@ -18,7 +19,7 @@ pub struct Left {
     pub questions: Vec<Question>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Question {
     /// A blocked task's id, or a discovery's.
     pub id: String,

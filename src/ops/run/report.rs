@@ -1,12 +1,13 @@
 //! What a run reports.
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{Envelope, Left};
 use crate::error::{Exit, Failure};
 use crate::store::{Cost, Step};
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Ending {
     StepComplete,
@@ -18,7 +19,7 @@ pub enum Ending {
     Failed,
 }
 
-#[derive(Debug, Default, Serialize)]
+#[derive(Debug, Default, Serialize, JsonSchema)]
 pub struct Report {
     pub feature: Option<String>,
     pub milestone: Option<String>,
@@ -47,7 +48,7 @@ pub struct Report {
     pub stop: Option<Failure>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct StepReport {
     pub feature: String,
     pub step: Step,
@@ -57,7 +58,7 @@ pub struct StepReport {
     pub summary: String,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct PassedOver {
     pub feature: String,
     pub reason: String,

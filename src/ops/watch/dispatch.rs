@@ -6,6 +6,7 @@
 use std::path::Path;
 
 use anyhow::{Context as _, Result};
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{Action, Entry, Look, Survey, plan};
@@ -19,7 +20,7 @@ use crate::store::{Fix, Happened, Kept, PullRef, Repair, Step, Timestamp};
 use crate::workflow::Decision;
 use crate::workflow::steps::{Writes, profile};
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Claimed {
     pub feature: String,
     pub fix: Fix,

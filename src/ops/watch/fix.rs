@@ -2,6 +2,7 @@
 //! reported and never forced.
 
 use anyhow::{Context as _, Result};
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{Look, Survey};
@@ -13,7 +14,7 @@ use crate::runner::{Held, note_merged};
 use crate::store::{Claim, Fix, Happened, SavedKind, new_id};
 use crate::workflow::board::{Place, Verdict};
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Action {
     pub action: &'static str,
     /// The worktree's, or none for a claim that has no worktree here.

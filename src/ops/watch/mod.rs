@@ -19,6 +19,7 @@ mod worker;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
+use schemars::JsonSchema;
 use serde::Serialize;
 
 pub use armed::{is_watched, open_board};
@@ -51,7 +52,7 @@ pub struct Request {
     pub dispatch: bool,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Board {
     pub total: usize,
     pub worktrees: Vec<Row>,
@@ -68,7 +69,7 @@ pub struct Board {
     pub error: Option<Failure>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Elsewhere {
     pub feature: String,
     pub task: Option<String>,
@@ -78,7 +79,7 @@ pub struct Elsewhere {
 }
 
 /// What a pass with `--fix` and `--dispatch` would do.
-#[derive(Debug, Default, Serialize)]
+#[derive(Debug, Default, Serialize, JsonSchema)]
 pub struct Due {
     pub actions: Vec<Action>,
     pub plan: Vec<Entry>,

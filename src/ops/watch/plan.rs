@@ -1,6 +1,7 @@
 //! The fixes that need a worker, oldest first and within the caps.
 
 use anyhow::Result;
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{Look, Survey};
@@ -10,7 +11,7 @@ use crate::store::Fix;
 const DEFAULT_QA_RUNS: usize = 20;
 const DEFAULT_AGENTS: usize = 2;
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Entry {
     pub path: String,
     pub branch: Option<String>,

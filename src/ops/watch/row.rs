@@ -1,5 +1,6 @@
 //! A worktree's row on the board.
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::Look;
@@ -9,7 +10,7 @@ use crate::ops::status::Counts;
 use crate::store::{Fix, Timestamp};
 use crate::workflow::board::{Phase, Place, PullFact, Verdict};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum HolderState {
     Live,
@@ -17,7 +18,7 @@ pub enum HolderState {
     None,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct PullSummary {
     pub number: u64,
     pub url: String,
@@ -26,7 +27,7 @@ pub struct PullSummary {
     pub checks: Checks,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Row {
     pub path: String,
     pub branch: Option<String>,

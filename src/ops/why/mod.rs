@@ -10,6 +10,7 @@ use std::path::{Component, Path, PathBuf};
 
 use anyhow::Result;
 use bstr::ByteSlice;
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::catalog::{Catalog, Context};
@@ -22,7 +23,7 @@ use crate::store::{GateResult, Id, Passed, Step, TaskRef};
 use crate::workflow::Docs;
 use trace::{Trace, Tracer};
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Report {
     pub path: String,
     pub line: Option<usize>,
@@ -30,7 +31,7 @@ pub struct Report {
     pub origins: Vec<Origin>,
 }
 
-#[derive(Debug, Default, Serialize)]
+#[derive(Debug, Default, Serialize, JsonSchema)]
 pub struct Origin {
     /// The first and last line of each run of lines that has this origin.
     pub lines: Vec<[usize; 2]>,
@@ -49,7 +50,7 @@ pub struct Origin {
     pub remark: Option<String>,
 }
 
-#[derive(Debug, Default, Serialize)]
+#[derive(Debug, Default, Serialize, JsonSchema)]
 pub struct StepOrigin {
     /// These three are null when only the commit's ticks are known.
     pub step: Option<Step>,
@@ -61,7 +62,7 @@ pub struct StepOrigin {
     pub verified: bool,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct TaskOrigin {
     pub id: String,
     pub title: String,

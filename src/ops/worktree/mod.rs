@@ -8,6 +8,7 @@ mod restore;
 use std::path::Path;
 
 use anyhow::Result;
+use schemars::JsonSchema;
 use serde::Serialize;
 
 pub(super) use inventory::Inventory;
@@ -22,7 +23,7 @@ use crate::fail;
 use crate::git::Worktree;
 use crate::runner::{Observer, Options, Runner, Session, command_for};
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Added {
     pub feature: String,
     pub branch: Option<String>,

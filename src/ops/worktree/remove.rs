@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result};
 use bstr::ByteSlice;
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::Inventory;
@@ -19,7 +20,7 @@ use crate::runner::Held;
 use crate::store::{Removal, SavedKind, Timestamp, new_id};
 use crate::workflow::board::{Place, PullFact};
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Removed {
     pub path: String,
     /// What `worktree restore` takes.

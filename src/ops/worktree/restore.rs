@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 use bstr::ByteSlice;
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::catalog::Context;
@@ -10,7 +11,7 @@ use crate::git::{HookLimits, Snapshot, Worktree, branch_ref};
 use crate::ops::shown;
 use crate::store::{Removed, Timestamp, new_id};
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Backup {
     pub name: String,
     pub path: String,
@@ -19,12 +20,12 @@ pub struct Backup {
     pub r#ref: String,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Backups {
     pub backups: Vec<Backup>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Restored {
     pub name: String,
     pub path: String,

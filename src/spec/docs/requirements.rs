@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::outline::{self, opens_with};
@@ -9,7 +10,7 @@ use crate::spec::text;
 
 const PREFIXES: [&str; 8] = ["FR", "NFR", "SC", "REQ", "AC", "TR", "BR", "SEC"];
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 pub struct Requirement {
     pub id: String,
     /// Both are absent when the spec does not define the id.

@@ -4,6 +4,7 @@
 use std::cell::LazyCell;
 use std::collections::HashSet;
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::label::{IdKind, Label};
@@ -20,7 +21,7 @@ const CONFLICT: &str = "a merge conflict is not resolved";
 const TOO_LONG: &str = "the file has more than 500,000 lines; split it";
 const TOO_MANY: &str = "the file has more than 50,000 tasks; split it";
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 pub struct Unplaced {
     pub line: usize,
     pub text: String,

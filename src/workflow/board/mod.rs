@@ -7,6 +7,7 @@ mod tests;
 
 use std::time::Duration;
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 pub use phase::{Phase, Thresholds};
@@ -18,7 +19,7 @@ use crate::store::Fix;
 /// How many repairs may pass without a task being finished.
 pub const MAX_LAPS: u32 = 10;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Verdict {
     Unreadable,

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Graph, remains};
@@ -11,7 +12,7 @@ use crate::spec::tasks::TaskFile;
 
 const MOST_TASKS_FOR_ONE_SESSION: usize = 3;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Strategy {
     SingleSession,
@@ -21,7 +22,7 @@ pub enum Strategy {
 }
 
 /// A phase that has required tasks left.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, JsonSchema)]
 pub struct Epic {
     /// An index into [`TaskFile::phases`].
     pub phase: usize,

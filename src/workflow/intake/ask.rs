@@ -2,6 +2,7 @@
 //! `--yes` all come through here, so they cannot differ.
 
 use anyhow::Result;
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::replies::{MAX_QUESTIONS, gist, unasked};
@@ -21,7 +22,7 @@ const USUAL_APPROACHES: [&str; 3] =
     ["An existing library or service", "Extending what the codebase has", "A new, purpose-built design"];
 
 /// One decision that waits for the user.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Ask {
     #[serde(skip)]
     pub wait: Wait,

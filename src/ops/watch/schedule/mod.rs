@@ -8,6 +8,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::Result;
+use schemars::JsonSchema;
 use serde::Serialize;
 
 pub use system::Scheduler;
@@ -20,7 +21,7 @@ use crate::ops::shown;
 use crate::runner::Observer;
 use crate::store::Timestamp;
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Report {
     pub installed: bool,
     /// The scheduler reports it as running.

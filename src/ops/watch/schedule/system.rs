@@ -5,13 +5,14 @@ use std::process::Command;
 
 use anyhow::{Context, Result};
 use bstr::ByteSlice;
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::texts::Task;
 use crate::fail;
 use crate::process::capture;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Scheduler {
     Systemd,
