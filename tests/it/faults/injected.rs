@@ -10,10 +10,15 @@ use std::process::Child;
 use std::time::Instant;
 
 use super::assert_sound;
-use super::jobs::{Job, LAND, REMOVE, ROLLBACK, RUN, SYNC, TEAM, UNDO};
+use super::jobs::{Job, LAND, REMOVE, ROLLBACK, RUN, SYNC, SYNC_ALONE, TEAM, UNDO};
+use crate::support::outside;
 use crate::support::sandbox::{BINARY, Ran, Sandbox};
 
 const KILL: &str = r#"kill -KILL $TOOL; [ "$1" != before ] || exit 1"#;
+// Each child has a process group of its own, so a terminal's signals reach the tool alone.
+const CTRL_C: &str = "kill -INT $TOOL";
+const HANG_UP: &str = "kill -HUP $TOOL";
+const FILL: &str = r#"cat /dev/zero >"$OUT/filler" 2>/dev/null"#;
 const REFUSE: &str = r#"case $1 in before|prepared) echo 'fatal: No space left on device' >&2; exit 128 ;; esac"#;
 const PRUNE: &str = r#"case $1 in before|after) (cd "$OUT/repo"; unset BOUNDARY GIT_DIR GIT_INDEX_FILE
     "$REAL_GIT" gc -q --prune=now </dev/null >/dev/null 2>&1) ;; esac"#;
@@ -51,6 +56,7 @@ fn run_with_fault(sandbox: &Sandbox, job: &Job, fault: &str, boundary: usize) ->
         ("BOUNDARY", boundary.to_string()),
     ];
     let ran = Ran::of(start(sandbox, job, &env));
+    let _ = std::fs::remove_file(sandbox.root.join("filler"));
     std::fs::remove_file(sandbox.repo.join(".git/hooks/reference-transaction")).unwrap();
     ran
 }
@@ -60,8 +66,9 @@ fn try_each(job: &Job, cases: Vec<usize>, inject: impl Fn(&Sandbox, usize) -> St
     let mut failed = Vec::new();
     for &case in &cases {
         let sandbox = (job.prepare)();
-        let what = inject(&sandbox, case);
+        let mut what = String::new();
         let check = || {
+            what = inject(&sandbox, case);
             assert_sound(&sandbox);
             (job.carry_on)(&sandbox);
         };
@@ -84,6 +91,9 @@ fn at_boundaries(job: &Job, fault: &str, sample: usize) {
     try_each(job, spread.collect(), |sandbox, boundary| {
         let ran = run_with_fault(sandbox, job, fault, boundary);
         assert!(!ran.stderr.contains("panicked"), "{}", ran.stderr);
+        // It has stopped as asked, or was as good as finished.
+        let is_signal = [CTRL_C, HANG_UP].contains(&fault);
+        assert!(!is_signal || matches!(ran.code, None | Some(0 | 130)), "boundary {boundary}: {ran:?}");
         let place = sandbox.read("../boundaries").lines().nth(boundary - 1).map(str::to_owned);
         assert!(fault != KILL || place.is_none() || ran.code.is_none(), "no kill at {place:?}");
         place.unwrap_or_default()
@@ -108,6 +118,36 @@ fn a_kill_in_a_landing() {
 #[test]
 fn a_kill_in_a_synced_run() {
     at_boundaries(&SYNC, KILL, 2);
+}
+
+#[test]
+fn a_kill_in_a_sync() {
+    at_boundaries(&SYNC_ALONE, KILL, 2);
+}
+
+#[test]
+fn ctrl_c_in_a_run() {
+    at_boundaries(&RUN, CTRL_C, 2);
+}
+
+#[test]
+fn ctrl_c_in_a_landing() {
+    at_boundaries(&LAND, CTRL_C, 1);
+}
+
+#[test]
+fn a_hang_up_in_a_run() {
+    at_boundaries(&RUN, HANG_UP, 1);
+}
+
+#[test]
+fn a_disk_that_fills_up_in_a_run() {
+    outside::on_a_small_disk(|| at_boundaries(&RUN, FILL, 2));
+}
+
+#[test]
+fn a_disk_that_fills_up_in_a_rollback() {
+    outside::on_a_small_disk(|| at_boundaries(&ROLLBACK, FILL, 2));
 }
 
 #[test]

@@ -61,6 +61,28 @@ pub const SYNC: Job = Job {
     },
 };
 
+/// A `sync` that has events and notes to join, a branch to push, and a worktree to bring up to date.
+pub const SYNC_ALONE: Job = Job {
+    prepare: || {
+        let sandbox = Sandbox::feature();
+        sandbox.add_feature("002-tags", TASKS);
+        sandbox.commit();
+        sandbox.add_remote();
+        sandbox.sh("git speckit step 002; git speckit sync; git clone -q ../remote.git ../other; cd ../other
+            git speckit sync; git speckit step 002; git speckit block 001 -m theirs
+            cd ../repo; git -c speckit.sync=false speckit step 001");
+        sandbox
+    },
+    command: "sync",
+    carry_on: |sandbox| {
+        sandbox.speckit("sync").ok();
+        let shared = "git fsck --no-dangling; git for-each-ref refs/speckit/features refs/notes refs/heads";
+        assert_eq!(sandbox.sh_in(&sandbox.root.join("remote.git"), shared), sandbox.sh(shared));
+        assert_eq!((sandbox.events("step_passed").len(), sandbox.events("blocked").len()), (3, 1));
+        assert_eq!(sandbox.sh_in(&sandbox.worktree("002-tags"), "git status --porcelain; ls src | grep -c ."), "3");
+    },
+};
+
 const FILES: &str = "git rev-parse HEAD; git status --porcelain; git diff; git diff --cached; cat *.txt";
 
 pub const ROLLBACK: Job = Job {

@@ -2,6 +2,7 @@
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
 
 /// Writes past the test harness's capture, so that a passing run still names what it skipped.
 fn skip(what: &str) {
@@ -39,4 +40,28 @@ pub fn corpus() -> Option<PathBuf> {
         return None;
     }
     Some(folder)
+}
+
+/// Runs the calling test again in a mount namespace of its own, where temporary folders are on a
+/// file system of 16 MB. `test` runs only there.
+pub fn on_a_small_disk(test: impl FnOnce()) {
+    const INSIDE: &str = "SPECKIT_ON_A_SMALL_DISK";
+    if std::env::var_os(INSIDE).is_some() {
+        return test();
+    }
+    let folder = tempfile::tempdir().unwrap();
+    let mounted = || {
+        let mut command = Command::new("unshare");
+        command.args(["-rm", "sh", "-c", r#"mount -t tmpfs -o size=16m tmpfs "$TMPDIR" && exec "$@""#, "sh"]);
+        command.env("TMPDIR", folder.path()).env(INSIDE, "1");
+        command
+    };
+    if !mounted().arg("true").output().is_ok_and(|tried| tried.status.success()) {
+        return skip("`unshare -rm` may not mount a file system here");
+    }
+    let name = std::thread::current().name().unwrap().to_owned();
+    let mut again = mounted();
+    let output = again.arg(std::env::current_exe().unwrap()).args(["--exact", &name]).stderr(Stdio::inherit()).output();
+    let printed = String::from_utf8_lossy(&output.unwrap().stdout).into_owned();
+    assert!(printed.contains(" 1 passed"), "{printed}");
 }
