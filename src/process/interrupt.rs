@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Condvar, Mutex, Once, PoisonError};
 use std::time::Duration;
 
+static IS_ALLOWED: AtomicBool = AtomicBool::new(false);
 static REQUESTED: Mutex<bool> = Mutex::new(false);
 static CHANGED: Condvar = Condvar::new();
 
@@ -43,9 +44,17 @@ fn is_cancelled() -> bool {
     CANCELLATION.with_borrow(|own| own.as_ref().is_some_and(|own| own.0.load(Ordering::Relaxed)))
 }
 
+/// Lets [`install`] take the signals over. A program that only links the library keeps its own.
+pub fn allow() {
+    IS_ALLOWED.store(true, Ordering::Relaxed);
+}
+
 /// From here on the signals no longer end the process. Starts a thread, the first time only.
 pub fn install() {
     static ONCE: Once = Once::new();
+    if !IS_ALLOWED.load(Ordering::Relaxed) {
+        return;
+    }
     ONCE.call_once(|| {
         super::system::respecting_nohup(|| {
             // Without a handler the signals keep their default effect, which recovery copes with.

@@ -39,7 +39,7 @@ const FITS_IN_A_PIPE: usize = 512;
 
 /// `script` run by the POSIX shell. On Windows that is the one git brings, as it is for git's hooks.
 pub fn shell(script: &str) -> Command {
-    let mut command = Command::new(if cfg!(unix) { "/bin/sh" } else { "sh" });
+    let mut command = system::shell();
     command.arg("-c").arg(script);
     command
 }

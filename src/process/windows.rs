@@ -5,15 +5,17 @@ use std::io::{Read, Write};
 use std::os::windows::process::CommandExt;
 use std::process::{Child, Command};
 use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
 use super::{End, Stream, capture};
 
-const DETACHED_PROCESS: u32 = 0x8;
+/// A hidden console of its own. With none at all, each of its children would open a window.
+const CREATE_NO_WINDOW: u32 = 0x0800_0000;
 const CREATE_NEW_PROCESS_GROUP: u32 = 0x200;
 const EXIT_CHECK: Duration = Duration::from_millis(10);
+const LAST_OUTPUT: Duration = Duration::from_secs(1);
 const QUEUED_CHUNKS: usize = 16;
 
 type Chunk = (Stream, Vec<u8>);
@@ -23,7 +25,16 @@ pub fn own_group(command: &mut Command) {
 }
 
 pub fn own_session(command: &mut Command) {
-    command.creation_flags(CREATE_NEW_PROCESS_GROUP | DETACHED_PROCESS);
+    command.creation_flags(CREATE_NEW_PROCESS_GROUP | CREATE_NO_WINDOW);
+}
+
+/// git puts its shell on PATH for `git speckit`, but nothing does for `git-speckit mcp`.
+pub fn shell() -> Command {
+    let beside_git = || {
+        let git = which::which("git").ok()?;
+        git.ancestors().skip(2).take(2).map(|root| root.join("bin/sh.exe")).find(|shell| shell.is_file())
+    };
+    Command::new(which::which("sh").ok().or_else(beside_git).unwrap_or_else(|| "sh".into()))
 }
 
 /// Windows offers no supported way to read another process's environment, so none is found.
@@ -39,7 +50,7 @@ pub struct Running {
     child: Child,
     chunks: Receiver<Chunk>,
     /// Keeps a wait on `chunks` from returning early once both pipes have closed.
-    _open: SyncSender<Chunk>,
+    open: SyncSender<Chunk>,
 }
 
 fn forward(stream: Stream, pipe: Option<impl Read + Send + 'static>, sender: SyncSender<Chunk>) {
@@ -61,7 +72,7 @@ impl Running {
         let (sender, chunks) = sync_channel(QUEUED_CHUNKS);
         forward(Stream::Out, child.stdout.take(), sender.clone());
         forward(Stream::Err, child.stderr.take(), sender.clone());
-        Ok(Running { child, chunks, _open: sender })
+        Ok(Running { child, chunks, open: sender })
     }
 
     pub fn wait(&mut self, patience: Duration, sink: &mut dyn FnMut(Stream, &[u8])) -> Result<Option<End>> {
@@ -79,7 +90,13 @@ impl Running {
     }
 
     pub fn finish(self, sink: &mut dyn FnMut(Stream, &[u8])) {
-        let rest = std::iter::from_fn(|| self.chunks.recv_timeout(EXIT_CHECK).ok());
-        rest.take(2 * QUEUED_CHUNKS).for_each(|(stream, chunk)| sink(stream, &chunk));
+        // The channel closes with both pipes, unless something that was left running holds them.
+        drop(self.open);
+        let deadline = Instant::now() + LAST_OUTPUT;
+        while let Some(left) = deadline.checked_duration_since(Instant::now())
+            && let Ok((stream, chunk)) = self.chunks.recv_timeout(left)
+        {
+            sink(stream, &chunk);
+        }
     }
 }

@@ -88,3 +88,14 @@ fn leaving_a_question_keeps_it_for_answer() {
         terminal.0.speckit(&format!("answer {ID} anywhere --yes")).ok();
     }
 }
+
+#[test]
+fn a_child_that_wants_the_terminal_finds_none_and_is_not_stopped() {
+    let Some(_) = program("tmux") else { return };
+    let terminal = Terminal(Sandbox::feature());
+    terminal.0.hook("pre-commit", "head -1 /dev/tty || true");
+    terminal.0.set("gate.test", "! head -1 /dev/tty");
+    let command = r#"git speckit step; echo "exit $?"; read end"#;
+    terminal.tmux(&["-f", "/dev/null", "new-session", "-d", command]).ok();
+    terminal.at("exit 0", &[]);
+}

@@ -170,8 +170,10 @@ fn is_called_by_hand(changes: &Changes, hook: &Hook, script: &[u8]) -> bool {
 
 /// Moves a hook, and links its neighbours beside it so that it still finds them.
 fn move_aside(path: &Path, earlier: &Path) -> std::io::Result<()> {
-    let (from, to) = (path.parent().unwrap_or(path), earlier.parent().unwrap_or(earlier));
+    let to = earlier.parent().unwrap_or(earlier);
     fs::create_dir_all(to)?;
+    #[cfg(unix)]
+    let from = path.parent().unwrap_or(path);
     #[cfg(unix)]
     for entry in fs::read_dir(from)? {
         let name = entry?.file_name();

@@ -12,11 +12,23 @@ mod table;
 
 use std::os::unix::process::CommandExt;
 use std::process::Command;
+use std::sync::LazyLock;
 
 pub use running::Running;
 
+/// A background group that touches the terminal, as ssh does for a passphrase, is stopped for good.
+/// In a session of its own it finds no terminal and fails at once. That is slower to start.
 pub fn own_group(command: &mut Command) {
-    command.process_group(0);
+    static HAS_TERMINAL: LazyLock<bool> = LazyLock::new(|| std::fs::File::open("/dev/tty").is_ok());
+    if *HAS_TERMINAL {
+        own_session(command);
+    } else {
+        command.process_group(0);
+    }
+}
+
+pub fn shell() -> Command {
+    Command::new("/bin/sh")
 }
 
 pub fn own_session(command: &mut Command) {
