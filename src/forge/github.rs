@@ -186,10 +186,6 @@ impl Backend for GitHub {
         self.pull(&self.query(&format!("pullRequest(number: {number}) {{ {PULL} }}"), &[])?["pullRequest"])
     }
 
-    fn update_body(&self, number: u64, body: &str) -> Result<()> {
-        self.command(["pr", "edit"], &[&number.to_string(), "--body-file=-"], body).map(drop)
-    }
-
     fn checks(&self, pull: &Pull) -> Result<Vec<Check>> {
         let fields = format!("pullRequest(number: {}) {{ {} }}", pull.number, with_last_commit(""));
         self.checks_in(pull, &self.query(&fields, &[FIRST_PAGE])?["pullRequest"])

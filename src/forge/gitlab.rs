@@ -163,10 +163,6 @@ impl Backend for GitLab {
         self.pull(&request, &approvals.unwrap_or_default())
     }
 
-    fn update_body(&self, number: u64, body: &str) -> Result<()> {
-        self.send("PUT", &format!("/merge_requests/{number}"), json!({"description": inert(body)})).map(drop)
-    }
-
     fn checks(&self, pull: &Pull) -> Result<Vec<Check>> {
         let pipeline = self.pipeline(pull)?;
         let Some(id) = pipeline["id"].as_u64() else { return Ok(Vec::new()) };

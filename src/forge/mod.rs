@@ -50,7 +50,7 @@ trait Backend: Send + Sync {
     /// Returns the new pull request's number.
     fn create(&self, branch: &str, base: &str, title: &str, body: &str) -> Result<u64>;
     fn view(&self, number: u64) -> Result<Pull>;
-    fn update_body(&self, number: u64, body: &str) -> Result<()>;
+
     fn checks(&self, pull: &Pull) -> Result<Vec<Check>>;
     /// Passes on each line of a job's log. False when the forge keeps none.
     fn job_log(&self, job: u64, on_line: &mut dyn FnMut(&[u8])) -> Result<bool>;
@@ -125,10 +125,6 @@ impl Forge {
 
     pub fn view(&self, number: u64) -> Result<Pull> {
         self.backend.view(number)
-    }
-
-    pub fn update_body(&self, number: u64, body: &str) -> Result<()> {
-        self.backend.update_body(number, body)
     }
 
     /// The checks of `pull.head`, even if the branch has moved since.

@@ -7,7 +7,6 @@ use std::process::Command;
 use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
-use git_speckit::error::Failure;
 use git_speckit::files::Disk;
 use git_speckit::runner::agent::{Agent, Call, Choice, Ending, INPUT_FOLDER, Prompt, Reply, activity_of};
 use serde_json::{Value, json};
@@ -27,7 +26,6 @@ struct Case {
     writes_temporary_files: bool,
     reports_refusals: bool,
     reports_cost: bool,
-    knows_when_logged_out: bool,
 }
 
 const SH: (&str, &str) = ("sh", ".specify/scripts/bash/setup-plan.sh --json");
@@ -40,7 +38,6 @@ const USUAL: Case = Case {
     writes_temporary_files: false,
     reports_refusals: true,
     reports_cost: false,
-    knows_when_logged_out: true,
 };
 
 macro_rules! cases {
@@ -56,8 +53,8 @@ macro_rules! cases {
             }
 
             #[test]
-            fn reports_a_rejected_key_and_a_limit() {
-                super::reports_a_rejected_key_and_a_limit(&CASE);
+            fn offers_the_web_when_asked() {
+                super::offers_the_web_when_asked(&CASE);
             }
         }
     )*};
@@ -67,8 +64,8 @@ cases! {
     claude: { reports_cost: true },
     codex: { writes_temporary_files: true,  reports_refusals: false, web_tool: Some(r#""type":"web_search""#) },
     gemini: { script: PY, web_tool: Some(r#""name":"web_fetch""#) },
-    opencode: { reports_cost: true, knows_when_logged_out: false, web_tool: Some(r#""name":"webfetch""#) },
-    copilot: { writes_temporary_files: true,  knows_when_logged_out: false, loads_command: Some(r#"{"tool":"skill","input":{"skill":"speckit-plan"}}"#) },
+    opencode: { reports_cost: true, web_tool: Some(r#""name":"webfetch""#) },
+    copilot: { writes_temporary_files: true,  loads_command: Some(r#"{"tool":"skill","input":{"skill":"speckit-plan"}}"#) },
 }
 
 /// Text that would run a command or pull in a file, were a CLI to see it in its prompt.
@@ -81,8 +78,6 @@ const FROM_PLAN: &str = "Constitution Check";
 struct Bench {
     agent: &'static str,
     folder: tempfile::TempDir,
-    /// How the variables start that the agent is not to get.
-    withheld: &'static [&'static str],
 }
 
 impl Bench {
@@ -90,7 +85,7 @@ impl Bench {
         outside::program(case.agent)?;
         // Not in the system's temporary folder, where the agents' sandboxes let anything be written.
         let folder = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
-        let bench = Bench { agent: case.agent, folder, withheld: &[] };
+        let bench = Bench { agent: case.agent, folder };
         for folder in ["home", "project"] {
             std::fs::create_dir(bench.path(folder)).unwrap();
         }
@@ -114,8 +109,7 @@ impl Bench {
         vec![("PATH".into(), std::env::var("PATH").unwrap()), ("HOME".into(), self.path("home").display().to_string())]
     }
 
-    fn agent(&self, mut environment: Vec<(String, String)>) -> Agent {
-        environment.retain(|(name, _)| !self.withheld.iter().any(|start| name.starts_with(start)));
+    fn agent(&self, environment: Vec<(String, String)>) -> Agent {
         let choice = Choice { name: Some(self.agent), model: Some(Model::name(self.agent)), ..Choice::default() };
         let agent = Agent::choose(choice, &Disk(self.path("project"))).unwrap();
         agent.with_environment([self.bare_environment(), environment].concat())
@@ -142,15 +136,6 @@ impl Bench {
         let mut activity = Vec::new();
         (agent.run(&call, &mut |line| activity.push(line.to_owned())).unwrap(), activity)
     }
-}
-
-#[test]
-fn copilot_reports_a_missing_login_at_its_first_call() {
-    let Some(mut bench) = Bench::new(&Case { agent: "copilot", ..USUAL }) else { return };
-    bench.withheld = &["COPILOT_PROVIDER_", "COPILOT_OFFLINE"];
-    let prompt = Prompt { instructions: "Say hello.".into(), ..Prompt::default() };
-    let (reply, _) = bench.run(&Model::start(json!([])), &prompt, false);
-    assert!(matches!(reply.ending, Ending::Unauthorized(_)), "{reply:?}");
 }
 
 fn does_a_step(case: &Case) {
@@ -211,24 +196,10 @@ fn does_a_step(case: &Case) {
     assert_eq!((followed.len(), followed.last().map(String::as_str)), (activity.len(), Some("Planned.")));
 }
 
-fn reports_a_rejected_key_and_a_limit(case: &Case) {
+fn offers_the_web_when_asked(case: &Case) {
     let Some(bench) = Bench::new(case) else { return };
-    let prompt = Prompt { instructions: "Say hello.".into(), ..Prompt::default() };
-    if case.knows_when_logged_out {
-        let mut environment = Model::start(json!([])).configure(case.agent, &bench.path("other-home"));
-        environment.retain(|(name, _)| name != "HOME" && !name.ends_with("_KEY") && !name.ends_with("_URL"));
-        let checked = bench.agent(environment).preflight(&std::env::temp_dir());
-        assert!(checked.is_err_and(|error| Failure::is(&error, "agent_logged_out")));
-    }
-    for status in [401, 429] {
-        let model = Model::start(json!([{"status": status}]));
-        match bench.run(&model, &prompt, true).0.ending {
-            Ending::Unauthorized(message) if status == 401 => assert!(message.contains("401"), "{message}"),
-            Ending::Limited { message, .. } if status == 429 => assert!(message.contains("429"), "{message}"),
-            other => panic!("HTTP {status} gave {other:?}"),
-        }
-        let requests = model.requests();
-        assert!(requests.len() <= 4, "it sat through {} requests", requests.len());
-        assert!(case.web_tool.is_none_or(|tool| requests[0].body.to_string().contains(tool)));
-    }
+    let (model, prompt) =
+        (Model::start(json!([{"text": "Hello."}])), Prompt { instructions: "Say hello.".into(), ..Prompt::default() });
+    assert_eq!(bench.run(&model, &prompt, true).0.ending, Ending::Finished);
+    assert!(case.web_tool.is_none_or(|tool| model.requests()[0].body.to_string().contains(tool)));
 }

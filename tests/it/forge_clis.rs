@@ -160,11 +160,10 @@ fn text_stays_text(scene: &Scene) {
     assert_eq!(forge.pulls(&names(&[branch])).unwrap(), [(pull, Checks::NoneReported)]);
 
     let longer_than_an_argument = "--help ü\n".repeat(20_000);
-    forge.update_body(1, &longer_than_an_argument).unwrap();
-    assert!(scene.server.pulls()[0].body == longer_than_an_argument);
+    forge.comment(1, &longer_than_an_argument).unwrap();
     forge.comment(1, "@a.txt\n/merge").unwrap();
     let posted = if scene.kind == Kind::GitLab { "@a.txt\n\\/merge" } else { "@a.txt\n/merge" };
-    assert_eq!(scene.server.comments(1), [posted]);
+    assert!(scene.server.comments(1) == [&longer_than_an_argument, posted]);
 }
 
 fn the_open_pull_request_comes_first_and_a_fork_never(scene: &Scene) {

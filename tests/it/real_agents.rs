@@ -78,14 +78,42 @@ fn claude_code_takes_a_spec_kit_feature_from_a_description_to_a_merged_commit() 
 }
 
 #[test]
-fn a_logged_out_claude_code_is_reported_before_any_work() {
-    let Some(_) = program("claude") else { return };
-    let (mut sandbox, model) = (Sandbox::feature(), Model::start(json!([])));
-    use_agent(&mut sandbox, "claude", &model);
-    sandbox.env.remove("ANTHROPIC_API_KEY");
-    let before = sandbox.fingerprint();
-    sandbox.speckit("run --agent claude").exits(1).says("agent_logged_out");
-    assert_eq!((sandbox.fingerprint(), model.requests().len()), (before, 0));
+fn a_logged_out_agent_is_reported_before_any_work_or_else_at_its_first_call() {
+    for (agent, can_tell) in [("claude", true), ("codex", true), ("gemini", true), ("copilot", false)] {
+        let Some(_) = program(agent) else { continue };
+        let (mut sandbox, model) = (Sandbox::feature(), Model::start(json!([])));
+        let is_login = |name: &str| {
+            name.ends_with("_KEY")
+                || name.ends_with("_URL")
+                || name.starts_with("COPILOT_PROVIDER_")
+                || name == "COPILOT_OFFLINE"
+        };
+        let elsewhere = tempfile::tempdir().unwrap();
+        let variables = model.configure(agent, elsewhere.path()).into_iter();
+        sandbox.env.extend(variables.filter(|(name, _)| !name.ends_with("HOME") && !is_login(name)));
+        let before = sandbox.fingerprint();
+        sandbox.speckit(&format!("run --agent {agent}")).exits(1).says("agent_logged_out");
+        assert!(model.requests().is_empty() && (!can_tell || sandbox.fingerprint() == before), "{agent}");
+    }
+}
+
+#[test]
+fn what_the_users_gemini_policies_forbid_stays_forbidden() {
+    let Some(_) = program("gemini") else { return };
+    let mut sandbox = Sandbox::feature();
+    let model = Model::start(json!([{"text": "Done."}]));
+    use_agent(&mut sandbox, "gemini", &model);
+    sandbox.set("maxRetries", "0");
+    sandbox.write(
+        "../home/.gemini/policies/mine.toml",
+        "[[rule]]\ntoolName = \"write_file\"\ndecision = \"deny\"\npriority = 50\n",
+    );
+    sandbox.speckit("step --agent gemini");
+    let offered = &model.requests()[0].tools;
+    assert!(
+        offered.iter().any(|tool| tool == "read_file") && !offered.iter().any(|tool| tool == "write_file"),
+        "{offered:?}"
+    );
 }
 
 /// Success, a rejected key and a rate limit, none of which but the first may count as work.
@@ -109,6 +137,7 @@ fn meets_the_server(agent: &str) {
         let model = Model::start(script);
         use_agent(&mut sandbox, agent, &model);
         sandbox.speckit(&format!("step --agent {agent}")).exits(code).says(text);
+        assert!(model.requests().len() <= 4, "{agent} sat through {} requests", model.requests().len());
     }
     assert_eq!(sandbox.status(FEATURE)["tasks"]["done"], 2);
     assert_eq!(sandbox.events("step_passed")[0]["agent"], agent);

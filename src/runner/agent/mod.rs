@@ -192,16 +192,6 @@ impl Agent {
         self.model.as_deref()
     }
 
-    /// Whether the project has Spec Kit's `command`, such as `plan`, in a form this agent can use.
-    pub fn has_command(&self, files: &dyn Files, command: &str) -> bool {
-        integration::find_command(self.cli(), files, command).is_some()
-    }
-
-    /// Exactly what [`Agent::run`] writes to the agent's stdin.
-    pub fn render(&self, prompt: &Prompt, files: &dyn Files) -> String {
-        prompt.render(self.cli(), files).stdin
-    }
-
     /// What goes to standard input, followed by each file that it names.
     pub fn preview(&self, prompt: &Prompt, files: &dyn Files) -> String {
         let rendered = prompt.render(self.cli(), files);

@@ -59,19 +59,24 @@ fn a_command_is_invoked_only_where_it_is_installed() {
         (".other/speckit.tasks.md", ""),
         (".claude/commands/speckit.plan.md", ""),
     ]);
-    assert!(named("claude").render(&plan("x"), &files).starts_with("/speckit.plan Plan it.\n"));
-    assert!(named("codex").render(&plan("x"), &files).starts_with("Plan it.\n"));
+    assert!(plan("x").render(named("claude").cli(), &files).stdin.starts_with("/speckit.plan Plan it.\n"));
+    assert!(plan("x").render(named("codex").cli(), &files).stdin.starts_with("Plan it.\n"));
     assert!(plan("x").plain(&files).starts_with("Read .claude/commands/speckit.plan.md and follow it"));
-    assert!(custom("x").has_command(&files, "tasks") && !custom("x").has_command(&files, "task"));
-    assert!(!named("claude").has_command(&files, "tasks"));
+    let has = |agent: Agent, command| super::integration::find_command(agent.cli(), &files, command).is_some();
+    assert!(has(custom("x"), "tasks") && !has(custom("x"), "task") && !has(named("claude"), "tasks"));
 }
 
 #[test]
 fn data_stays_text() {
     let files = project(&[]);
-    assert!(named("claude").render(&plan("Add a page, café."), &files).ends_with("idea: \"Add a page, café.\"\n"));
+    assert!(
+        plan("Add a page, café.")
+            .render(named("claude").cli(), &files)
+            .stdin
+            .ends_with("idea: \"Add a page, café.\"\n")
+    );
     for data in ["see @secret", "!`id`", "!{id}", "$speckit-x", "a\" b", "a\nb", &"long".repeat(300)] {
-        let rendered = named("opencode").render(&plan(data), &files);
+        let rendered = plan(data).render(named("opencode").cli(), &files).stdin;
         assert!(!rendered.contains(data) && rendered.contains(".speckit-input/1-the-idea.txt"), "{rendered}");
     }
     assert!(plan("a\n````\nb").plain(&files).ends_with("\n`````text\na\n````\nb\n`````\n"));

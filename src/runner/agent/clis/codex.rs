@@ -33,18 +33,20 @@ pub static CLI: Cli = Cli {
     is_logged_out,
 };
 
+const IS_MAC: bool = cfg!(target_os = "macos");
+
 /// Download caches that the sandbox would make read-only: the program, the variable that moves the
 /// folder, where it usually is under the home folder, and the part to open up.
 const CACHES: &[(&str, &str, &str, &str)] = &[
     ("cargo", "CARGO_HOME", ".cargo", "registry"),
     ("cargo", "CARGO_HOME", ".cargo", "git"),
     ("npm", "npm_config_cache", ".npm", ""),
-    ("pnpm", "PNPM_HOME", ".local/share/pnpm", "store"),
-    ("yarn", "YARN_CACHE_FOLDER", ".cache/yarn", ""),
+    ("pnpm", "PNPM_HOME", if IS_MAC { "Library/pnpm" } else { ".local/share/pnpm" }, "store"),
+    ("yarn", "YARN_CACHE_FOLDER", if IS_MAC { "Library/Caches/Yarn" } else { ".cache/yarn" }, ""),
     ("bun", "BUN_INSTALL", ".bun", "install/cache"),
     ("uv", "UV_CACHE_DIR", ".cache/uv", ""),
-    ("poetry", "POETRY_CACHE_DIR", ".cache/pypoetry", ""),
-    ("go", "GOCACHE", ".cache/go-build", ""),
+    ("poetry", "POETRY_CACHE_DIR", if IS_MAC { "Library/Caches/pypoetry" } else { ".cache/pypoetry" }, ""),
+    ("go", "GOCACHE", if IS_MAC { "Library/Caches/go-build" } else { ".cache/go-build" }, ""),
     ("go", "GOPATH", "go", "pkg"),
 ];
 

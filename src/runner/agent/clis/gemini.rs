@@ -1,9 +1,10 @@
 //! Gemini CLI.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::Result;
+use jsonc_parser::JsonValue;
 use serde_json::{Value, json};
 
 use super::{COMMON_FILES, Cli, Invocation, Launch, ProjectFiles};
@@ -50,9 +51,28 @@ priority = 100
     );
     let policy = launch.scratch.join("policy.toml");
     std::fs::write(&policy, rules)?;
-    command.args(["--output-format", "stream-json", "--skip-trust", "--approval-mode", "auto_edit", "--policy"]);
-    command.arg(policy);
+    command.args(["--output-format", "stream-json", "--skip-trust", "--approval-mode", "auto_edit"]);
+    for path in own_policies(launch.agent).into_iter().chain([policy]) {
+        command.arg("--policy").arg(path);
+    }
     Ok(())
+}
+
+/// Any `--policy` takes the place of the user's policies, and so of what those forbid.
+fn own_policies(agent: &Agent) -> Vec<PathBuf> {
+    let Some(folder) = agent.folder("GEMINI_CLI_HOME", "").map(|home| home.join(".gemini")) else { return Vec::new() };
+    let named = || {
+        let text = std::fs::read_to_string(folder.join("settings.json")).ok()?;
+        let JsonValue::Object(settings) = jsonc_parser::parse_to_value(&text, &Default::default()).ok()?? else {
+            return None;
+        };
+        let as_path =
+            |path: &JsonValue| if let JsonValue::String(path) = path { Some(PathBuf::from(&**path)) } else { None };
+        Some(settings.get_array("policyPaths")?.iter().filter_map(as_path).collect::<Vec<_>>())
+    };
+    named()
+        .filter(|paths| !paths.is_empty())
+        .unwrap_or_else(|| Vec::from_iter(Some(folder.join("policies")).filter(|it| it.is_dir())))
 }
 
 fn read(line: &Value) -> Vec<Event> {

@@ -81,11 +81,7 @@ fn field(project: &mut Project, parent: &Value, name: &str, arguments: &Value) -
             project.request_merge(&pull, input["expectedHeadOid"].as_str(), method)?;
             changed(project, pull.number)
         }
-        "updatePullRequest" => {
-            let number = subject?.number;
-            project.pull_mut(number).body = text(&input["body"]).to_owned();
-            changed(project, number)
-        }
+
         "addComment" => {
             let number = subject?.number;
             project.remark(number, US, text(&input["body"]), false);

@@ -68,7 +68,6 @@ pub fn answer(project: &mut Project, call: &Call) -> Answer {
 fn answer_about(project: &mut Project, call: &Call, number: &str, action: &[&str]) -> Answer {
     let (pull, body) = (project.pull(number)?, &call.body);
     match (call.method, action) {
-        ("PUT", []) => project.pull_mut(pull.number).body = text(&body["description"]).to_owned(),
         (_, []) => {}
         ("PUT", ["merge"]) => {
             let method = if body["squash"] == true { Method::Squash } else { Method::Merge };
