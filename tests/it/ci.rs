@@ -92,7 +92,10 @@ fn a_pipeline_of_the_projects_own_is_not_edited() {
     sandbox.write(".gitlab-ci.yml", "test:\n  script: make\n");
     sandbox.speckit("init --ci gitlab").ok().says("local: .gitlab/speckit.yml").says(".speckitconfig");
     assert_eq!(sandbox.read(".gitlab-ci.yml"), "test:\n  script: make\n");
-    assert!(sandbox.read(".gitlab/speckit.yml").contains("run --all"));
+    assert!(["run --all", "stage: .post"].iter().all(|text| sandbox.read(".gitlab/speckit.yml").contains(text)));
+    sandbox.set("qaWorkflow", "qa.yml");
+    sandbox.speckit("init --ci github").ok();
+    assert!(sandbox.read(GITHUB).contains("actions: write"));
 }
 
 #[test]

@@ -40,6 +40,9 @@ fn install(project: &Project, changes: &mut Changes) -> Result<()> {
         _ => "push",
     };
     let secret = project.agent.ci_key().unwrap_or(COMMAND_VARIABLE);
+    let actions = if project.context.settings.values.text("qaWorkflow").is_some() { "write" } else { "read" };
+    // A project's own list of stages may lack `test`. It always has `.post`, but that alone starts no pipeline.
+    let stage = if path == GITLAB_INCLUDED { ".post" } else { "test" };
     let workflow = fill(
         template,
         &[
@@ -47,6 +50,8 @@ fn install(project: &Project, changes: &mut Changes) -> Result<()> {
             ("{configure}", configure_commands(project)),
             ("{secret}", vec![secret.to_owned()]),
             ("{land}", vec![land.to_owned()]),
+            ("{actions}", vec![actions.to_owned()]),
+            ("{stage}", vec![stage.to_owned()]),
         ],
     );
     changes.write_own(path, &workflow, &format!("three workers, started by hand, with `--land {land}`"))?;
@@ -54,6 +59,9 @@ fn install(project: &Project, changes: &mut Changes) -> Result<()> {
         GITHUB_FILE => format!("Commit {path}, and give the repository the secret {secret}."),
         _ => format!("Commit {path}, and give the project the masked CI variables GITLAB_TOKEN and {secret}."),
     });
+    if path == GITHUB_FILE && land == "pr" {
+        changes.note("Let Actions create pull requests in the repository's settings, or add the secret SPECKIT_TOKEN.");
+    }
     let personal = project.context.repo.config_section("speckit");
     if personal.iter().any(|(key, _)| key.starts_with("gate.")) {
         changes.note(format!("Workers do not see the gates in your git configuration. Commit them in {TEAM_FILE}."));

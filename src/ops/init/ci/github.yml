@@ -7,7 +7,7 @@ on:
 permissions:
   contents: write
   pull-requests: write
-  actions: read
+  actions: {actions}
   checks: read
   statuses: read
 

@@ -1,6 +1,7 @@
 # Workers for git speckit. Each claims a ready feature, builds it and lands it, until none is left.
 speckit:
   image: rust:latest
+  stage: {stage}
   needs: []
   parallel:
     matrix:

@@ -69,11 +69,12 @@ impl Scheduler {
     pub(super) fn files(self, name: &str) -> Result<Vec<PathBuf>> {
         let home = std::env::home_dir().context("there is no home folder")?;
         let chosen = std::env::var_os("XDG_CONFIG_HOME").map(PathBuf::from).filter(|folder| folder.is_absolute());
-        let units = chosen.unwrap_or(home.join(".config")).join("systemd/user");
+        let config = chosen.unwrap_or(home.join(".config"));
+        let units = config.join("systemd/user");
         Ok(match self {
             Scheduler::Systemd => vec![units.join(format!("{name}.service")), units.join(format!("{name}.timer"))],
             Scheduler::Launchd => vec![home.join(format!("Library/LaunchAgents/{name}.plist"))],
-            Scheduler::Cron => Vec::new(),
+            Scheduler::Cron => vec![config.join(format!("git-speckit/{name}.path"))],
         })
     }
 
@@ -97,7 +98,9 @@ impl Scheduler {
                 run("launchctl", &["load", "-w", &files[0].to_string_lossy()], b"")
             }
             Scheduler::Cron => {
-                let table = [other_cron_lines(&task.name)?.0, (task.cron_line() + "\n").into_bytes()].concat();
+                write(&[format!("{}\n", task.path)])?;
+                let line = task.cron_line(&files[0].to_string_lossy()) + "\n";
+                let table = [other_cron_lines(&task.name)?.0, line.into_bytes()].concat();
                 run("crontab", &["-"], &table)
             }
         }

@@ -53,13 +53,15 @@ impl Task {
     }
 
     /// cron counts from the start of each hour or day, so a longer interval is rounded down to hours.
-    pub fn cron_line(&self) -> String {
+    /// Many crons refuse a command of 1,000 bytes, so PATH comes from `path_file`.
+    pub fn cron_line(&self, path_file: &str) -> String {
         let when = match self.minutes {
             minutes @ ..60 => format!("*/{minutes} *"),
             minutes @ ..1440 => format!("0 */{}", minutes / 60),
             _ => "0 0".to_owned(),
         };
-        let command = format!("PATH={} {}", shell_words::quote(&self.path), shell_words::join(&self.command));
+        let (file, command) = (shell_words::quote(path_file), shell_words::join(&self.command));
+        let command = format!("read -r PATH <{file} && export PATH && {command}");
         format!("{when} * * * {} >/dev/null 2>&1 # {}", command.replace('%', "\\%"), self.name)
     }
 }
@@ -74,6 +76,9 @@ mod tests {
         let task = Task { name: "n".to_owned(), command, path: "/bin".to_owned(), minutes: 120 };
         assert!(task.systemd_service().contains(r#"ExecStart="/bin/tool" "/a b/100%% <$$x> & \"y\"""#));
         assert!(task.launchd_plist().contains(r#"<string>/a b/100% &lt;$x&gt; &amp; "y"</string>"#));
-        assert_eq!(task.cron_line(), r#"0 */2 * * * PATH=/bin /bin/tool '/a b/100\% <$x> & "y"' >/dev/null 2>&1 # n"#);
+        assert_eq!(
+            task.cron_line("/p"),
+            r#"0 */2 * * * read -r PATH </p && export PATH && /bin/tool '/a b/100\% <$x> & "y"' >/dev/null 2>&1 # n"#
+        );
     }
 }
