@@ -97,6 +97,11 @@ impl Fixture {
         id
     }
 
+    /// Adds features of 50 tasks, of which a third are new, a third begun and a third done.
+    pub fn add_features(&self, count: usize) -> Vec<String> {
+        (1..=count).map(|number| self.add_feature(number, 50, [0, 20, 50][number % 3])).collect()
+    }
+
     /// Commits everything and packs it, as a clone would be.
     pub fn commit(&self) {
         self.sh("git add -A && git commit -qm start && git gc -q");
@@ -119,6 +124,7 @@ impl Fixture {
         let mut command = Command::new(which::which_in(program, Some(&path), folder).unwrap());
         command.current_dir(folder).args(args).stdin(Stdio::null()).env_clear();
         command.env("PATH", path).env("HOME", self.folder.path()).env("GIT_CONFIG_NOSYSTEM", "1");
+        command.env("TMPDIR", self.folder.path());
         command
     }
 

@@ -23,7 +23,7 @@ fn rows(fixture: &Fixture, setting: &str) {
 
 pub fn run() {
     let fixture = Fixture::new(5000);
-    let ids: Vec<String> = (1..=200).map(|number| fixture.add_feature(number, 50, [0, 20, 50][number % 3])).collect();
+    let ids = fixture.add_features(200);
     fixture.commit();
     fixture.sh("git clone -q --bare . ../remote.git && git remote add origin ../remote.git && git fetch -q");
     for id in ids.iter().step_by(3) {

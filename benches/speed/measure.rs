@@ -1,6 +1,7 @@
 //! Timing whole processes, and printing a row of the table.
 
 use std::process::{Child, Command, Stdio};
+use std::sync::Mutex;
 use std::time::Instant;
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -8,6 +9,12 @@ pub struct Sample {
     pub milliseconds: f64,
     /// The peak resident memory of the largest process.
     pub megabytes: f64,
+}
+
+impl Sample {
+    pub fn since(started: Instant) -> Sample {
+        Sample { milliseconds: started.elapsed().as_secs_f64() * 1000.0, megabytes: 0.0 }
+    }
 }
 
 impl std::ops::Add for Sample {
@@ -27,9 +34,14 @@ pub fn time(command: &mut Command) -> Sample {
 pub fn time_exiting(command: &mut Command, expected: i32) -> Sample {
     let started = Instant::now();
     let (code, megabytes) = reap(command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap());
-    let milliseconds = started.elapsed().as_secs_f64() * 1000.0;
-    assert_eq!(code, Some(expected), "{command:?}: {:?}", command.stderr(Stdio::piped()).output());
-    Sample { milliseconds, megabytes }
+    let sample = Sample { megabytes, ..Sample::since(started) };
+    assert_eq!(
+        code,
+        Some(expected),
+        "{command:?}: {:?}",
+        command.stdout(Stdio::piped()).stderr(Stdio::piped()).output()
+    );
+    sample
 }
 
 /// Waits for the child, and returns its exit code and its peak memory in megabytes.
@@ -51,7 +63,7 @@ pub fn reap(mut child: Child) -> (Option<i32>, f64) {
     (child.wait().unwrap().code(), 0.0)
 }
 
-fn median(mut samples: Vec<Sample>) -> Sample {
+pub fn median(mut samples: Vec<Sample>) -> Sample {
     samples.sort_by(|one, other| one.milliseconds.total_cmp(&other.milliseconds));
     let megabytes = samples.iter().map(|sample| sample.megabytes).fold(0.0, f64::max);
     Sample { megabytes, ..samples[samples.len() / 2] }
@@ -64,13 +76,17 @@ pub fn compare(rounds: usize, mut ours: impl FnMut() -> Sample, mut floor: impl 
     (median(ours), median(floor))
 }
 
-pub fn print_header() {
-    println!("| Work | Ours, ms | MB | Compared with | Its ms | Ratio | Target |");
-    println!("|---|--:|--:|---|--:|--:|---|");
+/// Prints this header, unless the last row was of the same table.
+pub fn use_table(header: &str) {
+    static CURRENT: Mutex<String> = Mutex::new(String::new());
+    if std::mem::replace(&mut *CURRENT.lock().unwrap(), header.to_owned()) != header {
+        println!("\n{header}\n|{}", "---|".repeat(header.matches('|').count() - 1));
+    }
 }
 
 /// `target` is the highest ratio that meets the goal, where there is one.
 pub fn print_row(work: &str, floor_name: &str, (ours, floor): (Sample, Sample), target: Option<f64>) {
+    use_table("| Work | Ours, ms | MB | Compared with | Its ms | Ratio | Target |");
     let ratio = ours.milliseconds / floor.milliseconds;
     let verdict = target.map(|target| format!("{target}x, {}", if ratio <= target { "met" } else { "**missed**" }));
     let (time, memory, floor, verdict) =

@@ -5,8 +5,9 @@ use git_speckit::spec::tasks;
 use git_speckit::workflow::schedule::ready_assignments;
 use git_speckit::workflow::{Docs, Feature};
 
+use crate::corpus;
 use crate::fixture::{Fixture, seed};
-use crate::measure::{Sample, print_row, time};
+use crate::measure::{Sample, print_row, time, use_table};
 
 const TASKS: usize = 24;
 /// Each task sleeps for a number of seconds in this range, which is also its estimate.
@@ -34,9 +35,7 @@ pub fn run() {
             Some(1.15),
         );
     }
-    if let Some(corpus) = std::env::var_os("SPECKIT_CORPUS") {
-        speed_up_on(corpus.as_ref());
-    }
+    speed_up_on_corpus();
 }
 
 fn random_graph(random: &mut fastrand::Rng) -> String {
@@ -75,23 +74,16 @@ fn ideal_length(list: &[u8], jobs: usize) -> f64 {
     }
 }
 
-fn task_files(folder: &std::path::Path) -> Vec<Vec<u8>> {
-    let entries = std::fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
-    entries
-        .flat_map(
-            |path| if path.ends_with("tasks.md") { vec![std::fs::read(path).unwrap()] } else { task_files(&path) },
-        )
-        .collect()
-}
-
 /// What the same schedule gains on real task files, with all their tasks open again. Nothing is run.
-fn speed_up_on(corpus: &std::path::Path) {
+fn speed_up_on_corpus() {
     let reopened = |bytes: Vec<u8>| {
         let keys: Vec<String> = tasks::parse(&bytes).tasks.into_iter().map(|task| task.key).collect();
         tasks::set_done(&bytes, &keys, false).ok().filter(|_| keys.len() > 3)
     };
-    let lists: Vec<Vec<u8>> = task_files(corpus).into_iter().filter_map(reopened).collect();
-    for jobs in [2, 4, 8] {
+    let read = |folder: &std::path::PathBuf| std::fs::read(folder.join("tasks.md")).unwrap();
+    let lists: Vec<Vec<u8>> = corpus::features().iter().map(read).filter_map(reopened).collect();
+    for jobs in [2, 4, 8].into_iter().filter(|_| !lists.is_empty()) {
+        use_table("| Jobs | Real lists | Simulated speed-up, median | 90th percentile | Best |");
         let mut gains: Vec<f64> = lists
             .iter()
             .map(|list| ideal_length(list, 1) / ideal_length(list, jobs))
@@ -99,9 +91,6 @@ fn speed_up_on(corpus: &std::path::Path) {
             .collect();
         gains.sort_by(f64::total_cmp);
         let [median, high, best] = [50, 90, 100].map(|percent| gains[(gains.len() - 1) * percent / 100]);
-        eprintln!(
-            "{} real graphs at {jobs} jobs, simulated: median {median:.2}x, 90th percentile {high:.2}x, best {best:.2}x",
-            gains.len()
-        );
+        println!("| {jobs} | {} | {median:.2}x | {high:.2}x | {best:.2}x |", gains.len());
     }
 }

@@ -9,6 +9,7 @@ const FEATURES: usize = 1000;
 
 pub fn run() {
     claim();
+    next_claim();
     sync();
 }
 
@@ -22,6 +23,22 @@ fn claim() {
         sample
     };
     print_row("`claim`, 100 features", "`git rev-parse HEAD`", compare(41, claim, || fixture.rev_parse()), Some(10.0));
+}
+
+fn next_claim() {
+    let fixture = Fixture::new(100);
+    let id = fixture.add_feature(1, 50, 1);
+    fixture.commit();
+    time(&mut fixture.speckit(&fixture.repo, &["step", &id, "--unit", "task"]));
+    let worktree = fixture.worktree(&id);
+    fixture.settle(&worktree);
+    let claim = || {
+        let sample = time(&mut fixture.speckit(&worktree, &["next", "--claim", "--json"]));
+        time(&mut fixture.speckit(&worktree, &["release"]));
+        sample
+    };
+    let times = compare(41, claim, || fixture.rev_parse());
+    print_row("`next --claim` in a worktree of 100 files", "`git rev-parse HEAD`", times, Some(20.0));
 }
 
 fn sync() {

@@ -1,4 +1,4 @@
-//! One step with an instant agent and gate, checkpoints and rollbacks.
+//! One step with an instant agent and gate, checkpoints, rollbacks and new worktrees.
 
 use std::path::Path;
 
@@ -21,6 +21,7 @@ pub fn run() {
         checkpoints(&fixture, files);
     }
     milestone();
+    worktree_add();
 }
 
 fn edit(fixture: &Fixture, worktree: &Path, count: usize) {
@@ -65,4 +66,18 @@ fn milestone() {
         compare(31, || step(&large), || step(&small)),
         Some(1.2),
     );
+}
+
+fn worktree_add() {
+    const ROUNDS: usize = 15;
+    let fixture = Fixture::new(5000);
+    let ids: Vec<String> = (0..=ROUNDS).map(|number| fixture.add_feature(number + 1, 50, 0)).collect();
+    fixture.commit();
+    let (mut ours, mut plain) = (ids.iter(), ids.iter().map(|id| format!("../plain/x{id}")));
+    let times = compare(
+        ROUNDS,
+        || time(fixture.speckit(&fixture.repo, &["worktree", "add"]).args(ours.next())),
+        || time(fixture.git(&fixture.repo, &["worktree", "add", "-q"]).args(plain.next())),
+    );
+    print_row("`worktree add`, 5000 files", "`git worktree add`", times, Some(1.1));
 }

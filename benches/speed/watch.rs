@@ -18,7 +18,7 @@ fn status_in_each(fixture: &Fixture, worktrees: &[PathBuf]) -> Sample {
             scope.spawn(|| share.iter_mut().map(time).count());
         }
     });
-    Sample { milliseconds: started.elapsed().as_secs_f64() * 1000.0, megabytes: 0.0 }
+    Sample::since(started)
 }
 
 pub fn run() {
@@ -47,7 +47,7 @@ pub fn run() {
         let worktrunk = || time(&mut fixture.command(&fixture.repo, "wt", &["list"]));
         print_row("the same", "worktrunk's `wt list`", compare(5, every_file, worktrunk), Some(0.5));
     } else {
-        println!("| the same | | | worktrunk's `wt list`, which is not on PATH | | | not measured |");
+        eprintln!("Skipped worktrunk: `wt` is not on PATH");
     }
     print_row("`watch`, all active recently", FLOOR, compare(7, || watch(&[]), floor), Some(1.0));
     let gate = compare(30, || watch(&["--gate"]), || fixture.rev_parse());
