@@ -29,4 +29,5 @@ pub mod process;
 
 pub mod error;
 pub mod files;
+pub mod parallel;
 pub mod redact;

@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, HashMap};
 use anyhow::Result;
 
 use super::{Catalog, cached};
-use crate::files::Disk;
+use crate::files::{Disk, Files};
 use crate::git::{Oid, Worktree};
 use crate::spec::layout::{self, Folder, Layout};
 use crate::store::{Recorded, State};
@@ -64,8 +64,7 @@ impl Catalog<'_> {
         let checkout = self.checkouts().next().map(|checkout| Disk(checkout.path.clone()));
         let mut roots = self.context.roots.iter();
         let in_use = roots.find(|root| {
-            let has_entries =
-                |files: &dyn crate::files::Files| files.list(&root.path).is_ok_and(|entries| !entries.is_empty());
+            let has_entries = |files: &dyn Files| files.list(&root.path).is_ok_and(|entries| !entries.is_empty());
             self.context.settings.spec_roots.contains(&root.path)
                 || has_entries(&self.base_files)
                 || checkout.as_ref().is_some_and(|disk| has_entries(disk))
@@ -140,54 +139,69 @@ impl Catalog<'_> {
         Ok(&self.survey()?.folders)
     }
 
-    pub(super) fn survey(&self) -> Result<&Survey> {
-        cached(&self.survey, || {
-            let (repo, roots) = (&self.context.repo, &self.context.roots);
-            let branches: HashMap<String, Oid> = repo.list_refs("refs/heads/")?.into_iter().collect();
-            let fetched = self.context.remote.as_ref().map(|remote| repo.list_refs(&format!("refs/remotes/{remote}/")));
-            let recorded = self.context.store().all_recorded()?;
+    /// The features with this number or name. It opens only their folders and records, and so leaves out
+    /// those that are nested in another numbered feature.
+    pub(super) fn named(&self, wanted: &str) -> Result<Vec<Folder>> {
+        // A record's key may spell a name differently.
+        let may_be_it =
+            |name: &str| layout::number(name).is_none() || name.contains('_') || layout::matches(name, wanted);
+        let mut folders = self
+            .survey
+            .get()
+            .map_or_else(|| self.gather(&may_be_it).map(|it| it.folders), |it| Ok(it.folders.clone()))?;
+        folders.retain(|folder| layout::matches(&folder.id, wanted) && folder.id.split('/').all(may_be_it));
+        Ok(folders)
+    }
 
-            let mut found: BTreeMap<String, Folder> = BTreeMap::new();
-            let mut add = |folder: Folder| {
-                found.entry(folder.id.clone()).or_insert(folder);
-            };
-            let on_base = layout::find(&self.base_files, roots)?;
-            for checkout in self.checkouts() {
-                let disk = Disk(checkout.path.clone());
-                let folders = layout::find(&disk, roots)?;
-                folders.into_iter().for_each(&mut add);
+    pub(super) fn survey(&self) -> Result<&Survey> {
+        cached(&self.survey, || self.gather(&|_| true))
+    }
+
+    /// `is_wanted` judges the names of folders, branches and records, before they are opened.
+    fn gather(&self, is_wanted: &dyn Fn(&str) -> bool) -> Result<Survey> {
+        let (repo, roots) = (&self.context.repo, &self.context.roots);
+        let branches: HashMap<String, Oid> = repo.list_refs("refs/heads/")?.into_iter().collect();
+        let fetched = self.context.remote.as_ref().map(|remote| repo.list_refs(&format!("refs/remotes/{remote}/")));
+        let recorded = self.context.store().recorded_where(is_wanted)?;
+
+        let mut found: BTreeMap<String, Folder> = BTreeMap::new();
+        let mut add = |folder: Folder| {
+            found.entry(folder.id.clone()).or_insert(folder);
+        };
+        let checkouts: Vec<Disk> = self.checkouts().map(|checkout| Disk(checkout.path.clone())).collect();
+        for files in checkouts.iter().map(|disk| disk as &dyn Files).chain([self.base_files()]) {
+            layout::find_where(files, roots, is_wanted)?.into_iter().for_each(&mut add);
+        }
+        recorded.iter().filter_map(|recorded| self.recorded_folder(&recorded.state)).for_each(&mut add);
+        for (name, tip) in &branches {
+            let id = BRANCH_PREFIXES
+                .iter()
+                .filter_map(|prefix| name.strip_prefix(prefix))
+                .min_by_key(|id| id.len())
+                .unwrap_or(name);
+            if !found.contains_key(id)
+                && *tip != self.base
+                && is_wanted(id)
+                && let Some(folder) = self.folder_at(*tip, id)?
+            {
+                found.insert(id.to_owned(), folder);
             }
-            on_base.into_iter().for_each(&mut add);
-            recorded.iter().filter_map(|recorded| self.recorded_folder(&recorded.state)).for_each(&mut add);
-            for (name, tip) in &branches {
-                let id = BRANCH_PREFIXES
-                    .iter()
-                    .filter_map(|prefix| name.strip_prefix(prefix))
-                    .min_by_key(|id| id.len())
-                    .unwrap_or(name);
-                if !found.contains_key(id)
-                    && *tip != self.base
-                    && let Some(folder) = self.folder_at(*tip, id)?
-                {
-                    found.insert(id.to_owned(), folder);
-                }
+        }
+        for Recorded { state, .. } in &recorded {
+            if found.get(&state.feature).map_or(Ok(false), |folder| self.is_discarded(folder, state))? {
+                found.remove(&state.feature);
             }
-            for Recorded { state, .. } in &recorded {
-                if found.get(&state.feature).map_or(Ok(false), |folder| self.is_discarded(folder, state))? {
-                    found.remove(&state.feature);
-                }
+        }
+        for planned in self.roadmap()?.features() {
+            if !found.contains_key(&planned.id) {
+                found.insert(planned.id.clone(), self.new_folder(&planned.id)?);
             }
-            for planned in self.roadmap()?.features() {
-                if !found.contains_key(&planned.id) {
-                    found.insert(planned.id.clone(), self.new_folder(&planned.id)?);
-                }
-            }
-            Ok(Survey {
-                branches,
-                remote_branches: fetched.transpose()?.into_iter().flatten().collect(),
-                recorded: recorded.into_iter().map(|recorded| (recorded.state.feature.clone(), recorded)).collect(),
-                folders: found.into_values().collect(),
-            })
+        }
+        Ok(Survey {
+            branches,
+            remote_branches: fetched.transpose()?.into_iter().flatten().collect(),
+            recorded: recorded.into_iter().map(|recorded| (recorded.state.feature.clone(), recorded)).collect(),
+            folders: found.into_values().collect(),
         })
     }
 
@@ -212,12 +226,7 @@ impl Catalog<'_> {
             for root in self.context.roots.iter().flat_map(|root| [root.path.clone(), format!("{}/archive", root.path)])
             {
                 if files.folder(&root)?.is_some_and(|tree| listed.insert(tree)) {
-                    names.extend(
-                        crate::files::Files::list(&files, &root)?
-                            .into_iter()
-                            .filter(|entry| entry.is_dir)
-                            .map(|entry| entry.name),
-                    );
+                    names.extend(files.list(&root)?.into_iter().filter(|entry| entry.is_dir).map(|entry| entry.name));
                 }
             }
         }

@@ -12,8 +12,9 @@ mod shallow;
 mod subprojects;
 mod touched;
 
-use std::cell::{OnceCell, RefCell};
+use std::cell::RefCell;
 use std::collections::HashSet;
+use std::sync::{Arc, OnceLock};
 
 use anyhow::Result;
 
@@ -25,6 +26,7 @@ pub use touched::Touched;
 
 use crate::files::{Disk, Files};
 use crate::git::{Oid, TreeFiles, Worktree};
+use crate::parallel;
 use crate::spec::docs::roadmap::{self, Roadmap};
 
 const ROADMAP: &str = roadmap::PATH;
@@ -34,10 +36,11 @@ pub struct Catalog<'a> {
     pub context: &'a Context,
     pub worktrees: Vec<Worktree>,
     pub base: Oid,
+    base_tree: Oid,
     base_files: TreeFiles<'a>,
-    roadmap: OnceCell<Roadmap>,
-    survey: OnceCell<listing::Survey>,
-    depended_on: OnceCell<Vec<String>>,
+    roadmap: Arc<OnceLock<Roadmap>>,
+    survey: Arc<OnceLock<listing::Survey>>,
+    depended_on: Arc<OnceLock<Vec<String>>>,
     /// Features whose dependencies have been followed to their end.
     acyclic: RefCell<HashSet<String>>,
 }
@@ -45,20 +48,22 @@ pub struct Catalog<'a> {
 impl Context {
     pub fn catalog(&self) -> Result<Catalog<'_>> {
         let base = self.base_tip()?;
+        let base_tree = self.repo.tree_of(base)?;
         Ok(Catalog {
             context: self,
             worktrees: self.repo.worktrees()?,
             base,
-            base_files: self.repo.files(self.repo.tree_of(base)?),
-            roadmap: OnceCell::new(),
-            survey: OnceCell::new(),
-            depended_on: OnceCell::new(),
+            base_tree,
+            base_files: self.repo.files(base_tree),
+            roadmap: Arc::default(),
+            survey: Arc::default(),
+            depended_on: Arc::default(),
             acyclic: RefCell::default(),
         })
     }
 }
 
-fn cached<T>(cell: &OnceCell<T>, make: impl FnOnce() -> Result<T>) -> Result<&T> {
+fn cached<T>(cell: &OnceLock<T>, make: impl FnOnce() -> Result<T>) -> Result<&T> {
     if let Some(value) = cell.get() {
         return Ok(value);
     }
@@ -67,6 +72,35 @@ fn cached<T>(cell: &OnceCell<T>, make: impl FnOnce() -> Result<T>) -> Result<&T>
 }
 
 impl Catalog<'_> {
+    /// `work` for each item, in their order. Many are shared out among the processors.
+    pub fn map<Item: Sync, Outcome: Send>(
+        &self,
+        items: &[Item],
+        work: impl Fn(&Catalog, &Item) -> Outcome + Sync,
+    ) -> Vec<Outcome> {
+        const FEWEST_PER_THREAD: usize = 16;
+        let most_threads = items.len() / FEWEST_PER_THREAD;
+        if most_threads < 2 {
+            return items.iter().map(|item| work(self, item)).collect();
+        }
+        let Catalog { worktrees, base, base_tree, roadmap, survey, depended_on, .. } = self;
+        let contexts = std::iter::repeat_n(self.context.clone(), most_threads.min(parallel::processors()));
+        parallel::map(items, contexts, |context, share| {
+            let own = Catalog {
+                context: &context,
+                worktrees: worktrees.clone(),
+                base: *base,
+                base_tree: *base_tree,
+                base_files: context.repo.files(*base_tree),
+                roadmap: roadmap.clone(),
+                survey: survey.clone(),
+                depended_on: depended_on.clone(),
+                acyclic: RefCell::default(),
+            };
+            share.each(|item| work(&own, item));
+        })
+    }
+
     /// The worktree that the command runs in.
     pub fn here(&self) -> Option<&Worktree> {
         self.worktrees.iter().find(|worktree| Some(worktree.path.as_path()) == self.context.repo.root())

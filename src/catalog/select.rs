@@ -40,6 +40,9 @@ impl Catalog<'_> {
         if let Some(folder) = self.folder(wanted)? {
             return Ok(folder);
         }
+        if let [only] = &self.named(wanted)?[..] {
+            return Ok(only.clone());
+        }
         let folders = self.folders()?;
         let fits =
             |folder: &&Folder| folder.path == wanted.trim_start_matches("./") || layout::matches(&folder.id, wanted);
@@ -191,18 +194,14 @@ impl Catalog<'_> {
         {
             return Ok(Selection::Milestone(milestone.id.clone(), folders));
         }
-        let mut unfinished = Vec::new();
-        for folder in self.folders()? {
-            let feature = self.load_alone(folder)?.feature;
-            if !feature.merged {
-                unfinished.push((
-                    folder.clone(),
-                    feature.state.branch.is_some(),
-                    feature.tasks().is_empty(),
-                    feature.docs.tasks.done_count() > 0,
-                ));
-            }
-        }
+        let facts = self.map(self.folders()?, |catalog, folder| {
+            let feature = catalog.load_alone(folder)?.feature;
+            let (is_started, is_part_ticked) = (feature.state.branch.is_some(), feature.docs.tasks.done_count() > 0);
+            anyhow::Ok(
+                (!feature.merged).then(|| (folder.clone(), is_started, feature.tasks().is_empty(), is_part_ticked)),
+            )
+        });
+        let mut unfinished = facts.into_iter().filter_map(Result::transpose).collect::<Result<Vec<_>>>()?;
         let mut under_way = unfinished.iter().filter(|(_, started, ..)| *started);
         if let (Some((folder, ..)), None) = (under_way.next(), under_way.next())
             && (self.roadmap()?.milestones.is_empty()

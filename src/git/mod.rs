@@ -22,6 +22,8 @@ mod salvage;
 mod scan;
 mod setup;
 mod shallow;
+#[cfg(unix)]
+mod sieve;
 mod snapshot;
 mod status;
 mod touched;

@@ -142,24 +142,16 @@ impl Repo {
         ids.sort();
         ids.dedup();
         let common_dir = &self.common_dir;
-        let flush = |ids: &[Oid]| {
-            ids.iter().try_for_each(|id| {
-                match std::fs::File::open(loose_path(common_dir, *id)) {
-                    // Windows flushes only through a writable handle, and objects are read-only.
-                    Ok(file) if cfg!(unix) => file.sync_data(),
-                    // Not loose, so it is in a pack, which git has flushed.
-                    _ => Ok(()),
-                }
-            })
+        let flush = |id: &Oid| match std::fs::File::open(loose_path(common_dir, *id)) {
+            // Windows flushes only through a writable handle, and objects are read-only.
+            Ok(file) if cfg!(unix) => file.sync_data(),
+            // Not loose, so it is in a pack, which git has flushed.
+            _ => Ok(()),
         };
-        let mut chunks = ids.chunks(ids.len().div_ceil(THREADS).max(1));
-        let own = chunks.next().unwrap_or_default();
-        std::thread::scope(|scope| {
-            let others: Vec<_> = chunks.map(|chunk| scope.spawn(move || flush(chunk))).collect();
-            flush(own)?;
-            others.into_iter().try_for_each(|thread| thread.join().expect("flushing does not panic"))
-        })
-        .context("cannot write to the object store")
+        crate::parallel::map_on(THREADS, &ids, flush)
+            .into_iter()
+            .collect::<std::io::Result<()>>()
+            .context("cannot write to the object store")
     }
 
     /// The commit that a revision such as `HEAD~2` names.

@@ -4,17 +4,12 @@
 //! process and without hashing any. git then judges only what is left, so filters, ignore rules and
 //! submodules mean what they do to git, and a clean worktree starts no process. No lock is taken.
 
-use std::path::Path;
-use std::time::{SystemTime, UNIX_EPOCH};
+use std::time::SystemTime;
 
 use anyhow::Result;
 use bstr::{BString, ByteSlice};
-use gix::index::entry::{Flags, Mode};
 
 use super::{Checkout, Oid};
-
-/// With more paths than this, naming them costs git more than looking at everything.
-const MAX_SUSPECTS: usize = 100;
 
 #[derive(Clone, Debug, Default)]
 pub struct Scan {
@@ -24,62 +19,6 @@ pub struct Scan {
     pub ignored: Vec<BString>,
 }
 
-struct Sieve<'a> {
-    index: &'a gix::index::State,
-    suspects: Vec<BString>,
-    /// How many of the index's entries were found on disk, of those that should be.
-    seen: usize,
-}
-
-impl Sieve<'_> {
-    /// `path` is the folder's, with its closing slash, and is left as it was found.
-    fn folder(&mut self, folder: &Path, path: &mut Vec<u8>) -> std::io::Result<()> {
-        let (length, index) = (path.len(), self.index);
-        // Searching only this folder's entries, past what they all begin with, is several times faster.
-        let entries =
-            if path.is_empty() { index.entries() } else { index.prefixed_entries(path.as_bstr()).unwrap_or_default() };
-        for found in std::fs::read_dir(folder)? {
-            let found = found?;
-            path.truncate(length);
-            path.extend_from_slice(found.file_name().as_encoded_bytes());
-            let at = entries.binary_search_by(|entry| entry.path(index)[length..].as_bytes().cmp(&path[length..]));
-            let is_same = match at.ok().map(|at| &entries[at]) {
-                Some(entry) => {
-                    self.seen += usize::from(!entry.flags.contains(Flags::SKIP_WORKTREE));
-                    entry.mode != Mode::COMMIT && is_untouched(entry, &found.metadata()?)
-                }
-                None if found.file_type()?.is_dir() && self.index.path_is_directory(path.as_bstr()) => {
-                    path.push(b'/');
-                    self.folder(&found.path(), path)?;
-                    true
-                }
-                None => path == b".git",
-            };
-            if !is_same {
-                self.suspects.push(path.as_slice().into());
-            }
-        }
-        path.truncate(length);
-        Ok(())
-    }
-}
-
-fn is_untouched(entry: &gix::index::Entry, metadata: &std::fs::Metadata) -> bool {
-    let stat = &entry.stat;
-    // The index holds the lower 32 bits of each number.
-    #[cfg(unix)]
-    {
-        use std::os::unix::fs::MetadataExt;
-        let is_executable = metadata.is_file() && metadata.mode() & 0o100 != 0;
-        if stat.ctime.secs != metadata.ctime() as u32 || is_executable != (entry.mode == Mode::FILE_EXECUTABLE) {
-            return false;
-        }
-    }
-    let modified = metadata.modified().ok().and_then(|time| time.duration_since(UNIX_EPOCH).ok()).unwrap_or_default();
-    stat.size == metadata.len() as u32
-        && (stat.mtime.secs, stat.mtime.nsecs) == (modified.as_secs() as u32, modified.subsec_nanos())
-}
-
 impl Checkout<'_> {
     pub(super) fn index(&self) -> Result<gix::index::File> {
         let options = gix::index::decode::Options { thread_limit: Some(1), ..Default::default() };
@@ -87,14 +26,20 @@ impl Checkout<'_> {
     }
 
     /// The only paths that can differ from `head_tree`, or none if that cannot be told.
+    #[cfg(unix)]
     fn suspects(&self, head_tree: Oid) -> Option<Vec<BString>> {
+        /// With more paths than this, naming them costs git more than looking at everything.
+        const MAX_SUSPECTS: usize = 100;
+        let written = self.worktree.git_dir.join("index").metadata().ok()?.modified().ok()?;
         let index = self.index().ok()?;
         // git keeps the tree that the index would make, for as long as nothing is staged.
         index.tree().filter(|tree| tree.num_entries.is_some() && tree.id == head_tree)?;
-        let mut sieve = Sieve { index: &index, suspects: Vec::new(), seen: 0 };
-        sieve.folder(self.root(), &mut Vec::new()).ok()?;
-        let expected = index.entries().iter().filter(|entry| !entry.flags.contains(Flags::SKIP_WORKTREE)).count();
-        (sieve.seen == expected && sieve.suspects.len() <= MAX_SUSPECTS).then_some(sieve.suspects)
+        super::sieve::suspects(self.root(), &index, written).ok().filter(|suspects| suspects.len() <= MAX_SUSPECTS)
+    }
+
+    #[cfg(not(unix))]
+    fn suspects(&self, _: Oid) -> Option<Vec<BString>> {
+        None
     }
 
     pub fn scan(&self) -> Result<Scan> {

@@ -5,6 +5,7 @@ use anyhow::Result;
 use bstr::BString;
 
 use super::{Checkout, Oid, Repo};
+use crate::parallel;
 
 /// A moment on the file system's own clock, which is coarser than the system's.
 #[derive(Clone, Copy)]
@@ -21,17 +22,13 @@ impl Checkout<'_> {
         let start = Moment(tempfile::tempfile_in(&self.worktree.git_dir)?.metadata()?.modified()?);
         let repo = self.repo.clone();
         let (result, listed) = std::thread::scope(|scope| {
-            let listing = scope.spawn(move || (folders_of(&repo, tree), std::thread::available_parallelism()));
+            let listing = scope.spawn(move || (folders_of(&repo, tree), parallel::processors()));
             (action(), listing.join().expect("listing does not panic"))
         });
-        let (result, folders, threads, root) = (result?, listed.0?, listed.1.map_or(1, usize::from), self.root());
-        let check = |folders: &[Folder]| folders.iter().all(|folder| is_older(root, folder, start));
-        let mut shares = folders.chunks(folders.len().div_ceil(threads).max(FOLDERS_PER_THREAD));
-        let own = shares.next().unwrap_or_default();
-        let is_untouched = std::thread::scope(|scope| {
-            let others: Vec<_> = shares.map(|share| scope.spawn(move || check(share))).collect();
-            check(own) && others.into_iter().all(|thread| thread.join().is_ok_and(|is_older| is_older))
-        });
+        let (result, folders, root) = (result?, listed.0?, self.root());
+        let threads = listed.1.min(folders.len() / FOLDERS_PER_THREAD);
+        let is_untouched =
+            !parallel::map_on(threads, &folders, |folder| is_older(root, folder, start)).contains(&false);
         Ok((result, is_untouched))
     }
 }

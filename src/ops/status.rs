@@ -35,13 +35,13 @@ pub enum State {
     Done,
 }
 
-#[derive(Debug, Default, Serialize, JsonSchema)]
+#[derive(Clone, Debug, Default, Serialize, JsonSchema)]
 pub struct Counts {
     pub total: usize,
     pub done: usize,
 }
 
-#[derive(Debug, Serialize, JsonSchema)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Row {
     pub id: String,
     pub path: String,
@@ -133,26 +133,33 @@ pub(super) fn covered(catalog: &Catalog, target: &Target) -> Result<(Option<Stri
     })
 }
 
+fn row(catalog: &Catalog, folder: &Folder, target: &Target) -> Result<Row> {
+    let context = catalog.context;
+    match catalog.load(folder).and_then(|loaded| Row::of(context, &loaded, &loaded.decide(context)?)) {
+        Err(cause) if target.feature.is_none() => {
+            // If the feature itself can be read, what is wrong is one of its dependencies.
+            let wait = Decision::Wait(Wait::Unblock, format!("{cause:#}"));
+            Ok(Row { command: None, ..Row::of(context, &catalog.load_alone(folder)?, &wait)? })
+        }
+        row => row,
+    }
+}
+
 pub fn status(context: &Context, target: &Target) -> Result<Report> {
-    let catalog = context.catalog()?;
-    let (milestone, folders) = covered(&catalog, target)?;
+    of(&context.catalog()?, target)
+}
+
+pub(super) fn of(catalog: &Catalog, target: &Target) -> Result<Report> {
+    let (context, (milestone, folders)) = (catalog.context, covered(catalog, target)?);
     let (mut features, mut error) = (Vec::new(), None);
-    for folder in &folders {
-        let row = catalog.load(folder).and_then(|loaded| Row::of(context, &loaded, &loaded.decide(context)?));
+    for (folder, row) in folders.iter().zip(catalog.map(&folders, |catalog, folder| row(catalog, folder, target))) {
         features.push(match row {
             Ok(row) => row,
             Err(cause) if target.feature.is_some() => return Err(cause),
-            Err(cause) => match catalog.load_alone(folder) {
-                // The feature itself can be read, so what is wrong is one of its dependencies.
-                Ok(loaded) => Row {
-                    command: None,
-                    ..Row::of(context, &loaded, &Decision::Wait(Wait::Unblock, format!("{cause:#}")))?
-                },
-                Err(_) => {
-                    error.get_or_insert(Failure::of(&cause));
-                    Row::unreadable(folder, format!("{cause:#}"))
-                }
-            },
+            Err(cause) => {
+                error.get_or_insert(Failure::of(&cause));
+                Row::unreadable(folder, format!("{cause:#}"))
+            }
         });
     }
     let urgency = |row: &&Row| (row.branch.is_none(), row.step.is_none(), row.tasks.total == 0, row.tasks.done > 0);

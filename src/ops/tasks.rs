@@ -7,11 +7,11 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::shown;
-use crate::catalog::{Context, Loaded, Target};
+use crate::catalog::{Catalog, Context, Loaded, Target};
 use crate::fail;
 use crate::files::{Disk, Files};
 use crate::runner::transaction::Open;
-use crate::spec::layout::Layout;
+use crate::spec::layout::{Folder, Layout};
 use crate::spec::tasks::{self, Task, TaskFile};
 use crate::workflow::graph::Graph;
 use crate::workflow::{Feature, TASKS, obstacle};
@@ -87,14 +87,29 @@ struct Circumstances<'a> {
 }
 
 impl Report {
-    fn add(&mut self, path: &str, file: &TaskFile, graph: &Graph, filter: Filter, known: &Circumstances) {
-        self.total += file.tasks.len();
-        self.done += file.done_count();
+    fn of_feature(context: &Context, loaded: &Loaded, halted: Option<String>, filter: Filter) -> Result<Report> {
+        let (feature, active) = (&loaded.feature, active_tasks(context, loaded)?);
+        let known = Circumstances { loaded: Some(loaded), active, halted };
+        Ok(Report::of(&feature.file(TASKS), &feature.docs.tasks, || feature.graph(), filter, &known))
+    }
+
+    fn of<'a>(
+        path: &str,
+        file: &TaskFile,
+        graph: impl FnOnce() -> &'a Graph,
+        filter: Filter,
+        known: &Circumstances,
+    ) -> Report {
+        let mut report = Report { total: file.tasks.len(), done: file.done_count(), ..Report::default() };
         let warning = |line, message| Warning { path: path.to_owned(), line, message };
-        self.warnings.extend(
+        report.warnings.extend(
             file.unplaced.iter().map(|it| warning(Some(it.line), format!("not counted ({}): {}", it.why, it.text))),
         );
-        self.warnings.extend(graph.problem().map(|problem| warning(None, problem.to_string())));
+        if filter != Filter::All && file.tasks.iter().all(|task| file.is_complete(task)) {
+            return report;
+        }
+        let graph = graph();
+        report.warnings.extend(graph.problem().map(|problem| warning(None, problem.to_string())));
         let ids = |indexes: &[usize]| indexes.iter().map(|index| file.tasks[*index].id.clone()).collect::<Vec<_>>();
         let hindrance =
             |task: &Task| known.halted.as_ref().or(known.loaded.and_then(|loaded| loaded.feature.set_aside(task)));
@@ -110,7 +125,7 @@ impl Report {
             {
                 continue;
             }
-            self.tasks.push(Row {
+            report.tasks.push(Row {
                 feature: known.loaded.map(|loaded| loaded.feature.id().to_owned()),
                 id: task.id.clone(),
                 title: task.title.clone(),
@@ -128,35 +143,38 @@ impl Report {
                 },
             });
         }
+        report
     }
 }
 
 pub fn tasks(context: &Context, target: &Target, filter: Filter) -> Result<Report> {
     let (catalog, mut report) = (context.catalog()?, Report::default());
-    for folder in super::status::covered(&catalog, target)?.1 {
-        // One feature's wrong dependency does not hide the others' tasks.
-        let (loaded, halted) = match catalog.load(&folder) {
-            Ok(loaded) => {
-                let halted = halted(&loaded.feature);
-                (loaded, halted)
-            }
-            Err(cause) if target.feature.is_some() => return Err(cause),
-            Err(cause) => (catalog.load_alone(&folder)?, Some(format!("{cause:#}"))),
-        };
-        let loaded = loaded.with_workspaces(context)?;
-        let feature = &loaded.feature;
-        let known = Circumstances { loaded: Some(&loaded), active: active_tasks(context, &loaded)?, halted };
-        report.add(&feature.file(TASKS), &feature.docs.tasks, feature.graph(), filter, &known);
+    let folders = super::status::covered(&catalog, target)?.1;
+    for part in catalog.map(&folders, |catalog, folder| of_feature(catalog, folder, target, filter)) {
+        let Report { tasks, total, done, warnings, .. } = part?;
+        (report.total, report.done) = (report.total + total, report.done + done);
+        report.tasks.extend(tasks);
+        report.warnings.extend(warnings);
     }
     Ok(report)
 }
 
+fn of_feature(catalog: &Catalog, folder: &Folder, target: &Target, filter: Filter) -> Result<Report> {
+    // One feature's wrong dependency does not hide the others' tasks.
+    let (loaded, halted) = match catalog.load(folder) {
+        Ok(loaded) => {
+            let halted = halted(&loaded.feature);
+            (loaded, halted)
+        }
+        Err(cause) if target.feature.is_some() => return Err(cause),
+        Err(cause) => (catalog.load_alone(folder)?, Some(format!("{cause:#}"))),
+    };
+    Report::of_feature(catalog.context, &loaded.with_workspaces(catalog.context)?, halted, filter)
+}
+
 /// A row for each of the feature's tasks.
 pub(super) fn rows(context: &Context, loaded: &Loaded) -> Result<Vec<Row>> {
-    let (feature, mut report) = (&loaded.feature, Report::default());
-    let known = Circumstances { loaded: Some(loaded), active: active_tasks(context, loaded)?, halted: halted(feature) };
-    report.add(&feature.file(TASKS), &feature.docs.tasks, feature.graph(), Filter::All, &known);
-    Ok(report.tasks)
+    Ok(Report::of_feature(context, loaded, halted(&loaded.feature), Filter::All)?.tasks)
 }
 
 fn halted(feature: &Feature) -> Option<String> {
@@ -194,7 +212,6 @@ pub fn tasks_of_file(path: &Path, filter: Filter) -> Result<Report> {
         first_open_phase: first_open.map(|task| task.phase + 1),
         first_open_task: first_open.map(|task| task.id.clone()),
     };
-    let mut report = Report { file: Some(summary), ..Report::default() };
-    report.add(&name, &file, &Graph::of(&file), filter, &Circumstances::default());
-    Ok(report)
+    let graph = Graph::of(&file);
+    Ok(Report { file: Some(summary), ..Report::of(&name, &file, || &graph, filter, &Circumstances::default()) })
 }

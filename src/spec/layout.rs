@@ -120,11 +120,16 @@ pub fn roots(configured: &[String]) -> Vec<Root> {
 
 /// Every feature, sorted by id.
 pub fn find(files: &dyn Files, roots: &[Root]) -> Result<Vec<Folder>> {
+    find_where(files, roots, &|_| true)
+}
+
+/// [`find`], without entering the folders whose names are not wanted.
+pub fn find_where(files: &dyn Files, roots: &[Root], is_wanted: &dyn Fn(&str) -> bool) -> Result<Vec<Folder>> {
     let (mut folders, mut taken) = (Vec::new(), HashSet::new());
     for root in roots {
         let mut pending = vec![(Place::top(root, roots)?, files.list(&root.path)?)];
         while let Some((place, entries)) = pending.pop() {
-            for entry in entries.iter().filter(|entry| entry.is_dir) {
+            for entry in entries.iter().filter(|entry| entry.is_dir && is_wanted(&entry.name)) {
                 pending.extend(place.enter(files, &entry.name)?);
             }
             if place.is_feature {

@@ -84,7 +84,13 @@ impl Store<'_> {
 
     /// Every feature that has events.
     pub fn all_recorded(&self) -> Result<Vec<Recorded>> {
-        let refs = self.repo.list_refs(FEATURES)?;
+        self.recorded_where(&|_| true)
+    }
+
+    /// Those whose keys are wanted.
+    pub fn recorded_where(&self, is_wanted: &dyn Fn(&str) -> bool) -> Result<Vec<Recorded>> {
+        let mut refs = self.repo.list_refs(FEATURES)?;
+        refs.retain(|(key, _)| is_wanted(key));
         refs.into_iter().map(|(key, tip)| self.recorded_at(Some(tip), &format!("{FEATURES}{key}"))).collect()
     }
 

@@ -123,16 +123,18 @@ impl Report {
 }
 
 pub fn report(context: &Context, target: &Target) -> Result<Report> {
-    let status::Report { milestone, features: rows, next, error, .. } = status::status(context, target)?;
     let (catalog, generated) = (context.catalog()?, Timestamp::now());
-    let (mut features, mut tasks, mut cost) = (Vec::new(), status::Counts::default(), Cost::default());
-    for row in rows {
+    let status::Report { milestone, features: rows, next, error, .. } = status::of(&catalog, target)?;
+    let (mut tasks, mut cost) = (status::Counts::default(), Cost::default());
+    for row in &rows {
         (tasks.total, tasks.done) = (tasks.total + row.tasks.total, tasks.done + row.tasks.done);
         cost += row.cost;
-        // Its row says why a feature cannot be read.
-        let read = read(&catalog, &row.id).ok();
-        features.push(FeatureReport::of(context, row, read, generated)?);
     }
+    // Its row says why a feature cannot be read.
+    let features = catalog.map(&rows, |catalog, row| {
+        FeatureReport::of(catalog.context, row.clone(), read(catalog, &row.id).ok(), generated)
+    });
+    let features = features.into_iter().collect::<Result<Vec<_>>>()?;
     let attempts = features.iter().flat_map(|feature| &feature.attempts);
     let effort = Effort::of(attempts.clone(), features.iter().map(|feature| feature.effort.rollbacks).sum());
     let steps = by_step(attempts);

@@ -4,7 +4,6 @@
 //! recently active, so they are looked at only where that could change the verdict or is shown.
 
 use std::path::Path;
-use std::sync::Mutex;
 
 use anyhow::Result;
 
@@ -16,6 +15,7 @@ use crate::catalog::Context;
 use crate::forge::{Pull, PullState, Review};
 use crate::git::{Oid, Scan, Worktree};
 use crate::ops::worktree::{self, Inventory};
+use crate::parallel;
 use crate::runner::transaction::Open;
 use crate::store::{Claim, Fix, Timestamp};
 use crate::workflow::Decision;
@@ -259,21 +259,11 @@ impl<'a> Survey<'a> {
             Place::Linked => self.shows(look),
         };
         let needed: Vec<&mut Look> = looks.iter_mut().filter(|look| is_needed(look)).collect();
-        let mut jobs: Vec<_> = needed.iter().map(|look| (look.worktree.clone(), None)).collect();
+        let worktrees: Vec<Worktree> = needed.iter().map(|look| look.worktree.clone()).collect();
         // More threads than processors, since they also wait for the disk and for git.
-        let threads = (3 * std::thread::available_parallelism().map_or(2, usize::from)).min(12).min(jobs.len());
-        let queue = Mutex::new(jobs.iter_mut());
-        let next = || queue.lock().ok()?.next();
-        std::thread::scope(|scope| {
-            for repo in std::iter::repeat_n(self.context.repo.clone(), threads) {
-                scope.spawn(move || {
-                    while let Some((worktree, result)) = next() {
-                        *result = Some(repo.checkout(worktree).scan());
-                    }
-                });
-            }
-        });
-        for (look, result) in needed.into_iter().zip(jobs.into_iter().filter_map(|(_, result)| result)) {
+        let repos = std::iter::repeat_n(self.context.repo.clone(), (2 * parallel::processors()).min(12));
+        let scans = parallel::map(&worktrees, repos, |repo, share| share.each(|it| repo.checkout(it).scan()));
+        for (look, result) in needed.into_iter().zip(scans) {
             match result {
                 Ok(scan) => self.note_scan(look, scan),
                 Err(error) => look.facts.place = Place::Unreadable(format!("{error:#}")),

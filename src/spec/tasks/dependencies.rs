@@ -7,11 +7,13 @@ mod ids;
 mod stories;
 mod words;
 
+use std::ops::Range;
+
 use self::ids::{Ids, Mention};
 pub use self::stories::Story;
 use self::words::Word;
 use super::TaskFile;
-use super::outline::{Outline, box_of};
+use super::outline::{Outline, box_of, within};
 use crate::spec::text::{self, Line};
 
 /// Past this many dependencies in one file, a range counts as its two ends.
@@ -70,25 +72,26 @@ fn words_of(line: &str) -> Vec<Word<'_>> {
     words
 }
 
-/// The lines under the headings about dependencies. Fences count here: they hold the diagrams.
-fn section_lines<'a>(file: &TaskFile, lines: &[Line<'a>]) -> Vec<Line<'a>> {
-    let outline = Outline::of(&file.source);
-    let mut is_section = vec![false; outline.headings.len()];
+/// What is under the headings about dependencies, without the headings themselves.
+pub(super) fn sections(outline: &Outline) -> Vec<Range<usize>> {
+    let (mut sections, mut is_section) = (Vec::new(), vec![false; outline.headings.len()]);
     for (index, heading) in outline.headings.iter().enumerate() {
+        let title = heading.title.to_lowercase();
         is_section[index] = heading.parent.is_some_and(|parent| is_section[parent])
-            || heading.level > 1 && words::mentions_dependencies(&heading.title)
-            || heading.title.to_lowercase().contains("execution order");
+            || heading.level > 1 && words::mentions_dependencies(&title)
+            || title.contains("execution order");
+        let end = outline.headings.get(index + 1).map_or(outline.source.len(), |next| next.line.start);
+        sections.extend(is_section[index].then_some(heading.line.start + 1..end));
     }
+    sections
+}
+
+/// Fences count here: they hold the diagrams.
+fn section_lines<'a>(file: &TaskFile, lines: &[Line<'a>]) -> Vec<Line<'a>> {
     let is_in_task = super::covered_by(&file.tasks);
-    let is_wanted = |line: &&Line| {
-        outline
-            .heading_at(line.start + 1)
-            .is_some_and(|at| is_section[at] && outline.headings[at].line.start != line.start)
-            && line.region != text::Region::Comment
-            && box_of(line).is_none()
-            && !is_in_task(line)
-    };
-    lines.iter().filter(is_wanted).copied().collect()
+    let lines = file.dependency_sections.iter().flat_map(|section| within(lines, section, |line| line.start));
+    let is_wanted = |line: &&Line| line.region != text::Region::Comment && box_of(line).is_none() && !is_in_task(line);
+    lines.filter(is_wanted).copied().collect()
 }
 
 struct Reader<'a> {

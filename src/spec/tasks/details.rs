@@ -13,19 +13,22 @@ const PRODUCTS: [&str; 7] = ["Node.js", "Next.js", "Vue.js", "React.js", "Expres
 
 /// The paths that a text names, in order and each once. A folder keeps its final `/`.
 pub fn files_named(text: &str) -> Vec<String> {
-    let is_path_character =
-        |c: char| c.is_ascii_alphanumeric() || "/\\._-@:[]+".contains(c) || c.is_alphanumeric() && c < '\u{2e80}';
+    let is_path_character = |c: char| {
+        matches!(c, '/' | '\\' | '.' | '_' | '-' | '@' | ':' | '[' | ']' | '+') || c.is_alphanumeric() && c < '\u{2e80}'
+    };
+    // Most words are plain ones, and this is the cheap way to tell.
+    let may_be_path = |word: &&str| !word.bytes().all(|byte| byte.is_ascii_lowercase()) && !word.contains("://");
     let mut seen = HashSet::new();
-    let candidates = text.split(|c| !is_path_character(c)).filter(|word| !word.contains("://"));
+    let candidates = text.split(|c| !is_path_character(c)).filter(may_be_path);
     let paths = candidates.flat_map(|word| word.split(':')).map(|word| {
         let word = word.trim_start_matches('[').trim_end_matches(['.', ']', '-']);
         word.strip_prefix("./").unwrap_or(word)
     });
+    let mut paths: Vec<String> = paths.filter(|word| is_path(word)).map(|path| path.replace('\\', "/")).collect();
+    if paths.len() > 1 {
+        paths.retain(|path| seen.insert(path.clone()));
+    }
     paths
-        .filter(|word| is_path(word))
-        .map(|path| path.replace('\\', "/"))
-        .filter(|path| seen.insert(path.clone()))
-        .collect()
 }
 
 fn is_path(word: &str) -> bool {
@@ -48,9 +51,10 @@ fn is_path(word: &str) -> bool {
 pub fn estimate(task: &str) -> Option<f64> {
     text::prose_lines(task).find_map(|line| {
         let lowered = line.text.to_ascii_lowercase();
-        let mut named =
-            ["estimat", "effort", "duration", "est.", "est:"].iter().flat_map(|name| lowered.match_indices(name));
-        let field = named.find_map(|(at, _)| {
+        let names = ["estimat", "effort", "duration", "est.", "est:"];
+        let mut initials = lowered.bytes().enumerate().filter(|(_, byte)| matches!(byte, b'e' | b'd'));
+        let field = initials.find_map(|(at, _)| {
+            names.iter().find(|name| lowered[at..].starts_with(**name))?;
             let is_label = lowered[..at].chars().rfind(|c| *c != ' ').is_none_or(|c| !c.is_alphanumeric());
             let after = &lowered[at..];
             let digit = after.bytes().take(24).position(|byte| byte.is_ascii_digit())?;

@@ -43,6 +43,7 @@ pub struct TaskFile {
     pub unplaced: Vec<Unplaced>,
     /// The tasks are headings with Status, Wired and Verified fields.
     pub status_blocks: bool,
+    dependency_sections: Vec<Range<usize>>,
     source: String,
 }
 
@@ -101,7 +102,8 @@ pub fn parse(bytes: &[u8]) -> TaskFile {
     let phases = phases::assign(&outline, &mut tasks);
     give_keys(&mut tasks);
     adopt_by_number(&mut tasks);
-    TaskFile { tasks, phases, unplaced, status_blocks, source }
+    let dependency_sections = dependencies::sections(&outline);
+    TaskFile { tasks, phases, unplaced, status_blocks, dependency_sections, source }
 }
 
 impl TaskFile {

@@ -89,7 +89,7 @@ impl<'a> Outline<'a> {
     }
 }
 
-fn within<'a, T>(sorted: &'a [T], span: &Range<usize>, start: impl Fn(&T) -> usize) -> &'a [T] {
+pub fn within<'a, T>(sorted: &'a [T], span: &Range<usize>, start: impl Fn(&T) -> usize) -> &'a [T] {
     let position = |offset| sorted.partition_point(|item| start(item) < offset);
     &sorted[position(span.start)..position(span.end)]
 }

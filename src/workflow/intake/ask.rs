@@ -126,11 +126,14 @@ impl Ask {
             }
             _ => Vec::new(),
         };
+        if questions.is_empty() {
+            return None;
+        }
         let subject = (wait == Wait::Approval).then(|| on_offer(feature));
         let decision = fingerprint(&format!("{} {questions:?} {subject:?}", feature.id())).chars().take(8).collect();
         let (questions, offers): (Vec<_>, _) =
             questions.into_iter().map(|question| (question.text, question.offer)).unzip();
-        (!questions.is_empty()).then_some(Ask { wait, decision, questions, offers, background })
+        Some(Ask { wait, decision, questions, offers, background })
     }
 
     pub fn headline(&self) -> String {

@@ -32,16 +32,16 @@ pub enum Word<'a> {
     Other(&'a str),
 }
 
-const ARROWS: [&str; 7] = ["→", "⇒", "⟶", "▶", "►", "➜", "➔"];
+const ARROWS: [&str; 10] = ["→", "⇒", "⟶", "▶", "►", "➜", "➔", "->", "=>", "─>"];
 const CJK_DEPENDS: [&str; 4] = ["依賴", "依赖", "依存", "相依"];
 
-pub fn mentions_dependencies(text: &str) -> bool {
-    text.to_lowercase().contains("depend") || CJK_DEPENDS.iter().any(|word| text.contains(word))
+pub fn mentions_dependencies(lowered: &str) -> bool {
+    lowered.contains("depend") || !lowered.is_ascii() && CJK_DEPENDS.iter().any(|word| lowered.contains(word))
 }
 
 /// The words of one line. Markup and words that only join others, such as "on", are left out.
 pub fn of(line: &str) -> Vec<Word<'_>> {
-    let mut words = Vec::new();
+    let mut words = Vec::with_capacity(32);
     let mut rest = line;
     while let Some(first) = rest.chars().next() {
         let (word, length) = match first.is_ascii_alphanumeric() {
@@ -49,7 +49,7 @@ pub fn of(line: &str) -> Vec<Word<'_>> {
             false => sign(rest, first, words.is_empty()),
         };
         words.extend(word);
-        rest = &rest[length..];
+        rest = rest[length..].trim_ascii_start();
     }
     words
 }
@@ -57,11 +57,11 @@ pub fn of(line: &str) -> Vec<Word<'_>> {
 fn sign(text: &str, first: char, is_line_start: bool) -> (Option<Word<'_>>, usize) {
     let starting =
         |options: &[&str]| options.iter().find(|option| text.starts_with(**option)).map(|option| option.len());
-    if let Some(length) = starting(&ARROWS).or_else(|| starting(&["->", "=>", "─>"])) {
-        return (Some(Word::Arrow), length);
-    }
-    if let Some(length) = starting(&CJK_DEPENDS) {
-        return (Some(Word::Depends), length);
+    if !first.is_ascii() || matches!(first, '-' | '=') {
+        let arrow = starting(&ARROWS).map(|length| (Some(Word::Arrow), length));
+        if let Some(found) = arrow.or_else(|| Some((Some(Word::Depends), starting(&CJK_DEPENDS)?))) {
+            return found;
+        }
     }
     let word = match first {
         _ if is_line_start && !first.is_alphanumeric() && first != '(' => None,
@@ -85,7 +85,8 @@ fn spelled<'a>(text: &'a str, before: &mut Vec<Word<'a>>) -> (Option<Word<'a>>, 
     let length = text.bytes().take_while(u8::is_ascii_alphanumeric).count();
     let plain = &text[..length];
     let is_number = |word: &str| !word.is_empty() && word.bytes().all(|byte| byte.is_ascii_digit());
-    let id = id_at(text).or(is_number(plain).then_some((IdKind::Numbered, length)));
+    let may_be_id = !text.as_bytes()[0].is_ascii_lowercase();
+    let id = may_be_id.then(|| id_at(text)).flatten().or(is_number(plain).then_some((IdKind::Numbered, length)));
     if let Some((kind, length)) = id {
         let id = &text[..length];
         return (Some(if kind == IdKind::Numbered { numbered(id, before) } else { Word::Id(id, kind) }), length);
@@ -93,7 +94,8 @@ fn spelled<'a>(text: &'a str, before: &mut Vec<Word<'a>>) -> (Option<Word<'a>>, 
     if let Some(number) = plain.strip_prefix("US").filter(|number| is_number(number)) {
         return (Some(Word::Story(number)), length);
     }
-    let word = match plain.to_ascii_lowercase().as_str() {
+    let lowered = if plain.bytes().any(|byte| byte.is_ascii_uppercase()) { &plain.to_ascii_lowercase() } else { plain };
+    let word = match lowered {
         "depend" | "depends" | "depending" | "dependent" | "dependency" | "dependencies" | "deps" | "prerequisite"
         | "prerequisites" | "blocked" => Word::Depends,
         "after" | "once" | "requires" | "require" | "needs" | "need" => Word::After,
