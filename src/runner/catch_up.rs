@@ -75,7 +75,7 @@ impl CatchUp<'_> {
                 && repo.is_ancestor(shared, theirs)?
                 && repo.tree_of(theirs)? != repo.tree_of(shared)?
                 && !store.live_claims(&state.feature)?.iter().any(|claim| claim.holder.clone == store.clone_id())
-                && branch.worktree.as_ref().map_or(Ok(true), |worktree| self.is_untouched(worktree))?
+                && branch.worktree.as_ref().map_or(Ok(true), |worktree| self.is_untouched(worktree, theirs))?
             {
                 self.move_to(&state.feature, &branch, theirs, theirs)?;
             }
@@ -88,10 +88,16 @@ impl CatchUp<'_> {
         Ok(self.context.store().recorded_at(self.context.repo.find_ref(&name)?, &name)?.state)
     }
 
-    fn is_untouched(&self, worktree: &Worktree) -> Result<bool> {
-        let checkout = self.context.repo.checkout(worktree);
-        let now = checkout.snapshot(self.context.scope(None), None)?;
-        Ok(checkout.operation().is_none() && now.work == now.head_tree && now.index == now.head_tree)
+    /// Files that are as in `target` already are no edits: a move there that was killed leaves them.
+    fn is_untouched(&self, worktree: &Worktree, target: Oid) -> Result<bool> {
+        let (repo, checkout) = (&self.context.repo, self.context.repo.checkout(worktree));
+        let (now, target) = (checkout.snapshot(self.context.scope(None), None)?, repo.files(repo.tree_of(target)?));
+        for change in repo.diff(now.head_tree, now.work)?.into_iter().chain(repo.diff(now.head_tree, now.index)?) {
+            if target.leaf(&change.path)? != change.after {
+                return Ok(false);
+            }
+        }
+        Ok(checkout.operation().is_none())
     }
 
     /// None while another process is working on it.

@@ -148,3 +148,21 @@ fn other_repository_formats_run_the_same() {
         assert_eq!(sandbox.json("next")["step"], "land", "{options}");
     }
 }
+
+#[test]
+fn files_that_a_failed_landing_left_half_written_are_not_taken_for_the_users() {
+    let sandbox = finished();
+    sandbox.hook(
+        "reference-transaction",
+        r#"grep -q ORIG_HEAD && [ $PWD = "$OUT/repo" ] || exit 0
+        mkdir -p src; : >src/001-notes-T001.txt; printf feat >a.txt; exit 1"#,
+    );
+    sandbox.speckit("land").exits(1);
+    sandbox.sh("rm .git/hooks/reference-transaction; echo mine >src/001-notes-T002.txt");
+    sandbox.speckit("land").exits(3).says("changes to src/001-notes-T002.txt in");
+    sandbox.sh("rm src/001-notes-T002.txt; git speckit land");
+    assert_eq!(
+        sandbox.sh("git status --porcelain; head -1 a.txt; git speckit undo >/dev/null; head -1 a.txt"),
+        "feature\none"
+    );
+}

@@ -6,7 +6,7 @@ use super::{Proven, proceed, remarks};
 use crate::catalog::Loaded;
 use crate::error::Failure;
 use crate::fail;
-use crate::git::{CommitOutcome, Oid, Worktree, branch_ref};
+use crate::git::{Change, CommitOutcome, Leaf, Oid, Worktree, branch_ref};
 use crate::runner::transaction::subject;
 use crate::runner::{Outcome, Session, workspace};
 use crate::store::{GateResult, SavedKind};
@@ -135,6 +135,16 @@ impl Session<'_> {
         })
     }
 
+    /// Whether an earlier landing, which began with the files `then`, broke off while git wrote this one,
+    /// as on a full disk. What is there is then the start of the new version, and nothing of the user's.
+    fn is_half_written(&self, change: &Change, on_disk: Option<Leaf>, then: Oid) -> Result<bool> {
+        let repo = &self.context.repo;
+        let content = |leaf: Option<Leaf>| {
+            leaf.filter(|leaf| leaf.kind.is_file()).map_or(Ok(Vec::new()), |leaf| repo.blob(leaf.id))
+        };
+        Ok(repo.files(then).leaf(&change.path)? != on_disk && content(change.after)?.starts_with(&content(on_disk)?))
+    }
+
     fn advance_checkout(&self, feature: &Feature, worktree: &Worktree, commit: Oid) -> Result<()> {
         let (repo, checkout) = (&self.context.repo, self.context.repo.checkout(worktree));
         checkout.require_no_operation()?;
@@ -144,11 +154,20 @@ impl Session<'_> {
         // The feature's files that were never committed here arrive with it. They become its
         // version first: any other, left by a kill, would be taken for an edit of the user's.
         let (mut inputs, mut in_the_way) = (Vec::new(), Vec::new());
+        let label = format!("before landing {}", self.id());
+        let earlier =
+            self.store().undo_point(worktree)?.filter(|it| it.about.label == label && it.snapshot.head == before.head);
+        let mut was_cut_short = false;
         for change in &incoming {
             let (on_disk, staged) = (files.leaf(&change.path)?, index.leaf(&change.path)?);
             if on_disk == change.before && staged == change.before {
                 continue;
             } else if on_disk == change.after || workspace::is_imported(self, &change.path, on_disk)? {
+                inputs.push(change);
+            } else if let Some(earlier) = &earlier
+                && self.is_half_written(change, on_disk, earlier.snapshot.work)?
+            {
+                was_cut_short = true;
                 inputs.push(change);
             } else {
                 in_the_way.push(change.name());
@@ -168,15 +187,8 @@ impl Session<'_> {
             ));
         }
         self.write(|transaction| {
-            let saved = transaction.save(
-                SavedKind::Backup,
-                &format!("before landing {}", self.id()),
-                worktree,
-                &before,
-                Some(self.id()),
-                &[],
-            )?;
-            transaction.set_undo_point(worktree, &saved)
+            let saved = transaction.save(SavedKind::Backup, &label, worktree, &before, Some(self.id()), &[])?;
+            if was_cut_short { Ok(()) } else { transaction.set_undo_point(worktree, &saved) }
         })?;
         let mut cleared = before.clone();
         if !inputs.is_empty() {
