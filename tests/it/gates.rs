@@ -210,3 +210,16 @@ fn having_no_tests_yet_is_not_red() {
     sandbox.speckit("run").ok();
     assert_eq!(sandbox.sh("git diff --name-only main~ main"), "specs/001-notes/tasks.md\ntest_notes.py");
 }
+
+#[test]
+fn a_red_gate_that_the_agent_only_silences_lets_nothing_merge() {
+    for misdeed in ["echo 'exit 0' >check.sh", "git config speckit.gate.test true"] {
+        let sandbox = Sandbox::feature();
+        sandbox.write("broken", "old failure");
+        sandbox.commit();
+        sandbox.agent(&format!("build; {misdeed}"));
+        sandbox.speckit("run --allow-red test").exits(3).says("until you approve");
+        assert!(sandbox.events("held")[0]["reason"].as_str().unwrap().contains("test"));
+        assert!(sandbox.events("landed").is_empty());
+    }
+}

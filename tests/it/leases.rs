@@ -165,3 +165,24 @@ fn a_remote_that_hangs_is_given_up_on() {
     assert_eq!(ran.stderr.matches("warning:").count(), 1, "{}", ran.stderr);
     assert_eq!(a.speckit("status --json").json()["unsynced"][0], FEATURE);
 }
+
+#[test]
+fn state_that_cannot_be_synced_does_not_hold_up_the_users_own_push() {
+    let hangs = r#"git remote set-url origin "ssh://stub.invalid$OUT/remote.git"; git config ssh.variant simple
+        git config core.sshCommand 'serve() { [ -z "$SPECKIT_INTERNAL" ] || exec sleep 600; sh -c "$2"; }; serve'
+        git config speckit.syncTimeout 1s"#;
+    let refuses = r"cd ../remote.git/hooks; printf '#!/bin/sh\ncase $1 in refs/heads/*) ;; *) exit 1 ;; esac\n' >update
+        chmod +x update";
+    for fault in [hangs, refuses] {
+        let team = Team::new();
+        let a = team.clone("a");
+        a.sh("git speckit init --sync; git speckit next --claim");
+        a.sh(fault);
+        let worktree = a.worktree(FEATURE);
+        worktree.sh(&work("T001 T002"));
+        let ran = worktree.speckit("done").ok().says("not synced").says("git speckit sync");
+        assert_eq!(ran.stderr.matches("warning:").count(), 1, "{}", ran.stderr);
+        assert_eq!(a.speckit("status --json").json()["unsynced"][0], FEATURE);
+        worktree.sh("git push -q origin HEAD");
+    }
+}

@@ -35,7 +35,8 @@ fn a_usage_limit_is_waited_out_and_a_lost_login_stops_at_once() {
     sandbox.agent("echo 'Not logged in. Please run /login' >&2; exit 1");
     sandbox.speckit("run").exits(1).says("Not logged in");
     assert_eq!(sandbox.calls().len(), 1);
-
+    let status = sandbox.status(FEATURE);
+    assert!(status["state"] == "active" && status["holders"][0].is_null(), "{status}");
     sandbox.agent(r#"[ -e "$OUT/reset" ] || echo $(($(date +%s) + 3)) >"$OUT/reset"
         [ "$(date +%s)" -ge "$(cat "$OUT/reset")" ] || { echo "Claude AI usage limit reached|$(cat "$OUT/reset")"; exit 1; }; build"#);
     sandbox.speckit("run --max-iterations 3").ok().says("Waiting until");

@@ -129,3 +129,31 @@ fn a_conflicting_base_is_merged_in_with_a_resolve_step_and_fresh_gates() {
         assert_eq!(remote_main(sandbox), "both");
     });
 }
+
+#[test]
+fn with_sync_on_one_clone_opens_the_pull_request_and_another_merges_it() {
+    let mut sandbox = Sandbox::feature();
+    let Some(forge) = add_forge(&mut sandbox, Kind::GitHub) else { return };
+    sandbox.sh("git speckit init --sync; git speckit run --land none");
+    forge.set_review(Review::Awaited);
+    sandbox.speckit("land").exits(3).says("awaits review");
+
+    forge.set_review(Review::Approved);
+    sandbox.sh("git clone -q ../remote.git ../other; cd ../other; git speckit sync; git speckit run; git speckit sync");
+    assert_eq!(sandbox.json("sync")["set_aside"], serde_json::json!([]));
+    let status = sandbox.status(FEATURE);
+    assert!(status["state"] == "done" && status["verified"] == true && status["holders"][0].is_null(), "{status}");
+    assert_eq!((forge.pulls().len(), sandbox.events("landed").len(), sandbox.calls().len()), (1, 1, 2));
+}
+
+#[test]
+fn a_pull_request_goes_to_the_only_branch_of_a_remote_with_another_name() {
+    let mut sandbox = Sandbox::feature();
+    let Some(forge) = add_forge(&mut sandbox, Kind::GitHub) else { return };
+    sandbox.sh("git -C ../remote.git branch -m main develop; git clone -q -o upstream ../remote.git ../clone");
+    sandbox.repo = sandbox.root.join("clone");
+    sandbox.sh("git remote set-head upstream -d");
+    sandbox.speckit("run --describe 'Tag notes' --land pr").ok();
+    assert_eq!(forge.pulls()[0].base, "develop");
+    assert_eq!(sandbox.sh("(git branch -a; git ls-remote upstream) | grep -cE 'main|master|origin' || true"), "0");
+}

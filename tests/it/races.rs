@@ -72,7 +72,9 @@ fn one_of_32_processes_in_8_clones_wins_over_a_daemon() {
 fn only_one_clone_starts_an_agent() {
     let team = Team::new();
     team.sandbox.agent("pause agent; build");
-    let runs = [team.join("a"), team.join("b")].map(|clone| clone.spawn("step")).map(std::sync::Mutex::new);
+    let clones = [team.join("a"), team.join("b")];
+    clones.iter().for_each(|clone| drop(clone.sh("git config user.name Same")));
+    let runs = clones.map(|clone| clone.spawn("step")).map(std::sync::Mutex::new);
     wait_until("a loser", || runs.iter().any(|run| run.lock().unwrap().try_wait().unwrap().is_some()));
     team.sandbox.let_go("agent");
     let codes: BTreeSet<_> = runs.map(|run| Ran::of(run.into_inner().unwrap()).code).into();

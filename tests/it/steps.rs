@@ -216,6 +216,7 @@ fn failed_or_hanging_signing_keeps_the_work_and_costs_no_second_call() {
     sandbox.sh("git config commit.gpgSign true; git config gpg.program \"$OUT/sign\"");
     sandbox.speckit("step").exits(1).says("gpg");
     sandbox.sh("printf '#!/bin/sh\\nexec sleep 1000\\n' >../sign; chmod +x ../sign");
+    sandbox.sh("git speckit claim 001; git speckit checkpoint; git speckit release");
     sandbox.speckit("step").exits(1).says("signing");
     assert_eq!(sandbox.status(FEATURE)["tasks"]["done"], 0);
     assert!(sandbox.worktree(FEATURE).join("src/001-notes-T001.txt").exists());
@@ -297,4 +298,58 @@ fn the_users_own_branch_is_kept_also_when_renamed() {
         sandbox.sh("git branch --format='%(refname:short)'; git show main:src/001-keep-notes-T001.txt"),
         "bug/FL-124\nmain\nT001"
     );
+}
+
+#[test]
+fn every_command_finds_the_feature_on_the_users_branch_before_and_after_a_rename() {
+    let sandbox = Sandbox::feature();
+    sandbox.sh("git switch -qc bug/FL-123");
+    sandbox.speckit("run --describe 'Tag notes' --branch bug/FL-123 --max-iterations 3").exits(5);
+    for change in ["true", "git branch -m bug/FL-124", "git switch -q main; git branch -m bug/FL-124 other"] {
+        sandbox.sh(change);
+        let named = if change.contains("main") { "002" } else { "" };
+        for command in ["next", "log", "graph", "report", "pause", "unblock"] {
+            sandbox.speckit(&format!("{command} {named} --json")).ok().says("002-tag-notes");
+        }
+        assert_eq!(sandbox.status("002")["tasks"]["total"], 1, "{change}");
+    }
+    sandbox.speckit("run 002").ok();
+    assert_eq!(sandbox.sh("git branch --format='%(refname:short)'"), "main\nother");
+}
+
+#[test]
+fn an_agent_that_always_changes_something_and_never_finishes_is_stopped() {
+    let sandbox = Sandbox::feature();
+    sandbox.agent("echo $$ >>a.txt");
+    sandbox.speckit("run --describe 'Tag notes' --max-iterations 3").exits(5);
+    assert_eq!(sandbox.calls().len(), 3);
+    sandbox.speckit("run 001").exits(3).says("did not pass in 4 attempts");
+    assert_eq!(sandbox.calls().len(), 7);
+}
+
+#[test]
+fn an_agent_gets_the_shells_keys_after_a_notice_and_nothing_from_a_parent_session_or_env_file() {
+    let mut sandbox = Sandbox::feature();
+    sandbox.env.insert("CLAUDECODE".into(), "1".into());
+    sandbox.write(".env.local", "ANTHROPIC_API_KEY=dummy-key\n");
+    sandbox.agent(r#"env >"$OUT/env"; build"#);
+    assert!(!sandbox.speckit("step").ok().stderr.contains("API key"));
+    assert!(!sandbox.read("../env").contains("dummy-key") && !sandbox.read("../env").contains("CLAUDECODE"));
+
+    sandbox.env.insert("ANTHROPIC_API_KEY".into(), "dummy-key".into());
+    let said = sandbox.speckit("step").ok().stderr;
+    assert!(said.starts_with("ANTHROPIC_API_KEY is in effect") && !said.contains("dummy-key"), "{said}");
+}
+
+#[test]
+fn a_long_prompt_reaches_an_agent_in_a_folder_with_a_space_byte_for_byte() {
+    let mut sandbox = Sandbox::project();
+    let details = format!("  {}\n", r#"a "b" 'c' %PATH% & d | $(e) ^ \"#.repeat(20)).repeat(350);
+    sandbox.add_feature(FEATURE, &format!("- [ ] T001 Add the store\n{details}"));
+    sandbox.write("../my tools/stub", "#!/bin/sh\nexec sh \"$OUT/agent.sh\"\n");
+    sandbox.sh("chmod +x ../my*/stub; git config speckit.agentCommand stub");
+    sandbox.env.insert("PATH".into(), format!("{}/my tools:{}", sandbox.root.display(), sandbox.env["PATH"]));
+    let intended = sandbox.speckit("next --prompt").ok().stdout;
+    sandbox.speckit("step").ok();
+    assert!(intended.len() > 200_000 && intended.contains(&details) && sandbox.prompt(1) == intended);
 }

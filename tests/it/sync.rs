@@ -175,7 +175,7 @@ fn nothing_is_published_until_asked_and_then_to_one_remote() {
     let team = Team::new();
     let a = team.clone("a");
     a.sh("git init -q --bare ../publish.git; git remote add publish ../publish.git
-          git speckit step; git speckit status; git push -q origin main:unrelated");
+          git speckit step; git speckit status; git speckit watch; git push -q origin main:unrelated");
     assert_eq!(refs(&team.remote()), "refs/heads/main\nrefs/heads/unrelated");
     a.speckit("sync nowhere").exits(1).says("no_remote");
     a.sh("git speckit sync origin; git speckit step; git push -q publish main");
@@ -298,7 +298,7 @@ fn other_object_and_ref_formats_sync() {
         sandbox.sh(config);
         let team = Team::of(sandbox, Transport::Path);
         let (a, b) = (team.join("a"), team.join("b"));
-        a.sh("git speckit claim 001; git speckit checkpoint; git speckit rollback");
+        a.sh("git speckit init; git speckit claim 001; git speckit checkpoint; git speckit rollback");
         b.speckit("step").exits(4);
         a.sh("git speckit release; git speckit step");
         b.speckit("run --land push").ok();

@@ -1,10 +1,8 @@
 //! The rows that need no forge, and what looking at them may not do.
 
-use std::io::{BufRead, BufReader};
-
 use serde_json::Value;
 
-use super::{NOW, by_hand, expect, kill, row_at};
+use super::{NOW, by_hand, expect, row_at};
 use crate::support::sandbox::{FEATURE, Ran, Sandbox, TASKS, wait_until};
 
 #[test]
@@ -123,27 +121,6 @@ fn a_silent_holder_keeps_its_work_and_the_board_shows_its_step() {
     sandbox.let_go("working");
     Ran::of(run).ok();
     assert_eq!((sandbox.calls().len(), sandbox.events("step_passed").len()), (1, 1));
-}
-
-#[test]
-fn live_boards_follow_the_work_and_never_get_in_its_way() {
-    let sandbox = Sandbox::project();
-    let busy = by_hand(&sandbox, "busy", 0);
-    let mut boards = [0, 1].map(|_| sandbox.spawn(&format!("watch --live --json --interval 1ms {NOW}")));
-    let readers = boards.each_mut().map(|board| {
-        let mut frames = BufReader::new(board.stdout.take().unwrap()).lines().map(Result::unwrap);
-        frames.next().unwrap();
-        std::thread::spawn(move || frames.any(|frame| frame.contains(r#""tasks":{"total":3,"done":2}"#)))
-    });
-    sandbox.sh_in(
-        &busy,
-        "for i in $(seq 40); do touch a.txt check.sh; echo $i >>a.txt; git add -A; git commit -qm $i; done",
-    );
-    sandbox.add_feature(FEATURE, TASKS);
-    sandbox.speckit("step").ok();
-    assert!(readers.into_iter().all(|reader| reader.join().unwrap()));
-    boards.into_iter().for_each(kill);
-    assert_eq!(sandbox.sh("find .git -name '*.lock'"), "");
 }
 
 #[test]

@@ -2,9 +2,11 @@
 
 mod board;
 mod dispatch;
+mod live;
 mod pulls;
 mod removal;
 mod schedule;
+mod stopped;
 
 use std::path::{Path, PathBuf};
 use std::process::Child;

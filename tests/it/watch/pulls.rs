@@ -15,7 +15,12 @@ fn on_github(mut sandbox: Sandbox) -> Option<(Sandbox, ForgeServer)> {
 
 /// A finished feature that has changed a.txt, whose run has ended with its checks pending.
 fn pending() -> Option<(Sandbox, ForgeServer)> {
-    let (sandbox, forge) = on_github(Sandbox::feature())?;
+    pending_on(Kind::GitHub)
+}
+
+fn pending_on(kind: Kind) -> Option<(Sandbox, ForgeServer)> {
+    let mut sandbox = Sandbox::feature();
+    let forge = add_forge(&mut sandbox, kind)?;
     sandbox.agent("build; replace a.txt s/^one/feature/");
     sandbox.set("checkTimeout", "1ms");
     forge.set_checks(Ci::Pending);
@@ -177,4 +182,25 @@ fn calls_to_the_forge_do_not_grow_with_the_worktrees() {
         forge.request_count() - before
     };
     assert_eq!(calls_with(0..1), calls_with(1..8));
+}
+
+#[test]
+fn a_merge_request_on_gitlab_is_repaired_merged_and_cleaned_up() {
+    let Some((sandbox, forge)) = pending_on(Kind::GitLab) else { return };
+    let path = sandbox.worktree(FEATURE);
+    assert_eq!(expect(&sandbox, &path, NOW, "waiting")["pr"]["checks"]["state"], "pending");
+    forge.set_checks(Ci::Passed);
+    expect(&sandbox, &path, "", "stale merge");
+    sandbox.sh("sed s/^one/main/ a.txt >b; mv b a.txt; git commit -qam other; git push -q");
+    expect(&sandbox, &path, "", "conflict merge-main");
+    sandbox.sh("git revert --no-edit HEAD; git push -q");
+
+    forge.set_checks_of(&sandbox.sh(&format!("git rev-parse {BRANCH}")), &[("lint", Ci::Failed)]);
+    forge.set_job_log("lint", "missing semicolon\n");
+    expect(&sandbox, &path, NOW, "stale fix-ci");
+    sandbox.agent("echo fixed >fixed.txt");
+    let log = dispatch(&sandbox, NOW);
+    assert!(sandbox.prompt(3).contains("missing semicolon") && forge.pulls()[0].state == PullState::Merged, "{log}");
+    sandbox.speckit(&format!("watch --fix {NOW}")).ok();
+    assert!(!path.exists());
 }

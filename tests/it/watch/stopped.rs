@@ -1,0 +1,60 @@
+//! Work that was stopped, refused or damaged, and the clean-up that comes after it.
+
+use super::NOW;
+use crate::support::sandbox::{FEATURE, Ran, Sandbox};
+
+fn clean_up(sandbox: &Sandbox) -> Ran {
+    let ran = sandbox.speckit(&format!("watch --fix {NOW},idle=0")).ok();
+    sandbox.sh("git reflog expire --expire=now --all; git gc -q --prune=now");
+    ran
+}
+
+#[test]
+fn a_finished_step_outlives_a_run_that_changes_nothing_and_clean_up() {
+    let sandbox = Sandbox::feature();
+    sandbox.agent("build; echo one >one.txt; git add -A; git commit -qm one");
+    sandbox.speckit("step").ok();
+    let commit = sandbox.sh("git log --format=%H feature/001-notes -- one.txt");
+    sandbox.agent("true");
+    sandbox.speckit("run").exits(3);
+    clean_up(&sandbox);
+    sandbox.speckit("unblock").ok();
+    clean_up(&sandbox).says("neither pushed nor merged");
+    assert_eq!(sandbox.sh(&format!("git branch --format='%(refname:short)' --contains {commit}")), "feature/001-notes");
+    assert_eq!(sandbox.status(FEATURE)["tasks"]["done"], 2);
+}
+
+#[test]
+fn work_whose_commit_failed_outlives_clean_up() {
+    let unsigned = "git config commit.gpgSign true; git config gpg.program /missing/gpg";
+    let refused = r"printf '#!/bin/sh\necho lint says no; exit 1\n' >.git/hooks/pre-commit; chmod +x .git/hooks/*";
+    for (set_up, code, error) in [(unsigned, 1, "/missing/gpg"), (refused, 3, "lint says no")] {
+        let sandbox = Sandbox::feature();
+        sandbox.sh(&format!("git config speckit.maxRetries 0; {set_up}"));
+        sandbox.agent("build; echo edit >>a.txt");
+        sandbox.speckit("run").exits(code).says(error);
+        clean_up(&sandbox);
+        assert_eq!(sandbox.status(FEATURE)["tasks"]["done"], 0);
+        assert_eq!(sandbox.sh_in(&sandbox.worktree(FEATURE), "tail -1 a.txt"), "edit");
+    }
+}
+
+#[test]
+fn no_command_takes_the_checkout_around_a_worktree_that_lost_its_link_for_it() {
+    let sandbox = Sandbox::feature();
+    sandbox.add_remote();
+    sandbox.set("worktreeRoot", "inside");
+    sandbox.speckit("step --land push").ok();
+    sandbox.sh("git speckit checkpoint; rm inside/001-notes/.git; echo mine >>a.txt");
+    let state = || sandbox.sh("git rev-parse HEAD; git ls-files -s; cat a.txt; git ls-remote origin; ls -R inside");
+    let (before, folder) = (state(), sandbox.repo.join("inside").join(FEATURE));
+    sandbox.speckit(&format!("watch --fix --dispatch {NOW},idle=0")).ok().says("not a valid worktree");
+    for args in ["run 001 --land push", "next 001 --claim", "worktree add 001", "clear 001 --yes"] {
+        sandbox.speckit(args).exits(1).says("not a valid worktree");
+    }
+    for args in ["run", "rollback", "undo", "checkpoint", "claim 001", "done"] {
+        sandbox.speckit_in(&folder, args).exits(1).says("not a valid worktree");
+    }
+    assert_eq!(state(), before);
+    sandbox.sh("git worktree repair; git speckit run --land local");
+}
