@@ -6,9 +6,19 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use super::dialogue::{GoOnArgs, text_from};
+use super::help::Help;
 use crate::error::Exit;
 use crate::ops;
 use crate::ui::Ui;
+
+pub const HELP: Help = Help {
+    about: "`status FEATURE` shows what is asked. One text answers a whole round of questions.",
+    examples: &[
+        ("Answer the questions", "git speckit answer 1 'All columns. Only admins.'"),
+        ("Choose light research", "git speckit answer 1 light"),
+        ("Record an answer, and run later", "git speckit answer 1 --file answers.md --no-run"),
+    ],
+};
 
 #[derive(clap::Args)]
 pub struct Args {

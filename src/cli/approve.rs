@@ -2,10 +2,20 @@
 
 use anyhow::Result;
 
+use super::help::Help;
 use super::shared::FeatureArg;
 use crate::error::Exit;
 use crate::ops;
 use crate::ui::Ui;
+
+pub const HELP: Help = Help {
+    about: "A plan, a discovered task or a change to the gates can wait for approval. Each has an id, and approving \
+            one approves no other. A feature from `new` then goes on by itself.",
+    examples: &[
+        ("The one thing that waits", "git speckit approve 001-notes"),
+        ("One of several", "git speckit approve 001-notes 5d0c41aa"),
+    ],
+};
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -2,10 +2,19 @@
 
 use anyhow::Result;
 
+use super::help::Help;
 use super::shared::FeatureArg;
 use crate::error::Exit;
 use crate::ops;
 use crate::ui::Ui;
+
+pub const HELP: Help = Help {
+    about: "Blocked work is never handed out. A blocked task holds up only the tasks that depend on it.",
+    examples: &[
+        ("A feature", "git speckit block 001-notes -m 'Waits for the API key'"),
+        ("One task", "git speckit block 001-notes T003 -m 'Which port?'"),
+    ],
+};
 
 #[derive(clap::Args)]
 pub struct Args {

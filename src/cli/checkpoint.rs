@@ -2,9 +2,18 @@
 
 use anyhow::Result;
 
+use super::help::Help;
 use crate::error::Exit;
 use crate::ops;
 use crate::ui::Ui;
+
+pub const HELP: Help = Help {
+    about: "It changes no file. Each step takes one by itself before it starts.",
+    examples: &[
+        ("Before an experiment", "git speckit checkpoint -m 'before the new parser'"),
+        ("What there is to go back to", "git speckit checkpoint --list"),
+    ],
+};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -20,7 +29,7 @@ pub struct Args {
 pub fn run(ui: &Ui, args: Args) -> Result<Exit> {
     let context = super::open(&[])?;
     if args.list {
-        return ui.show(&ops::recover::list(&context)?);
+        return ui.page(&ops::recover::list(&context)?);
     }
     ui.show(&ops::recover::checkpoint(&context, args.message.as_deref())?)
 }

@@ -2,9 +2,16 @@
 
 use anyhow::Result;
 
+use super::help::Help;
 use crate::error::Exit;
 use crate::ops;
 use crate::ui::Ui;
+
+pub const HELP: Help = Help {
+    about: "A claim has one holder, across processes, worktrees and, with sync on, machines. It lasts for \
+            `speckit.lease` unless it is renewed. A second claim exits 4. `next --claim` picks the work for you.",
+    examples: &[("A whole feature", "git speckit claim 001-notes"), ("One task", "git speckit claim 001-notes T003")],
+};
 
 #[derive(clap::Args)]
 pub struct Args {

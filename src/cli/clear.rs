@@ -2,9 +2,16 @@
 
 use anyhow::Result;
 
+use super::help::Help;
 use crate::error::Exit;
 use crate::ops;
 use crate::ui::Ui;
+
+pub const HELP: Help = Help {
+    about: "It asks first if there is work that has not landed, and `undo` brings everything back. The base branch \
+            and the remote's branches stay as they are.",
+    examples: &[("Give up on a feature", "git speckit clear 001-notes")],
+};
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -2,11 +2,21 @@
 
 use anyhow::Result;
 
+use super::help::Help;
 use super::shared::{FeatureArg, show_run};
 use crate::error::Exit;
 use crate::ops;
 use crate::ui::Ui;
 use crate::workflow::steps::WRAP_UP;
+
+pub const HELP: Help = Help {
+    about: "Runs four more steps on a feature whose tasks are done: accept, docs, release and retro. It goes on \
+            where it last stopped and publishes nothing. `land` merges the results.",
+    examples: &[
+        ("All four", "git speckit complete 001-notes"),
+        ("Without the retrospective", "git speckit complete 001-notes --skip-retro"),
+    ],
+};
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -2,9 +2,19 @@
 
 use anyhow::Result;
 
+use super::help::Help;
 use crate::error::Exit;
 use crate::ops;
 use crate::ui::Ui;
+
+pub const HELP: Help = Help {
+    about: "No model is called, and nothing outside the scratch repository changes. The agent crashes once and fails \
+            a gate once, so that you see both caught.",
+    examples: &[
+        ("In a temporary folder", "git speckit demo"),
+        ("In one to look around in", "git speckit demo greeter"),
+    ],
+};
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -2,9 +2,18 @@
 
 use anyhow::Result;
 
+use super::help::Help;
 use crate::error::Exit;
 use crate::ops;
 use crate::ui::Ui;
+
+pub const HELP: Help = Help {
+    about: "Untracked files are included.",
+    examples: &[
+        ("Since the latest checkpoint", "git speckit diff"),
+        ("Which files, since an earlier one", "git speckit diff 4be1c0d27a --stat"),
+    ],
+};
 
 #[derive(clap::Args)]
 pub struct Args {

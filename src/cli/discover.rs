@@ -2,10 +2,19 @@
 
 use anyhow::Result;
 
+use super::help::Help;
 use super::shared::FeatureArg;
 use crate::error::Exit;
 use crate::ops;
 use crate::ui::Ui;
+
+pub const HELP: Help = Help {
+    about: "The proposal waits until `approve` adds it to the task list, or `--dismiss` drops it.",
+    examples: &[
+        ("Propose a task", "git speckit discover 001-notes -m 'Add an index on notes.date'"),
+        ("Drop a proposal", "git speckit discover 001-notes --dismiss 5d0c41aa"),
+    ],
+};
 
 #[derive(clap::Args)]
 pub struct Args {

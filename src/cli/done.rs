@@ -2,9 +2,19 @@
 
 use anyhow::Result;
 
+use super::help::Help;
 use crate::error::Exit;
 use crate::ops;
 use crate::ui::Ui;
+
+pub const HELP: Help = Help {
+    about: "Ends a step that `next --claim` began: checks the ticks, runs the gates, commits, records and releases \
+            the claim. If it refuses, it exits 3, says what to fix and keeps the claim.",
+    examples: &[
+        ("In the claim's worktree", "git speckit done"),
+        ("For a task that needed no change", "git speckit done --reply '{\"no_change\": \"the index exists\"}'"),
+    ],
+};
 
 #[derive(clap::Args)]
 pub struct Args {

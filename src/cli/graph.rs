@@ -2,10 +2,19 @@
 
 use anyhow::Result;
 
+use super::help::Help;
 use super::shared::TargetArgs;
 use crate::error::Exit;
 use crate::ops;
 use crate::ui::{Ui, diagram};
+
+pub const HELP: Help = Help {
+    about: "Shows how `run --jobs` would divide the work, and how much faster than one agent that can be.",
+    examples: &[
+        ("The plan for one feature", "git speckit graph 001-notes"),
+        ("As a diagram", "git speckit graph 001-notes --format mermaid"),
+    ],
+};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -29,6 +38,6 @@ pub fn run(ui: &Ui, args: Args) -> Result<Exit> {
         "mermaid" if !ui.json => ui.show_raw(diagram::mermaid(&report).as_bytes()),
         "dot" if !ui.json => ui.show_raw(diagram::dot(&report).as_bytes()),
         "json" => Ui { json: true }.show(&report),
-        _ => ui.show(&report),
+        _ => ui.page(&report),
     }
 }

@@ -2,9 +2,16 @@
 
 use anyhow::Result;
 
+use super::help::Help;
 use crate::error::Exit;
 use crate::ops;
 use crate::ui::Ui;
+
+pub const HELP: Help = Help {
+    about: "Records the pull request, its head and its QA run, posts the same as a comment, and releases this \
+            worktree's claim. `watch --dispatch` takes the work up when the QA run has ended.",
+    examples: &[("In the pull request's worktree", "git speckit handoff -m 'Only QA is left'")],
+};
 
 #[derive(clap::Args)]
 pub struct Args {

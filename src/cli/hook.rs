@@ -5,10 +5,14 @@ use std::io::Read;
 
 use anyhow::Result;
 
+use super::help::Help;
 use crate::catalog::Context;
 use crate::error::Exit;
 use crate::ops::hook::{self, Report};
 use crate::ui::Ui;
+
+pub const HELP: Help =
+    Help { about: "The hooks that `init` installs call this with their name and git's arguments.", examples: &[] };
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -2,11 +2,22 @@
 
 use anyhow::Result;
 
+use super::help::Help;
 use crate::catalog::Context;
 use crate::error::Exit;
 use crate::git::Repo;
 use crate::ops::init::{self, Request, Service};
 use crate::ui::Ui;
+
+pub const HELP: Help = Help {
+    about: "Shows the layout, agent, gates, base and forge that it detects, and installs three git hooks and the man \
+            pages. It asks nothing, and running it again changes nothing. Every other command works without it.",
+    examples: &[
+        ("Look, and install the hooks", "git speckit init"),
+        ("Also teach your agent to drive itself", "git speckit init --skill --mcp"),
+        ("Take it all back", "git speckit init --uninstall"),
+    ],
+};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -51,7 +62,7 @@ pub fn run(ui: &Ui, args: Args) -> Result<Exit> {
     }
     let flags: Vec<_> = agent.into_iter().flat_map(|name| [("agent", name), ("agentCommand", String::new())]).collect();
     let ci = ci.map(|name| if name == "github" { Service::Github } else { Service::Gitlab });
-    let request = Request { no_hooks, skill, mcp, agent_hooks, sync, ci };
+    let request = Request { no_hooks, skill, mcp, agent_hooks, sync, ci, pages: super::man::pages() };
     let report = init::init(&Context::maybe_empty(repo, &flags)?, &request)?;
     ui.show(&report)
 }

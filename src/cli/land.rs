@@ -2,11 +2,21 @@
 
 use anyhow::Result;
 
+use super::help::Help;
 use super::shared::{FeatureArg, show_run};
 use crate::config::Land;
 use crate::error::Exit;
 use crate::ops;
 use crate::ui::Ui;
+
+pub const HELP: Help = Help {
+    about: "Merges the base into the feature's branch, runs the gates on the result, and lands exactly that tree. \
+            Nothing is forced. It refuses while another step is due.",
+    examples: &[
+        ("Land it as speckit.land says", "git speckit land 001-notes"),
+        ("Land it by pull request", "git speckit land 001-notes --land pr"),
+    ],
+};
 
 #[derive(clap::Args)]
 pub struct Args {

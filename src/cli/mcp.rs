@@ -4,9 +4,19 @@ use std::io::IsTerminal;
 
 use anyhow::Result;
 
+use super::help::Help;
 use crate::error::Exit;
 use crate::runner::{Notice, Observer};
 use crate::ui::Ui;
+
+pub const HELP: Help = Help {
+    about: "An agent starts this itself, then claims a step, does it, and has the tool check and commit it. No tool \
+            approves, answers, unblocks or lands.",
+    examples: &[
+        ("Register the server with your agent", "git speckit init --mcp"),
+        ("What the agent then starts", "git speckit mcp"),
+    ],
+};
 
 #[derive(clap::Args)]
 pub struct Args {}

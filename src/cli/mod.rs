@@ -7,6 +7,7 @@ mod checkpoint;
 mod claim;
 mod clear;
 mod complete;
+mod completions;
 mod demo;
 mod dialogue;
 mod diff;
@@ -14,13 +15,16 @@ mod discover;
 mod done;
 mod graph;
 mod handoff;
+pub mod help;
 mod hook;
 mod init;
 mod land;
 mod log;
+pub mod man;
 mod mcp;
 mod new;
 mod next;
+mod offer;
 mod pause;
 mod progress;
 mod release;
@@ -54,30 +58,42 @@ use crate::ui::Ui;
 #[command(name = "git-speckit", bin_name = "git speckit", version, max_term_width = 100)]
 pub struct Cli {
     /// Run as if started in this folder
-    #[arg(short = 'C', value_name = "PATH", global = true)]
+    #[arg(short = 'C', value_name = "PATH", global = true, display_order = 900)]
     directory: Option<PathBuf>,
 
     /// Print the result as JSON, and never ask a question
-    #[arg(long, global = true)]
+    #[arg(long, global = true, display_order = 900)]
     json: bool,
 
     #[command(subcommand)]
     command: Option<Command>,
 }
 
-/// Declares the subcommands. Each is a module with its `Args` and its `run`.
+/// Declares the subcommands, under the headings that help shows. Each is a module with its `Args`, `HELP` and `run`.
 macro_rules! commands {
-    ($($(#[$help:meta])* $variant:ident $module:ident,)*) => {
+    ($($title:literal { $($(#[$summary:meta])* $variant:ident $module:ident,)* })*) => {
         #[derive(Subcommand)]
         #[command(defer = true)]
         enum Command {
-            $($(#[$help])* $variant($module::Args),)*
+            $($($(#[$summary])* $variant($module::Args),)*)*
         }
 
+        const GROUPS: &[(&str, &[help::Entry])] = &[$(($title, &[$(help::Entry {
+            name: stringify!($module),
+            help: &$module::HELP,
+            add_arguments: <$module::Args as clap::Args>::augment_args,
+        },)*]),)*];
+
         impl Command {
+            fn name(&self) -> &'static str {
+                match self {
+                    $($(Command::$variant(_) => stringify!($module),)*)*
+                }
+            }
+
             fn run(self, ui: &Ui) -> Result<Exit> {
                 match self {
-                    $(Command::$variant(args) => $module::run(ui, args),)*
+                    $($(Command::$variant(args) => $module::run(ui, args),)*)*
                 }
             }
         }
@@ -85,87 +101,109 @@ macro_rules! commands {
 }
 
 commands! {
-    /// Take a rough idea to verified code, asking only what matters
-    New new,
-    /// Take a feature from its spec to merged, one checked step at a time
-    Run run,
-    /// Do exactly one step
-    Step step,
-    /// Show where each feature stands
-    Status status,
-    /// Show the next step, and why
-    Next next,
-    /// List tasks and their states
-    Tasks tasks,
-    /// Show the teams, waves and critical path of the remaining tasks
-    Graph graph,
-    /// Show what has happened
-    Log log,
-    /// Sum up progress, time, cost and setbacks, as text, Markdown or a page
-    Report report,
-    /// Take back the last thing that the tool did in this worktree
-    Undo undo,
-    /// Merge a finished feature, or open and merge its pull request
-    Land land,
-    /// Run the gates on a commit and record the result
-    Verify verify,
-    /// Show the task, requirement, agent and gates behind a line
-    Why why,
-    /// Accept, document and write up a finished feature
-    Complete complete,
-    /// Answer what a feature asks, and go on
-    Answer answer,
-    /// Approve something that waits for you
-    Approve approve,
-    /// End a run after its current step
-    Pause pause,
-    /// Claim a feature or a task for this worktree
-    Claim claim,
-    /// Check, commit and record the claimed step
-    Done done,
-    /// Note how the claimed step stands, and renew the claim
-    Progress progress,
-    /// Give up a claim, keeping its files
-    Release release,
-    /// Record why a feature or a task cannot go on
-    Block block,
-    /// Let a blocked feature or task go on
-    Unblock unblock,
-    /// Note where a pull request stands, so that its agent can end without waiting for QA
-    Handoff handoff,
-    /// Show every worktree, clean up finished ones and restart stalled ones
-    Watch watch,
-    /// Add a feature's worktree, or remove or restore one without losing anything
-    Worktree worktree,
-    /// Share claims, events and notes through a remote
-    Sync sync,
-    /// Propose work that was found as a new task
-    Discover discover,
-    /// Save HEAD, the index and all files that are not ignored
-    Checkpoint checkpoint,
-    /// Show what has changed since a checkpoint
-    Diff diff,
-    /// Go back to a checkpoint
-    Rollback rollback,
-    /// Discard a feature's state, branch and worktree
-    Clear clear,
-    /// Show what the project is, and install the hooks
-    Init init,
-    /// What the installed hooks call
-    #[command(hide = true)]
-    Hook hook,
-    /// Serve the operations to an agent over the Model Context Protocol, on stdio
-    Mcp mcp,
-    /// Watch a scripted agent build a small feature in a scratch repository
-    Demo demo,
+    "Everyday" {
+        /// Show where each feature stands
+        Status status,
+        /// Take a rough idea to verified code, asking only what matters
+        New new,
+        /// Take a feature from its spec to merged, one checked step at a time
+        Run run,
+        /// Answer what a feature asks, and go on
+        Answer answer,
+        /// Approve something that waits for you
+        Approve approve,
+        /// Merge a finished feature, or open and merge its pull request
+        Land land,
+        /// Take back the last thing that the tool did in this worktree
+        Undo undo,
+    }
+    "Look" {
+        /// Show the next step, and why
+        Next next,
+        /// List tasks and their states
+        Tasks tasks,
+        /// Show the teams, waves and critical path of the remaining tasks
+        Graph graph,
+        /// Show what has happened
+        Log log,
+        /// Sum up progress, time, cost and setbacks, as text, Markdown or a page
+        Report report,
+        /// Show the task, requirement, agent and gates behind a line
+        Why why,
+    }
+    "Work" {
+        /// Do exactly one step
+        Step step,
+        /// End a run after its current step
+        Pause pause,
+        /// Run the gates on a commit and record the result
+        Verify verify,
+        /// Accept, document and write up a finished feature
+        Complete complete,
+    }
+    "Hold work, for agents that drive themselves" {
+        /// Claim a feature or a task for this worktree
+        Claim claim,
+        /// Check, commit and record the claimed step
+        Done done,
+        /// Note how the claimed step stands, and renew the claim
+        Progress progress,
+        /// Give up a claim, keeping its files
+        Release release,
+        /// Record why a feature or a task cannot go on
+        Block block,
+        /// Let a blocked feature or task go on
+        Unblock unblock,
+        /// Propose work that was found as a new task
+        Discover discover,
+        /// Note where a pull request stands, so that its agent can end without waiting for QA
+        Handoff handoff,
+    }
+    "Recover" {
+        /// Save HEAD, the index and all files that are not ignored
+        Checkpoint checkpoint,
+        /// Show what has changed since a checkpoint
+        Diff diff,
+        /// Go back to a checkpoint
+        Rollback rollback,
+        /// Discard a feature's state, branch and worktree
+        Clear clear,
+    }
+    "Many worktrees and clones" {
+        /// Show every worktree, clean up finished ones and restart stalled ones
+        Watch watch,
+        /// Add a feature's worktree, or remove or restore one without losing anything
+        Worktree worktree,
+        /// Share claims, events and notes through a remote
+        Sync sync,
+    }
+    "Set up" {
+        /// Watch a scripted agent build a small feature in a scratch repository
+        Demo demo,
+        /// Show what the project is, and install the hooks
+        Init init,
+        /// Print the script that completes `git speckit` in bash, zsh or fish
+        Completions completions,
+        /// Serve the operations to an agent over the Model Context Protocol, on stdio
+        Mcp mcp,
+        /// What the installed hooks call
+        #[command(hide = true)]
+        Hook hook,
+    }
 }
 
 pub fn main() -> Exit {
     let cli = match Cli::try_parse() {
         Ok(cli) => cli,
-        Err(error) => return refuse_usage(&error),
+        // The quick parser has no groups and no examples to show.
+        Err(error) => return refuse_usage(&help::definition().try_get_matches().err().unwrap_or(error)),
     };
     let ui = Ui { json: cli.json };
+    let is_bare = cli.command.is_none();
+    let command = cli.command.unwrap_or(Command::Status(Default::default()));
+    // These answer another program, whose terminal it is.
+    let _waiting = (!matches!(command, Command::Hook(_) | Command::Mcp(_) | Command::Completions(_)))
+        .then(|| ui.waiting(command.name()));
     let run = || {
         if let Some(directory) = &cli.directory {
             let cannot = |cause| {
@@ -177,7 +215,7 @@ pub fn main() -> Exit {
             };
             std::env::set_current_dir(directory).map_err(cannot)?;
         }
-        cli.command.unwrap_or(Command::Status(Default::default())).run(&ui)
+        command.run(&ui).map_err(|error| if is_bare { with_first_steps(error) } else { error })
     };
     let exit = run().unwrap_or_else(|error| ui.fail(&error));
     if crate::store::take_has_written()
@@ -186,6 +224,16 @@ pub fn main() -> Exit {
         crate::ops::sync::after_writing(&context, &ui.progress(false));
     }
     exit
+}
+
+/// Whoever types only `git speckit`, and outside a repository, has most likely just installed it.
+fn with_first_steps(error: anyhow::Error) -> anyhow::Error {
+    if !Failure::is(&error, "not_a_repository") {
+        return error;
+    }
+    let hint = "Change to your project's folder, or run `git init` there. `git speckit new` then builds a feature.\n\
+                `git speckit demo` shows the tool at work without a project, and `git speckit -h` lists the commands.";
+    Failure { hint: hint.to_owned(), ..Failure::of(&error) }.into()
 }
 
 fn refuse_usage(error: &clap::Error) -> Exit {

@@ -5,11 +5,26 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use super::dialogue::text_from;
+use super::help::Help;
 use super::shared::{AgentArgs, show_run};
 use crate::config::Land;
 use crate::error::Exit;
 use crate::ops;
 use crate::ui::Ui;
+
+pub const HELP: Help = Help {
+    about: "The agent assesses the idea, and you are asked only what it cannot work out. Then come the spec, \
+            research if you want it, and a plan. Once you approve that, the feature is built on its own branch, \
+            proven by the gates and reviewed. It stays on that branch unless you pass `--land`.\n\n\
+            Without a terminal, a question ends the command with exit 3, and `answer` or `approve` goes on.",
+    examples: &[
+        ("Build from one sentence", "git speckit new 'Export invoices as CSV from /invoices, filtered by month'"),
+        (
+            "Build from a file, take every recommendation and land it",
+            "git speckit new --file idea.md --yes --land local",
+        ),
+    ],
+};
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -2,11 +2,22 @@
 
 use anyhow::Result;
 
+use super::help::Help;
 use super::shared::{PolicyArgs, TargetArgs};
 use crate::error::Exit;
 use crate::ops;
 use crate::runner::Options;
 use crate::ui::Ui;
+
+pub const HELP: Help = Help {
+    about: "Decides from the feature's files and records, and calls no agent. With `--claim` it also begins the \
+            step, so that an agent can do it by itself and end it with `done`.",
+    examples: &[
+        ("What comes next, and why", "git speckit next"),
+        ("What the agent would be told", "git speckit next 001-notes --prompt"),
+        ("Take work, as an agent that drives itself", "git speckit next --claim --json"),
+    ],
+};
 
 #[derive(clap::Args)]
 pub struct Args {

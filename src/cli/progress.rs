@@ -2,9 +2,15 @@
 
 use anyhow::Result;
 
+use super::help::Help;
 use crate::error::Exit;
 use crate::ops;
 use crate::ui::Ui;
+
+pub const HELP: Help = Help {
+    about: "The note appears in `log` and in the report.",
+    examples: &[("In the claim's worktree", "git speckit progress -m 'The store works; listing is next'")],
+};
 
 #[derive(clap::Args)]
 pub struct Args {

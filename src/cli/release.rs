@@ -2,10 +2,19 @@
 
 use anyhow::Result;
 
+use super::help::Help;
 use super::shared::FeatureArg;
 use crate::error::Exit;
 use crate::ops;
 use crate::ui::Ui;
+
+pub const HELP: Help = Help {
+    about: "The files stay in the worktree, and the ticks that were not proven are withdrawn.",
+    examples: &[
+        ("This worktree's claim", "git speckit release"),
+        ("The claim of a clone that is gone", "git speckit release 001-notes --force"),
+    ],
+};
 
 #[derive(clap::Args)]
 pub struct Args {

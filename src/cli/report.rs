@@ -4,10 +4,20 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
+use super::help::Help;
 use super::shared::TargetArgs;
 use crate::error::Exit;
 use crate::ops;
 use crate::ui::{Ui, report};
+
+pub const HELP: Help = Help {
+    about: "Reads the recorded events and the features' files, and runs nothing.",
+    examples: &[
+        ("All features", "git speckit report"),
+        ("One, for a pull request", "git speckit report 001-notes --markdown"),
+        ("A page with the task graph and a timeline", "git speckit report --html report.html"),
+    ],
+};
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 enum Format {
@@ -40,8 +50,8 @@ pub fn run(ui: &Ui, args: Args) -> Result<Exit> {
         let mut report = ops::report::report(&super::open(&[])?, &args.target.get())?;
         report.html = args.html.as_deref().map(|path| report::write_page(&report, path)).transpose()?;
         match args.markdown || args.format == Format::Markdown {
-            true => ui.show(&report::Markdown(&report)),
-            false => ui.show(&report),
+            true => ui.page(&report::Markdown(&report)),
+            false => ui.page(&report),
         }
     };
     Ok(show().unwrap_or_else(|error| ui.fail(&error)))

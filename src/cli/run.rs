@@ -2,12 +2,26 @@
 
 use anyhow::Result;
 
+use super::help::Help;
 use super::shared::{WorkArgs, show_run};
 use crate::catalog::Context;
 use crate::error::Exit;
 use crate::ops;
 use crate::runner::blocked;
 use crate::ui::Ui;
+
+pub const HELP: Help = Help {
+    about: "Does the feature's steps in its own worktree, until it has landed, is blocked or reaches a limit. A step \
+            counts only when the gates pass on the tree that is committed. After a crash or an interrupt, run it \
+            again.\n\n\
+            The last line is `FEATURE_COMPLETE: <id>`, `MILESTONE_COMPLETE` or `WORKER_BLOCKED: <reason>`.",
+    examples: &[
+        ("Build a feature that has a spec", "git speckit run 001-notes"),
+        ("Start one from a description, with no interview", "git speckit run --describe 'Export notes as CSV'"),
+        ("Do independent tasks with three agents", "git speckit run 001-notes --jobs 3"),
+        ("Work through every ready feature overnight", "git speckit run --all --max-time 8h"),
+    ],
+};
 
 #[derive(clap::Args)]
 pub struct Args {

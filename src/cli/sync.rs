@@ -2,9 +2,20 @@
 
 use anyhow::Result;
 
+use super::help::Help;
 use crate::error::Exit;
 use crate::ops;
 use crate::ui::Ui;
+
+pub const HELP: Help = Help {
+    about: "Does one fetch and one push. The first that succeeds turns `speckit.sync` on, and from then on every \
+            command that records something publishes it. Checkpoints, backups and transcripts never leave this \
+            clone.",
+    examples: &[
+        ("Once in each clone, and after working offline", "git speckit sync"),
+        ("Through another remote", "git speckit sync upstream"),
+    ],
+};
 
 #[derive(clap::Args)]
 pub struct Args {

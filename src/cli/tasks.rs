@@ -2,11 +2,21 @@
 
 use anyhow::Result;
 
+use super::help::Help;
 use super::shared::TargetArgs;
 use crate::error::Exit;
 use crate::ops;
 use crate::ops::tasks::Filter;
 use crate::ui::Ui;
+
+pub const HELP: Help = Help {
+    about: "A task is pending, ready, active or done. Lines that look like tasks but are not counted are named, with \
+            the reason.",
+    examples: &[
+        ("What can start now", "git speckit tasks --ready"),
+        ("How a file is read", "git speckit tasks --file specs/001-notes/tasks.md"),
+    ],
+};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -32,7 +42,7 @@ pub fn run(ui: &Ui, args: Args) -> Result<Exit> {
         (_, true) => Filter::Blocked,
         _ => Filter::All,
     };
-    ui.show(&match &args.file {
+    ui.page(&match &args.file {
         Some(path) => ops::tasks::tasks_of_file(path, filter)?,
         None => ops::tasks::tasks(&super::open(&[])?, &args.target.get(), filter)?,
     })

@@ -2,10 +2,16 @@
 
 use anyhow::Result;
 
+use super::help::Help;
 use super::shared::FeatureArg;
 use crate::error::Exit;
 use crate::ops;
 use crate::ui::Ui;
+
+pub const HELP: Help = Help {
+    about: "It also gives a feature that has used up its retries new ones.",
+    examples: &[("A feature", "git speckit unblock 001-notes"), ("One task", "git speckit unblock 001-notes T003")],
+};
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -2,9 +2,19 @@
 
 use anyhow::Result;
 
+use super::help::Help;
 use crate::error::Exit;
 use crate::ops;
 use crate::ui::Ui;
+
+pub const HELP: Help = Help {
+    about: "The result is noted on the commit's tree, so it survives an amend, a rebase or a squash that leaves the \
+            files the same. The pre-push hook and `--check` read that note.",
+    examples: &[
+        ("Prove your own commit", "git speckit verify"),
+        ("Require proof, as in CI", "git speckit verify --check"),
+    ],
+};
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -6,6 +6,7 @@ use std::time::Duration;
 use anyhow::Result;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 
+use super::help::Help;
 use super::shared::show_run;
 use crate::catalog::Context;
 use crate::config::parse_duration;
@@ -14,6 +15,22 @@ use crate::ops::watch::schedule::{self, Scheduler};
 use crate::ops::watch::{self, Request};
 use crate::store::Fix;
 use crate::ui::Ui;
+
+pub const HELP: Help = Help {
+    about: "Gives each worktree a verdict, and a fix if it needs one. Without `--fix` or `--dispatch` it changes \
+            nothing. A worktree is saved in a ref before it is removed, and one that the tool has had no part in \
+            gets no agent until it is adopted.",
+    examples: &[
+        ("What needs attention", "git speckit watch"),
+        ("Clean up, and restart what has stalled", "git speckit watch --fix --dispatch"),
+        ("Hand a worktree of your own to the tool", "git speckit watch adopt ../fix-typo"),
+        ("Take a planned fix for your own agent", "git speckit watch claim ../app.worktrees/001-notes resume"),
+        ("In that worktree, do what is left of it", "git speckit watch work"),
+        ("Clean up and restart every half hour", "git speckit watch schedule install --dispatch --interval 30m"),
+        ("See whether that runs", "git speckit watch schedule status"),
+        ("Stop it", "git speckit watch schedule uninstall"),
+    ],
+};
 
 const LIVE_INTERVAL: Duration = Duration::from_secs(2);
 const WAIT_INTERVAL: Duration = Duration::from_secs(15 * 60);

@@ -4,9 +4,21 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
+use super::help::Help;
 use crate::error::Exit;
 use crate::ops::worktree;
 use crate::ui::Ui;
+
+pub const HELP: Help = Help {
+    about: "Runs make their own worktrees, under `../<repo>.worktrees/`. A backup holds the branch, the index, \
+            changes, untracked files and small ignored files such as `.env`.",
+    examples: &[
+        ("Work on a feature by hand", "git speckit worktree add 001-notes"),
+        ("Save its worktree and remove it", "git speckit worktree remove 001-notes"),
+        ("List the backups", "git speckit worktree restore"),
+        ("Bring one back", "git speckit worktree restore 001-notes"),
+    ],
+};
 
 #[derive(clap::Args)]
 pub struct Args {

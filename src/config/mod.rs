@@ -1,5 +1,6 @@
 //! Settings: what `speckit.*` can hold, its defaults, and which of them a committed file may set.
 
+pub mod table;
 mod values;
 
 use std::path::PathBuf;

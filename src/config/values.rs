@@ -9,22 +9,6 @@ use anyhow::Result;
 use super::TEAM_FILE;
 use crate::error::Failure;
 
-/// Settings that choose what runs as the agent, what it may do, where files are written or what is
-/// published. A committed file could come from anyone, so only the user's own configuration counts.
-const PERSONAL: [&str; 11] = [
-    "agentargs",
-    "agentcommand",
-    "allow",
-    "notify",
-    "oncomplete",
-    "prompt",
-    "remote",
-    "remoteprefix",
-    "sync",
-    "worktreeroot",
-    "yes",
-];
-
 #[derive(Clone, Debug)]
 struct Value {
     /// In lower case, without `speckit.`.
@@ -54,7 +38,7 @@ impl Values {
         let layer = |entries: Vec<(String, String)>, from_team| {
             entries.into_iter().map(move |(key, text)| Value { key: key.to_ascii_lowercase(), text, from_team })
         };
-        let is_shared = |value: &Value| !PERSONAL.contains(&value.key.split('.').next().unwrap_or_default());
+        let is_shared = |value: &Value| !super::table::is_personal(&value.key);
         Values(layer(team, true).filter(is_shared).chain(layer(personal, false)).collect())
     }
 

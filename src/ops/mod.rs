@@ -2,6 +2,7 @@
 //! prints, asks or exits, so the command line and other front ends share it.
 
 pub mod clear;
+pub mod completions;
 pub mod context;
 pub mod decisions;
 pub mod demo;
@@ -15,6 +16,7 @@ pub mod init;
 pub mod intake;
 pub mod locate;
 pub mod log;
+pub mod man;
 pub mod next;
 pub mod progress;
 pub mod proof;
@@ -83,9 +85,22 @@ fn find_task<'a>(feature: &'a Feature, wanted: &str) -> Result<(usize, &'a Task)
         None => fail!(
             "unknown_task",
             format!("{} has no task `{wanted}`", feature.id()),
-            format!("`{}` lists them.", crate::runner::command_for("tasks", feature.id()))
+            format!(
+                "{}`{}` lists them.",
+                likely_task(feature, id).map(|id| format!("Did you mean {id}? ")).unwrap_or_default(),
+                crate::runner::command_for("tasks", feature.id())
+            )
         ),
     }
+}
+
+/// The task that was probably meant: the one with this number, as `T012` for `12`, else with these words.
+fn likely_task<'a>(feature: &'a Feature, wanted: &str) -> Option<&'a str> {
+    let number = |id: &str| id.replace(|c: char| !c.is_ascii_digit(), "").parse::<u64>().ok();
+    let by_number = feature.tasks().iter().find(|task| number(wanted).is_some() && number(&task.id) == number(wanted));
+    let words = wanted.to_lowercase();
+    let by_title = || feature.tasks().iter().find(|task| task.title.to_lowercase().contains(&words));
+    by_number.or_else(by_title).map(|task| &*task.id)
 }
 
 /// The task that is `named`, else the one that is claimed or being done in this worktree. Of a step's

@@ -2,15 +2,19 @@
 
 mod consult;
 pub mod diagram;
+mod pager;
 mod progress;
 pub mod report;
+pub mod schemas;
 mod screen;
 mod text;
 mod views;
+mod waiting;
 
 use std::io::{ErrorKind, IsTerminal, Write};
 
 use anyhow::Result;
+use schemars::JsonSchema;
 use serde::Serialize;
 
 pub use progress::Progress;
@@ -31,13 +35,22 @@ pub trait View: Serialize {
     }
 
     /// Lines that have to be the last on stdout, for other programs to read.
-    fn last_lines(&self) -> Vec<String> {
+    fn last_lines(&self) -> Vec<Cell> {
         Vec::new()
     }
+
+    /// The end of the text, where it says what the last lines say again. A terminal shows only those.
+    fn closing(&self, _: &mut Text) {}
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
+struct Failed {
+    error: Failure,
+}
+
+#[derive(Serialize, JsonSchema)]
 struct Versioned<'a, Body> {
+    #[schemars(extend("const" = SCHEMA))]
     schema: u32,
     #[serde(flatten)]
     body: &'a Body,
@@ -54,29 +67,53 @@ pub struct Ui {
 
 impl Ui {
     pub fn show(&self, view: &impl View) -> Result<Exit> {
-        if self.json {
-            std::io::stdout().write_all((to_json(view)? + "\n").as_bytes())?;
-        } else {
-            let mut text = Text::default();
-            view.text(&mut text);
-            text.print()?;
-            view.failure().inspect(|failure| report(failure));
-            for line in view.last_lines() {
-                writeln!(std::io::stdout(), "{}", text::on_one_line(&line))?;
-            }
-        }
-        Ok(view.failure().map_or(Exit::Success, |failure| failure.exit))
+        self.present(view, Text::print)
     }
 
-    /// Bytes for another program, such as a patch. On a terminal they are made harmless first.
-    pub fn show_raw(&self, bytes: &[u8]) -> Result<Exit> {
-        let mut stdout = std::io::stdout();
-        if stdout.is_terminal() {
-            stdout.write_all(text::harmless(&String::from_utf8_lossy(bytes)).as_bytes())?;
+    /// Like [`Ui::show`], through the pager if the text is taller than the terminal.
+    pub fn page(&self, view: &impl View) -> Result<Exit> {
+        self.present(view, |text| pager::page(&text.for_stdout()?))
+    }
+
+    fn present(&self, view: &impl View, print: fn(&Text) -> std::io::Result<()>) -> Result<Exit> {
+        let exit = view.failure().map_or(Exit::Success, |failure| failure.exit);
+        if self.json {
+            print_json(view)?;
+            return Ok(exit);
+        }
+        let (mut text, mut ending, last_lines) = (Text::default(), Text::default(), view.last_lines());
+        view.text(&mut text);
+        if !last_lines.is_empty() && std::io::stdout().is_terminal() && std::io::stderr().is_terminal() {
+            // The last lines have the hint, and the message's first line.
+            view.failure().filter(|failure| failure.message.contains('\n')).inspect(|it| describe(it, &mut text));
+            print(text.end())?;
         } else {
-            stdout.write_all(bytes)?;
+            view.closing(&mut text);
+            print(&text)?;
+            view.failure().inspect(|failure| report(failure));
+        }
+        for (tone, line) in last_lines {
+            // Programs read these from a pipe, even where colours are forced.
+            ending
+                .put(if std::io::stdout().is_terminal() { tone } else { Tone::Plain }, text::on_one_line(&line))
+                .end();
+        }
+        ending.print()?;
+        Ok(exit)
+    }
+
+    /// Bytes for another program, such as a patch. For a person they are made harmless, and paged.
+    pub fn show_raw(&self, bytes: &[u8]) -> Result<Exit> {
+        match std::io::stdout().is_terminal() || text::is_paged_by_git() {
+            true => pager::page(text::harmless(&String::from_utf8_lossy(bytes)).as_bytes())?,
+            false => pager::page(bytes)?,
         }
         Ok(Exit::Success)
+    }
+
+    /// Until the result is dropped, a terminal that has been silent for a while shows that `command` is at work.
+    pub fn waiting(&self, command: &'static str) -> waiting::Waiting {
+        waiting::begin(command)
     }
 
     pub fn warn(&self, warnings: &[String]) {
@@ -94,7 +131,7 @@ impl Ui {
         }
         let failure = Failure::of(error);
         if self.json {
-            let _ = writeln!(std::io::stdout(), "{}", serde_json::json!({ "schema": SCHEMA, "error": failure }));
+            let _ = print_json(&Failed { error: failure.clone() });
         } else {
             report(&failure);
         }
@@ -103,26 +140,39 @@ impl Ui {
 
     /// What the user writes in their editor. With `--json` nobody is asked, and that is nothing.
     pub fn compose(&self, question: &str, edit: &dyn Fn(&std::path::Path) -> Result<()>) -> Result<String> {
+        waiting::pause();
         if self.json { Ok(String::new()) } else { consult::compose(question, edit) }
     }
 
     /// Shows what a long command is doing. With `names_steps`, each step's end is a line too.
     pub fn progress(&self, names_steps: bool) -> Progress {
+        waiting::resume();
         Progress::new(!self.json, names_steps)
     }
 }
 
+fn print_json(body: &impl Serialize) -> Result<()> {
+    waiting::pause();
+    Ok(std::io::stdout().write_all((to_json(body)? + "\n").as_bytes())?)
+}
+
 fn report(failure: &Failure) {
+    let mut text = Text::default();
+    describe(failure, &mut text);
+    for line in failure.hint.lines() {
+        text.put(Tone::Faint, "hint: ").line(line);
+    }
+    text.print_aside();
+}
+
+fn describe(failure: &Failure, text: &mut Text) {
     let (label, tone) = match failure.exit {
         Exit::Blocked => ("blocked", Tone::Caution),
         Exit::LimitReached | Exit::Interrupted => ("stopped", Tone::Caution),
         _ => ("error", Tone::Bad),
     };
-    let mut text = Text::default();
     text.put(tone, format!("{label}: "))
         .put(Tone::Plain, &failure.message)
         .put(Tone::Faint, format!(" [{}]", failure.code))
         .end();
-    text.put(Tone::Faint, "hint: ").line(&failure.hint);
-    text.print_aside();
 }

@@ -8,7 +8,8 @@ use std::time::Duration;
 
 use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
 
-use super::text::{Text, Tone, on_one_line};
+use super::text::{Text, Tone, fitted, on_one_line};
+use super::waiting;
 use crate::runner::intake::{Consultation, Response};
 use crate::runner::{Notice, Observer, Outcome};
 
@@ -45,6 +46,13 @@ impl Progress {
 
     /// Runs `action` with the live lines out of the way.
     fn aside<T>(&self, action: impl FnOnce() -> T) -> T {
+        let is_idle = self.lines().is_empty();
+        let action = || {
+            waiting::pause();
+            let result = action();
+            is_idle.then(waiting::resume);
+            result
+        };
         match &self.live {
             Some(live) => live.suspend(action),
             None => action(),
@@ -60,7 +68,11 @@ impl Observer for Progress {
                 Some(live) => {
                     let style = ProgressStyle::with_template("{spinner} {prefix} {elapsed:.dim} {wide_msg:.dim}")
                         .expect("the template is valid");
-                    let prefix: String = on_one_line(&format!("{feature}: {what}")).chars().take(60).collect();
+                    // The spinner and the time need the rest of a narrow terminal.
+                    let room = terminal_size::terminal_size_of(std::io::stderr()).map_or(80, |(width, _)| width.0);
+                    let room = usize::from(room.saturating_sub(8).min(60));
+                    let prefix = fitted(&on_one_line(&format!("{feature}: {what}")), room).into_owned();
+                    waiting::pause();
                     let line = live.add(ProgressBar::new_spinner().with_style(style).with_prefix(prefix));
                     line.enable_steady_tick(Duration::from_millis(120));
                     self.lines().insert(feature.to_owned(), line).inspect(|earlier| earlier.finish_and_clear());
@@ -76,6 +88,7 @@ impl Observer for Progress {
             }
             Notice::Ended { feature, outcome } => {
                 self.lines().remove(feature).inspect(|line| line.finish_and_clear());
+                self.lines().is_empty().then(waiting::resume);
                 let (tone, mark) = match outcome {
                     _ if !self.names_steps => return,
                     Outcome::Failed { .. } => (Tone::Bad, "✗"),

@@ -8,6 +8,9 @@ use anyhow::Result;
 use super::{Text, Ui, View, to_json};
 
 const HOME: &[u8] = b"\x1b[H";
+/// A line that wrapped would push the top of the report off the screen.
+const CUT_LINES: &[u8] = b"\x1b[?7l";
+const WRAP_LINES: &[u8] = b"\x1b[?7h";
 const CLEAR_LINE: &[u8] = b"\x1b[K";
 const CLEAR_BELOW: &[u8] = b"\x1b[J";
 
@@ -30,14 +33,15 @@ impl Screen {
         if !self.json && stdout.is_terminal() {
             let height = terminal_size::terminal_size_of(&stdout).map_or(usize::MAX, |(_, rows)| usize::from(rows.0));
             let lines = bstr::ByteSlice::lines(&frame[..]).take(height.saturating_sub(1).max(1));
-            frame = [HOME]
+            frame = [HOME, CUT_LINES]
                 .into_iter()
-                .chain(lines.flat_map(|line| [line, CLEAR_LINE, b"\n"]))
-                .chain([CLEAR_BELOW])
+                .chain(lines.flat_map(|line| [CLEAR_LINE, line, b"\n"]))
+                .chain([CLEAR_BELOW, WRAP_LINES])
                 .collect::<Vec<_>>()
                 .concat();
         }
         if frame != self.shown {
+            super::waiting::pause();
             stdout.write_all(&frame)?;
             stdout.flush()?;
             self.shown = frame;

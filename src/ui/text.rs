@@ -6,7 +6,9 @@ use std::fmt::Write as _;
 use std::io::Write as _;
 
 use anstyle::{AnsiColor, Style};
-use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
+use unicode_width::UnicodeWidthStr;
+
+use super::waiting;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Tone {
@@ -60,12 +62,15 @@ pub(super) fn fitted(text: &str, width: usize) -> Cow<'_, str> {
     if text.width() <= width {
         return text.into();
     }
-    let mut used = 1;
-    let fits = |c: &char| {
-        used += c.width().unwrap_or(0);
-        used <= width
-    };
-    text.chars().take_while(fits).chain(['…']).collect()
+    // Whole prefixes are measured, because an emoji is not as wide as its characters added up.
+    let ends: Vec<usize> = text.char_indices().map(|(at, _)| at).collect();
+    let fitting = ends.partition_point(|end| text[..*end].width() < width);
+    format!("{}…", &text[..ends[fitting.saturating_sub(1)]]).into()
+}
+
+/// Whether git has put a pager between us and the terminal, as for `git -p` and `pager.speckit`.
+pub(super) fn is_paged_by_git() -> bool {
+    std::env::var_os("GIT_PAGER_IN_USE").is_some_and(|value| value == "true")
 }
 
 #[derive(Default)]
@@ -120,7 +125,7 @@ impl Text {
                 let text = fitted(text, widths[column]);
                 self.put(*tone, &text);
                 if column + 1 < used {
-                    self.0.extend(std::iter::repeat_n(' ', widths[column] + GAP - text.width()));
+                    self.0.extend(std::iter::repeat_n(' ', (widths[column] + GAP).saturating_sub(text.width())));
                 }
             }
             self.end();
@@ -132,19 +137,25 @@ impl Text {
     }
 
     pub(super) fn print(&self) -> std::io::Result<()> {
+        waiting::pause();
         // One write, where line buffering would make one for each line.
         std::io::stdout().write_all(&self.for_stdout()?)
     }
 
     /// With colours only if stdout takes them.
     pub(super) fn for_stdout(&self) -> std::io::Result<Vec<u8>> {
-        let mut buffer = anstream::AutoStream::new(Vec::new(), anstream::AutoStream::choice(&std::io::stdout()));
+        let choice = match is_paged_by_git() && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty()) {
+            true => anstream::ColorChoice::AlwaysAnsi,
+            false => anstream::AutoStream::choice(&std::io::stdout()),
+        };
+        let mut buffer = anstream::AutoStream::new(Vec::new(), choice);
         buffer.write_all(self.0.as_bytes())?;
         Ok(buffer.into_inner())
     }
 
     /// Prints to stderr. If nobody is reading that, the work goes on all the same.
     pub(super) fn print_aside(&self) {
+        waiting::pause();
         let _ = anstream::stderr().write_all(self.0.as_bytes());
     }
 }

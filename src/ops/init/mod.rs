@@ -9,6 +9,7 @@ mod found;
 mod git_hooks;
 mod json;
 mod ledger;
+mod man;
 mod mcp;
 mod shim;
 mod skill;
@@ -28,7 +29,8 @@ use crate::error::Failure;
 use crate::git::Repo;
 use crate::runner::agent::Agent;
 
-const PARTS: [&Part; 6] = [&git_hooks::PART, &skill::PART, &mcp::PART, &agent_hooks::PART, &ci::PART, &sync::PART];
+const PARTS: [&Part; 7] =
+    [&git_hooks::PART, &man::PART, &skill::PART, &mcp::PART, &agent_hooks::PART, &ci::PART, &sync::PART];
 
 struct Part {
     name: &'static str,
@@ -45,6 +47,7 @@ pub struct Request {
     pub agent_hooks: bool,
     pub sync: bool,
     pub ci: Option<Service>,
+    pub pages: Vec<super::man::Page>,
 }
 
 #[derive(Debug, Serialize, JsonSchema)]

@@ -179,6 +179,12 @@ impl View for tasks::Report {
     }
 }
 
+impl View for Vec<log::Line> {
+    fn text(&self, out: &mut Text) {
+        self.iter().for_each(|line| line.text(out));
+    }
+}
+
 impl View for log::Line {
     fn text(&self, out: &mut Text) {
         use crate::store::Happened::{Blocked, Landed, StepFailed, StepPassed, StepStarted};

@@ -2,8 +2,8 @@
 
 use super::count;
 use crate::error::Failure;
-use crate::ops::hook;
 use crate::ops::init::{self, Action, Found};
+use crate::ops::{completions, hook};
 use crate::ui::{Cell, Text, Tone, View};
 
 fn found_rows(found: &Found) -> Vec<Vec<Cell>> {
@@ -56,6 +56,12 @@ impl View for init::Report {
 
     fn failure(&self) -> Option<&Failure> {
         self.error.as_ref()
+    }
+}
+
+impl View for completions::Script {
+    fn text(&self, out: &mut Text) {
+        out.line(self.script.trim_end());
     }
 }
 

@@ -143,14 +143,13 @@ impl View for Due {
         if self.already_armed {
             out.line("watch: already armed");
         }
+        for line in self.lines() {
+            out.line(crate::ui::text::on_one_line(&line));
+        }
     }
 
     fn failure(&self) -> Option<&Failure> {
         self.forge_error.as_ref().filter(|_| self.exit() == Exit::Error)
-    }
-
-    fn last_lines(&self) -> Vec<String> {
-        self.lines()
     }
 }
 

@@ -4,7 +4,7 @@ use super::count;
 use crate::error::Failure;
 use crate::ops::run::Ending;
 use crate::ops::{demo, run, verify};
-use crate::ui::{Text, Tone, View};
+use crate::ui::{Cell, Text, Tone, View};
 
 impl View for run::Report {
     fn text(&self, out: &mut Text) {
@@ -28,6 +28,9 @@ impl View for run::Report {
                 out.line(format!("  {}", question.text)).put(Tone::Command, format!("    {}", question.command)).end();
             }
         }
+    }
+
+    fn closing(&self, out: &mut Text) {
         if self.stop.is_none() {
             let subject =
                 self.milestone.as_ref().filter(|_| self.outcome == Ending::MilestoneComplete).or(self.feature.as_ref());
@@ -40,8 +43,16 @@ impl View for run::Report {
         self.stop.as_ref()
     }
 
-    fn last_lines(&self) -> Vec<String> {
-        self.envelope.lines().into_iter().chain(self.marker()).collect()
+    fn last_lines(&self) -> Vec<Cell> {
+        let status = match self.outcome {
+            Ending::StepComplete | Ending::FeatureComplete | Ending::MilestoneComplete => Tone::Good,
+            Ending::Blocked | Ending::LimitReached => Tone::Caution,
+            Ending::Failed => Tone::Bad,
+        };
+        let if_any = |value: &Option<String>, tone| if value.is_some() { tone } else { Tone::Faint };
+        let (pull, next) = (if_any(&self.envelope.pr, Tone::Plain), if_any(&self.envelope.next, Tone::Command));
+        let tones = [status, pull, next, Tone::Faint, Tone::Faint];
+        tones.into_iter().zip(self.envelope.lines().into_iter().chain(self.marker())).collect()
     }
 }
 
@@ -74,6 +85,7 @@ impl View for verify::Report {
 impl View for demo::Report {
     fn text(&self, out: &mut Text) {
         self.run.text(out);
+        self.run.closing(out);
         out.end().line("The agent was scripted; the engine, the gate and the repository are real. Look around:");
         let commands = [
             (format!("cd {}", shell_words::quote(&self.repository)), ""),

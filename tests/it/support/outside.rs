@@ -23,6 +23,11 @@ pub fn npm_package(name: &str) -> Option<PathBuf> {
     needed(name, folders.find(|folder| folder.join("package.json").exists()))
 }
 
+/// The first of these places that exists.
+pub fn file(name: &str, places: &[&str]) -> Option<PathBuf> {
+    needed(name, places.iter().map(PathBuf::from).find(|place| place.exists()))
+}
+
 fn needed(name: &str, found: Option<PathBuf>) -> Option<PathBuf> {
     if found.is_none() {
         assert!(std::env::var_os("CI").is_none(), "{name} must be installed in CI");
