@@ -39,7 +39,7 @@ impl Context {
     }
 
     pub(super) fn enclosing_subproject(&self) -> Option<String> {
-        let (root, here) = (self.repo.root()?, self.directory.canonicalize().ok()?);
+        let (root, here) = (self.repo.root()?, dunce::canonicalize(&self.directory).ok()?);
         let folders = here.strip_prefix(root).ok()?.ancestors();
         let project = folders.into_iter().find(|folder| root.join(folder).join(MARKER).is_dir())?;
         project.to_str().filter(|path| !path.is_empty()).map(|path| path.replace('\\', "/"))

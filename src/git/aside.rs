@@ -22,7 +22,7 @@ impl Repo {
             std::fs::copy(self.common_dir.join("shallow"), git_dir.join("shallow"))?;
         }
         git(&["update-ref", "--no-deref", "HEAD"]).oid(commit).run()?;
-        git(&["read-tree", "--reset", "-u"]).oid(tree).run()?;
+        git(&["read-tree", "--reset", "-u", "--no-recurse-submodules"]).oid(tree).run()?;
         Ok(Worktree { path: path.to_owned(), git_dir, branch: None, is_main: true })
     }
 

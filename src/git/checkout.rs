@@ -1,5 +1,6 @@
 //! One worktree's HEAD, index and files.
 
+use std::collections::HashSet;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
@@ -17,8 +18,9 @@ pub struct Checkout<'a> {
 }
 
 /// What git leaves in the git directory during an operation, and the command that owns it.
-const OPERATIONS: [(&str, &str); 5] = [
+const OPERATIONS: [(&str, &str); 6] = [
     ("rebase-merge", "rebase"),
+    ("rebase-apply/applying", "am"),
     ("rebase-apply", "rebase"),
     ("MERGE_HEAD", "merge"),
     ("CHERRY_PICK_HEAD", "cherry-pick"),
@@ -82,12 +84,23 @@ impl Checkout<'_> {
     /// overwrite uncommitted or ignored files, unless the caller has saved them and says to `discard`.
     pub fn switch(&self, branch: &str, commit: Oid, discard: bool) -> Result<()> {
         let care = if discard { "--discard-changes" } else { "--no-overwrite-ignore" };
-        self.git(&["switch", "--quiet", care, &format!("--force-create={branch}")]).oid(commit).run().map(drop)
+        let switch = self.git(&["switch", "--quiet", "--no-recurse-submodules", care]);
+        switch.arg(format!("--force-create={branch}")).oid(commit).run().map(drop)
     }
 
     /// The merge, rebase or the like that is under way.
     pub fn operation(&self) -> Option<&'static str> {
-        OPERATIONS.iter().find(|(file, _)| self.worktree.git_dir.join(file).exists()).map(|(_, command)| *command)
+        OPERATIONS.iter().find(|(sign, _)| self.shows(sign)).map(|(_, command)| *command)
+    }
+
+    fn shows(&self, sign: &str) -> bool {
+        let has = |name: &str| self.worktree.git_dir.join(name).exists();
+        // With reftable these are refs and not files. The message that git has prepared still is one.
+        if self.repo.reftable && matches!(sign, "CHERRY_PICK_HEAD" | "REVERT_HEAD") {
+            let verify = || self.git(&["rev-parse", "--verify", "--quiet", sign]).output();
+            return has("MERGE_MSG") && verify().is_ok_and(|output| output.success());
+        }
+        has(sign)
     }
 
     pub fn is_rebasing(&self, branch: &str) -> bool {
@@ -127,10 +140,9 @@ impl Checkout<'_> {
 
     /// Forgets an operation under way, leaving HEAD, index and files as they are.
     pub fn quit_operation(&self) -> Result<()> {
-        for (file, command) in OPERATIONS {
-            if self.worktree.git_dir.join(file).exists() {
-                let applying = self.worktree.git_dir.join("rebase-apply/applying").exists();
-                self.git(&[if applying { "am" } else { command }, "--quit"]).run()?;
+        for (sign, command) in OPERATIONS {
+            if self.shows(sign) {
+                self.git(&[command, "--quit"]).run()?;
             }
         }
         Ok(())
@@ -163,18 +175,21 @@ impl Checkout<'_> {
 
     /// Sets or removes these index entries, and no others.
     pub fn stage<'p>(&self, entries: impl IntoIterator<Item = (&'p BStr, Option<Leaf>)>) -> Result<()> {
-        let input = self.index_entries(entries);
-        if !input.is_empty() {
-            self.git(&["update-index", "--add", "--replace", "-z", "--index-info"]).stdin(input).run()?;
+        let entries: Vec<_> = entries.into_iter().collect();
+        if entries.is_empty() {
+            return Ok(());
         }
-        Ok(())
+        let (overlooked, input) = (self.overlooked(), self.index_entries(entries.iter().copied()));
+        self.git(&["update-index", "--add", "--replace", "-z", "--index-info"]).stdin(input).run()?;
+        let kept: HashSet<&BStr> = entries.iter().filter_map(|(path, leaf)| leaf.and(Some(*path))).collect();
+        self.overlook_again(&overlooked, |path| kept.contains(path))
     }
 
     /// Replaces a file in one move, keeping its permissions. It never writes through a symlink to
     /// somewhere outside the worktree.
     pub fn write_file(&self, path: &BStr, bytes: &[u8]) -> Result<()> {
         let full = self.path_of(path);
-        let existing = full.ancestors().find_map(|folder| folder.canonicalize().ok()).unwrap_or_default();
+        let existing = full.ancestors().find_map(|folder| dunce::canonicalize(folder).ok()).unwrap_or_default();
         if !existing.starts_with(self.root()) {
             fail!(
                 "outside_repository",
@@ -196,7 +211,7 @@ impl Checkout<'_> {
     }
 
     /// The untracked files, ignored or not, under these paths.
-    pub fn untracked_under(&self, paths: &[&str]) -> Result<Vec<BString>> {
+    pub fn untracked_under(&self, paths: &[impl AsRef<std::ffi::OsStr>]) -> Result<Vec<BString>> {
         self.listed(self.git(&["--literal-pathspecs", "ls-files", "-z", "--others", "--"]).args(paths))
     }
 
@@ -220,7 +235,7 @@ impl Checkout<'_> {
 
     /// Checks out `commit`, discarding other changes. Only for checkouts that the tool alone uses.
     pub fn reset_scratch(&self, commit: Oid) -> Result<()> {
-        self.git(&["checkout", "--quiet", "--force", "--detach"]).oid(commit).run()?;
+        self.git(&["checkout", "--quiet", "--force", "--detach", "--no-recurse-submodules"]).oid(commit).run()?;
         self.git(&["clean", "--quiet", "--force", "-d"]).run().map(drop)
     }
 }

@@ -16,6 +16,11 @@ use crate::process::{self, Captured, End, Job};
 pub const LOCATION_VARIABLES: [&str; 5] =
     ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX"];
 
+/// Set by editors and scripts for their own commands. git refuses these beside `--literal-pathspecs`
+/// or `config --local`.
+const CLASHING_VARIABLES: [&str; 4] =
+    ["GIT_GLOB_PATHSPECS", "GIT_NOGLOB_PATHSPECS", "GIT_ICASE_PATHSPECS", "GIT_CONFIG"];
+
 const OUTPUT_LIMIT: usize = 256 << 10;
 
 pub(super) struct Git {
@@ -30,7 +35,7 @@ impl Git {
         command.current_dir(directory).args(args).env("GIT_TERMINAL_PROMPT", "0");
         // Tells our own hooks that the tool is already doing their work.
         command.env("SPECKIT_INTERNAL", "1");
-        for name in LOCATION_VARIABLES {
+        for name in LOCATION_VARIABLES.into_iter().chain(CLASHING_VARIABLES) {
             command.env_remove(name);
         }
         // A worktree that has lost its `.git` file must not resolve to a checkout around it.

@@ -17,6 +17,9 @@ pub struct HookLimits<'a> {
     pub mark: &'a str,
 }
 
+/// git labels a message with the user's `i18n.commitEncoding`, and does not convert it.
+const IN_UTF8: [&str; 2] = ["-c", "i18n.commitEncoding=UTF-8"];
+
 pub enum CommitOutcome {
     Made(Oid),
     /// A hook said no, with this output.
@@ -32,7 +35,8 @@ impl Checkout<'_> {
         // Landing and fetching start git's maintenance, so it need not also run between steps.
         let options =
             ["-c", "maintenance.auto=false", "commit", "--quiet", "--allow-empty", "--cleanup=whitespace", "--file=-"];
-        let (end, output) = self.git(&options).stdin(message).run_within(limits.timeout, limits.mark)?;
+        let commit = self.git(&IN_UTF8).args(options).stdin(message);
+        let (end, output) = commit.run_within(limits.timeout, limits.mark)?;
         match end {
             End::Exited(0) => Ok(CommitOutcome::Made(self.head_commit()?)),
             // git turns any hook's refusal into 1, and gives its own errors 128.
@@ -59,7 +63,7 @@ impl Checkout<'_> {
             (end, output) => return Err(self.commit_failure(end, &output, limits)),
         }
         let signed = self.repo.config_flag("commit.gpgSign") == Some(true);
-        let commit = self.git(&["commit-tree", "-F"]).arg(file.path()).args(signed.then_some("-S"));
+        let commit = self.git(&IN_UTF8).args(["commit-tree", "-F"]).arg(file.path()).args(signed.then_some("-S"));
         let (end, output) = commit.arg("-p").oid(parent).oid(tree).run_within(limits.timeout, limits.mark)?;
         match output.lines().find_map(|line| line.trim().parse().ok()) {
             Some(id) if matches!(end, End::Exited(0)) => Ok(CommitOutcome::Made(self.repo.wrote(id))),

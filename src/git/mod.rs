@@ -13,6 +13,7 @@ mod locks;
 mod merge;
 mod notes;
 mod objects;
+mod overlooked;
 mod packed;
 mod ref_writer;
 mod refs;
@@ -20,6 +21,7 @@ mod remote;
 mod restore;
 mod salvage;
 mod scan;
+mod scratch;
 mod setup;
 mod shallow;
 #[cfg(unix)]
@@ -64,7 +66,7 @@ pub struct Repo {
     packed: RefCell<Option<packed::Cached>>,
 }
 
-const KNOWN_EXTENSIONS: [&str; 9] = [
+const KNOWN_EXTENSIONS: [&str; 10] = [
     "compatobjectformat",
     "noop",
     "noop-v1",
@@ -73,6 +75,7 @@ const KNOWN_EXTENSIONS: [&str; 9] = [
     "preciousobjects",
     "refstorage",
     "relativeworktrees",
+    "submodulepathconfig",
     "worktreeconfig",
 ];
 
@@ -80,7 +83,9 @@ impl Repo {
     /// Finds the repository as git would from `directory`, with git's environment variables.
     pub fn discover(directory: &Path) -> Result<Repo> {
         // gix does not read what `git -c name=value` passes on.
-        let overrides = shell_words::split(&std::env::var("GIT_CONFIG_PARAMETERS").unwrap_or_default())?;
+        // A name without a value is written `'name'=` there, and means true.
+        let passed = std::env::var("GIT_CONFIG_PARAMETERS").unwrap_or_default() + " ";
+        let overrides = shell_words::split(&passed.replace("'= ", "'=true "))?;
         let found = gix::ThreadSafeRepository::discover_with_environment_overrides_opts(
             directory,
             gix::discover::upwards::Options { match_ceiling_dir_or_error: false, ..Default::default() },
@@ -112,16 +117,20 @@ impl Repo {
         Repo::new(gix::open(directory)?)
     }
 
-    fn new(inner: gix::Repository) -> Result<Repo> {
-        let canonical = |path: &Path| path.canonicalize().with_context(|| format!("cannot find {}", path.display()));
+    fn new(mut inner: gix::Repository) -> Result<Repo> {
+        // To git, GIT_NAMESPACE matters only when it serves a repository.
+        inner.clear_namespace();
+        let canonical =
+            |path: &Path| dunce::canonicalize(path).with_context(|| format!("cannot find {}", path.display()));
         let mut repo = Repo {
             common_dir: canonical(inner.common_dir())?,
-            root: inner.workdir().map(canonical).transpose()?,
+            root: workdir(&inner).map(canonical).transpose()?,
             reftable: false,
             unflushed: RefCell::default(),
             packed: RefCell::default(),
             inner,
         };
+        repo.require_trusted()?;
         let strict = repo.config_value("core.repositoryformatversion").is_some_and(|version| version != "0");
         for (name, value) in repo.config_section("extensions") {
             let unknown_storage = name == "refstorage" && value != "files" && value != "reftable";
@@ -135,6 +144,24 @@ impl Repo {
             repo.reftable |= name == "refstorage" && value == "reftable";
         }
         Ok(repo)
+    }
+
+    /// gix opens another user's repository where git refuses to, and its settings and hooks name
+    /// commands. Git has the last word, as it may read `safe.directory` from files that gix does not.
+    fn require_trusted(&self) -> Result<()> {
+        if self.inner.git_dir_trust() == gix::sec::Trust::Full {
+            return Ok(());
+        }
+        let folder = self.root().unwrap_or(&self.common_dir);
+        if !command::Git::new(folder, &["rev-parse", "--git-dir"]).output()?.success() {
+            let quoted = shell_words::quote(&folder.to_string_lossy()).into_owned();
+            fail!(
+                "unsupported_repository",
+                format!("{} belongs to another user, so git does not trust it", folder.display()),
+                format!("If you do, run `git config --global --add safe.directory {quoted}`.")
+            );
+        }
+        Ok(())
     }
 
     pub fn common_dir(&self) -> &Path {
@@ -184,6 +211,12 @@ impl Repo {
     pub fn user_name(&self) -> String {
         self.signature().name.to_str_lossy().into_owned()
     }
+}
+
+/// gix decides whether a repository is bare before it has read `config.worktree`, which may say so.
+fn workdir(repo: &gix::Repository) -> Option<&Path> {
+    let is_bare = repo.git_dir() == repo.common_dir() && repo.config_snapshot().boolean("core.bare") == Some(true);
+    repo.workdir().filter(|_| !is_bare)
 }
 
 /// Reads one section of a file in git's configuration syntax. Includes are not followed.

@@ -81,7 +81,8 @@ impl Repo {
 
     fn start_writer(&self) -> Result<Writer> {
         let packed = self.packed_refs()?;
-        let patience = ["-c", "core.filesRefLockTimeout=5000", "-c", "core.packedRefsTimeout=10000"];
+        let patience = ["core.filesRefLockTimeout=5000", "core.packedRefsTimeout=10000", "reftable.lockTimeout=10000"];
+        let patience = patience.map(|setting| ["-c", setting]).concat();
         // Not in a worktree, which might be removed while git is still there.
         let git = Git::new(&self.common_dir, &patience).env("GIT_DIR", &self.common_dir);
         let git = git.args(["update-ref", "-m", "speckit", "-z", "--stdin"]).converse()?;

@@ -6,6 +6,7 @@ use std::io::ErrorKind;
 use anyhow::{Context, Result};
 use bstr::{BStr, BString, ByteSlice};
 
+use super::scratch::ScratchIndex;
 use super::{Change, Checkout, LeafKind, Snapshot};
 
 #[cfg(unix)]
@@ -68,7 +69,7 @@ impl Checkout<'_> {
         let paths = bstr::join("\0", intents.filter(|path| self.path_of(path).symlink_metadata().is_ok()));
         if !paths.is_empty() {
             let from_stdin = ["--pathspec-from-file=-", "--pathspec-file-nul"];
-            self.git(&["--literal-pathspecs", "add", "--intent-to-add", "--force"])
+            self.git(&["--literal-pathspecs", "add", "--intent-to-add", "--force", "--sparse"])
                 .args(from_stdin)
                 .stdin(paths)
                 .run()?;
@@ -89,14 +90,9 @@ impl Checkout<'_> {
         let (in_the_way, writes): (Vec<&Change>, Vec<&Change>) =
             changes.into_iter().filter(|change| change.after.is_some()).partition(|change| self.is_obstructed(change));
         if !writes.is_empty() {
-            let scratch = tempfile::Builder::new().prefix("speckit-").tempdir_in(&self.worktree.git_dir)?;
-            let git = |args: &[&str]| {
-                let plain_index = ["-c", "core.splitIndex=false", "-c", "core.sparseCheckout=false"];
-                self.git(&[&plain_index, args].concat()).env("GIT_INDEX_FILE", scratch.path().join("index"))
-            };
-            let entries = self.index_entries(writes.iter().map(|change| (change.path.as_bstr(), change.after)));
-            git(&["update-index", "--add", "-z", "--index-info"]).stdin(entries).run()?;
-            git(&["checkout-index", "--all", "--force"]).run()?;
+            let entries = writes.iter().map(|change| (change.path.as_bstr(), change.after));
+            let index = ScratchIndex::new(*self, entries)?;
+            index.git(&["checkout-index", "--all", "--force"]).run()?;
         }
         Ok(in_the_way.into_iter().map(|change| change.path.clone()).collect())
     }

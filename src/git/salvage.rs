@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use bstr::{BString, ByteSlice};
-use gix::index::entry::{Flags, Mode};
+use gix::index::entry::Mode;
 
 use super::command::Git;
 use super::restore::set_permission_bits;
@@ -52,15 +52,6 @@ impl Checkout<'_> {
             set_permission_bits(&self.path_of(path.as_bstr()), |_| *bits)?;
         }
         self.write_changes(&links).map(drop)
-    }
-
-    /// The files on disk whose changes `git status` is told not to see.
-    pub fn overlooked_files(&self) -> Result<Vec<BString>> {
-        let index = self.index()?;
-        let flagged =
-            index.entries().iter().filter(|entry| entry.flags.intersects(Flags::ASSUME_VALID | Flags::SKIP_WORKTREE));
-        let paths = flagged.map(|entry| entry.path(&index));
-        Ok(paths.filter(|path| self.path_of(path).is_file()).map(BString::from).collect())
     }
 
     /// The tree in the index of a worktree whose folder is gone, if it makes one.

@@ -21,8 +21,7 @@ pub struct Scan {
 
 impl Checkout<'_> {
     pub(super) fn index(&self) -> Result<gix::index::File> {
-        let options = gix::index::decode::Options { thread_limit: Some(1), ..Default::default() };
-        Ok(gix::index::File::at(self.worktree.git_dir.join("index"), self.repo.inner.object_hash(), true, options)?)
+        super::overlooked::read_index(self.worktree, self.repo.inner.object_hash())
     }
 
     /// The only paths that can differ from `head_tree`, or none if that cannot be told.
@@ -74,10 +73,9 @@ impl Checkout<'_> {
     /// Whether the branch's log shows a commit that was made on it.
     pub fn has_made_commits(&self) -> bool {
         let log = match &self.worktree.branch {
-            Some(branch) => self.repo.common_dir.join("logs").join(super::branch_ref(branch)),
-            None => self.worktree.git_dir.join("logs/HEAD"),
+            Some(branch) => self.repo.reflog(&self.repo.common_dir, &super::branch_ref(branch)),
+            None => self.repo.reflog(&self.worktree.git_dir, "HEAD"),
         };
-        let log = std::fs::read(log).unwrap_or_default();
         ["\tcommit", "\tcherry-pick", "\trevert", "\tam:"].iter().any(|sign| log.contains_str(sign))
     }
 

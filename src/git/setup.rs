@@ -12,7 +12,7 @@ impl Repo {
     pub fn hooks_folder(&self) -> Result<PathBuf> {
         let printed = self.git(&["rev-parse", "--path-format=absolute", "--git-path", "hooks"]).run()?;
         let folder = printed.strip_suffix(b"\n").unwrap_or(&printed).to_path()?;
-        Ok(folder.canonicalize().unwrap_or_else(|_| folder.to_owned()))
+        Ok(dunce::canonicalize(folder).unwrap_or_else(|_| folder.to_owned()))
     }
 
     /// Every key and value in the repository's own configuration, as the file is now.

@@ -10,6 +10,7 @@ use bstr::{BStr, BString, ByteSlice};
 use serde::{Deserialize, Serialize};
 
 use super::command::Git;
+use super::scratch::ScratchIndex;
 use super::{Checkout, Leaf, LeafKind, Oid};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -118,7 +119,12 @@ impl Checkout<'_> {
     /// happened to `.gitignore`: what was out of reach stays so, and what was captured is again.
     pub fn snapshot(&self, scope: Scope, earlier: Option<&Snapshot>) -> Result<Snapshot> {
         self.require_valid()?;
-        let status = self.status(earlier.is_none())?;
+        let (worktree, hash) = (self.worktree, self.repo.inner.object_hash());
+        let (status, overlooked) = std::thread::scope(|threads| {
+            let listing = threads.spawn(|| super::overlooked::list(worktree, hash));
+            (self.status(earlier.is_none()), listing.join().expect("listing does not panic"))
+        });
+        let status = status?;
         let (branch, head) = (self.head()?.0, self.head_commit()?);
         let head_tree = self.repo.tree_of(head)?;
         let staged = status.tracked.iter().filter(|entry| entry.differs_from_head);
@@ -143,6 +149,8 @@ impl Checkout<'_> {
                 kind => wanted.push((entry.path.clone(), kind)),
             }
         }
+        let trusts_modes = self.repo.config_flag("core.fileMode") != Some(false);
+        wanted.extend(overlooked.into_iter().map(|file| (file.path, Some(file.kind).filter(|_| !trusts_modes))));
         for path in &status.untracked {
             let is_large =
                 || self.path_of(path.as_bstr()).symlink_metadata().is_ok_and(|it| it.len() > scope.max_file_bytes);
@@ -169,7 +177,7 @@ impl Checkout<'_> {
             wanted.extend(untracked_now.filter(|it| hidden.covers(&it.path)).map(|it| (it.path, None)));
         }
 
-        let captured = self.capture(&wanted)?;
+        let captured = self.capture(&wanted, index)?;
         extras.permissions = captured.permissions;
         let edits = removed.into_iter().map(|path| (path, None));
         let work = self.repo.edit_tree(index, edits.chain(captured.leaves))?;
@@ -184,11 +192,11 @@ impl Checkout<'_> {
         let kind =
             |path| anyhow::Ok(known.leaf(path)?.map(|leaf| leaf.kind).filter(|kind| kind.is_file() && !trusts_modes));
         let wanted = paths.iter().map(|path| Ok((path.clone(), kind(path)?))).collect::<Result<Vec<_>>>()?;
-        self.repo.edit_tree(tree, self.capture(&wanted)?.leaves)
+        self.repo.edit_tree(tree, self.capture(&wanted, tree)?.leaves)
     }
 
-    /// Stores these paths' content. A kind that git has not given is read from the disk.
-    fn capture<'p>(&self, wanted: &'p [(BString, Option<LeafKind>)]) -> Result<Captured<'p>> {
+    /// Stores these paths' content, in place of what `index` has. A kind that git has not given is read from the disk.
+    fn capture<'p>(&self, wanted: &'p [(BString, Option<LeafKind>)], index: Oid) -> Result<Captured<'p>> {
         let trusts_modes = self.repo.config_flag("core.fileMode") != Some(false);
         let mut captured = Captured::default();
         let mut files = Vec::new();
@@ -221,8 +229,10 @@ impl Checkout<'_> {
         let input: Vec<u8> = files.iter().flat_map(|(path, ..)| quoted_line(path)).collect();
         let ids = self.git(&["-c", "core.safecrlf=false", "hash-object", "-w", "--stdin-paths"]).stdin(input).run()?;
         let adds_carriage_returns = self.repo.config_flag("core.autocrlf") == Some(true);
-        for ((path, kind, size), id) in files.into_iter().zip(ids.lines()) {
-            let id = self.repo.wrote(Oid::from_hex(id)?);
+        let mut ids = ids.lines().map(Oid::from_hex).collect::<Result<Vec<_>, _>>()?;
+        self.keep_committed_line_endings(&files, &mut ids, index)?;
+        for ((path, kind, size), id) in files.into_iter().zip(ids) {
+            let id = self.repo.wrote(id);
             captured.leaves.push((path, Some(Leaf { kind, id })));
             // Changed line endings alter the size a little. What shrinks far more is a pointer, as
             // from Git LFS, whose filter keeps the content itself.
@@ -235,6 +245,31 @@ impl Checkout<'_> {
             }
         }
         Ok(captured)
+    }
+
+    /// `git add` does not convert a file that the index has with CRLF, unless an attribute insists.
+    /// `hash-object` reads no index, so such a file is stored again through one.
+    fn keep_committed_line_endings(&self, files: &[(&BStr, LeafKind, u64)], ids: &mut [Oid], index: Oid) -> Result<()> {
+        let (known, mut again) = (self.repo.files(index), Vec::new());
+        for ((path, _, size), id) in files.iter().zip(ids) {
+            if self.repo.object_size(*id)?.is_some_and(|stored| stored != *size)
+                && let Some(leaf) = known.leaf(path)?
+                && leaf.kind.is_file()
+                && self.repo.blob(leaf.id)?.contains_str("\r\n")
+            {
+                again.push((*path, leaf, id));
+            }
+        }
+        if again.is_empty() {
+            return Ok(());
+        }
+        let scratch = ScratchIndex::new(*self, again.iter().map(|(path, leaf, _)| (*path, Some(*leaf))))?;
+        scratch.git(&["update-index", "-z", "--stdin"]).stdin(bstr::join("\0", again.iter().map(|it| it.0))).run()?;
+        let stored = self.repo.files(scratch.git(&["write-tree"]).run_for_oid()?);
+        for (path, _, id) in again {
+            *id = stored.leaf(path)?.map_or(*id, |leaf| leaf.id);
+        }
+        Ok(())
     }
 }
 

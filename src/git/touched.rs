@@ -9,6 +9,7 @@ use crate::parallel;
 
 /// A moment on the file system's own clock, which is coarser than the system's.
 #[derive(Clone, Copy)]
+#[cfg_attr(not(unix), expect(dead_code, reason = "there is no change time to compare it with"))]
 struct Moment(std::time::SystemTime);
 
 /// A folder's path, and the names of the files in it.
@@ -37,7 +38,7 @@ fn folders_of(repo: &Repo, tree: Oid) -> Result<Vec<Folder>> {
     let (mut folders, mut pending) = (Vec::new(), vec![(BString::default(), tree)]);
     while let Some((path, id)) = pending.pop() {
         let mut files = Vec::new();
-        for entry in repo.inner.find_tree(id)?.decode()?.entries {
+        for entry in repo.find_tree(id)?.decode()?.entries {
             match entry.mode.is_tree() {
                 true => pending.push(([&path[..], entry.filename, b"/"].concat().into(), entry.oid.to_owned())),
                 false => files.push(entry.filename.to_owned()),

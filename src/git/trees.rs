@@ -86,6 +86,14 @@ impl Repo {
         Oid::null(self.inner.object_hash())
     }
 
+    pub(super) fn find_tree(&self, id: Oid) -> Result<gix::Tree<'_>> {
+        Ok(self.inner.find_tree(id).or_else(|_| {
+            // Only git can fetch what a treeless clone left out. If it cannot, gix says what is missing.
+            let _ = self.git(&["cat-file", "-e"]).oid(id).output();
+            self.inner.find_tree(id)
+        })?)
+    }
+
     pub fn files(&self, tree: Oid) -> TreeFiles<'_> {
         TreeFiles { repo: self, root: tree, folders: RefCell::default() }
     }
@@ -95,7 +103,7 @@ impl Repo {
         if before == after {
             return Ok(Vec::new());
         }
-        let (old, new) = (self.inner.find_tree(before)?, self.inner.find_tree(after)?);
+        let (old, new) = (self.find_tree(before)?, self.find_tree(after)?);
         let entries = |data| gix::objs::TreeRefIter::from_bytes(data, self.inner.object_hash());
         let mut recorder = gix::diff::tree::Recorder::default();
         let state = gix::diff::tree::State::default();
@@ -126,7 +134,7 @@ impl Repo {
         }
         // Removals first, so that a file can take the place of a folder and the reverse.
         edits.sort_by_key(|(_, leaf)| leaf.is_some());
-        let root = self.inner.find_tree(tree)?.decode()?.to_owned();
+        let root = self.find_tree(tree)?.decode()?.to_owned();
         let mut editor = gix::objs::tree::Editor::new(root, &self.inner.objects, self.inner.object_hash());
         for (path, leaf) in edits {
             let parts = path.split_str("/").map(|part| part.as_bstr());
@@ -167,7 +175,7 @@ impl TreeFiles<'_> {
         if let Some(tree) = self.folders.borrow().get(&id) {
             return Ok(tree.clone());
         }
-        let mut tree = self.repo.inner.find_tree(id)?.decode()?.to_owned();
+        let mut tree = self.repo.find_tree(id)?.decode()?.to_owned();
         tree.entries.sort_by(|one, two| one.filename.cmp(&two.filename));
         Ok(self.folders.borrow_mut().entry(id).or_insert(Rc::new(tree)).clone())
     }

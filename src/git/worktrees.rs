@@ -48,7 +48,9 @@ impl Repo {
         for proxy in self.inner.worktrees()? {
             // Without its `gitdir` file a worktree is still being added, or is half removed.
             let (Ok(path), Some(name)) = (proxy.base(), proxy.git_dir().file_name()) else { continue };
-            places.push((path.canonicalize().unwrap_or(path), self.common_dir.join("worktrees").join(name)));
+            // `worktree.useRelativePaths` leaves `..` in the path of a folder that is gone.
+            let path = dunce::canonicalize(&path).ok().or_else(|| gix::path::realpath(&path).ok()).unwrap_or(path);
+            places.push((path, self.common_dir.join("worktrees").join(name)));
         }
         (places.into_iter())
             .map(|(path, git_dir)| {
@@ -64,10 +66,11 @@ impl Repo {
         if self.config_flag("core.bare") == Some(true) {
             return Ok(None);
         }
-        if self.common_dir.ends_with(".git") {
+        // With that extension, as after `git sparse-checkout`, only the main worktree's settings say `bare`.
+        if self.common_dir.ends_with(".git") && self.config_flag("extensions.worktreeConfig") != Some(true) {
             return Ok(self.common_dir.parent().map(Path::to_owned));
         }
-        Ok(self.inner.main_repo()?.workdir().and_then(|path| path.canonicalize().ok()))
+        Ok(super::workdir(&self.inner.main_repo()?).and_then(|path| dunce::canonicalize(path).ok()))
     }
 
     /// The branch that HEAD names in this git directory, or else the commit it is detached at.
@@ -96,7 +99,7 @@ impl Repo {
     fn add_worktree_with(&self, path: &Path, options: &[&str], revision: &str) -> Result<Worktree> {
         let add = self.git(&["-c", "checkout.workers=0", "worktree", "add", "--quiet"]);
         add.args(options).arg("--").arg(path).arg(revision).run()?;
-        let path = path.canonicalize()?;
+        let path = dunce::canonicalize(path)?;
         let added = self.worktrees()?.into_iter().find(|worktree| worktree.path == path);
         added.ok_or_else(|| anyhow::anyhow!("git does not list the new worktree {}", path.display()))
     }

@@ -42,7 +42,7 @@ impl Report {
     ) -> Result<(Report, Option<&'a Worktree>)> {
         let (context, repo, feature) = (catalog.context, &catalog.context.repo, &loaded.feature);
         let home = workspace::home(context)?;
-        let home = home.canonicalize().unwrap_or(home);
+        let home = dunce::canonicalize(&home).unwrap_or(home);
         let own = checkout.filter(|worktree| !worktree.is_main && worktree.path.starts_with(&home));
         let mut report = Report {
             feature: feature.id().to_owned(),

@@ -46,7 +46,7 @@ pub fn locate(home: Context, claim: Option<&str>, path: Option<&Path>) -> Result
 }
 
 fn at(home: &Context, path: &Path) -> Result<Context> {
-    let found = home.directory.join(path).canonicalize().ok().filter(|folder| folder.is_dir());
+    let found = dunce::canonicalize(home.directory.join(path)).ok().filter(|folder| folder.is_dir());
     let worktrees = home.repo.worktrees()?;
     if let Some(folder) = found.filter(|folder| worktrees.iter().any(|worktree| folder.starts_with(&worktree.path))) {
         let context = Context::open(&folder, &[])?;

@@ -59,7 +59,7 @@ fn isolate_python(project: &Root, root: &Path, main: Option<&Path>, inherited: I
     }
 
     // PYTHONPATH is searched before anything that an editable install adds.
-    let real_main = main.and_then(|main| main.canonicalize().ok());
+    let real_main = main.and_then(|main| dunce::canonicalize(main).ok());
     let moved = |path: &Path| {
         let inside =
             [main, real_main.as_deref()].into_iter().flatten().find_map(|main| path.strip_prefix(main).ok())?;

@@ -189,7 +189,7 @@ impl Check<'_> {
         let commit = repo.write_commit(self.tree, &[context.base_tip()?], "tree under test\n")?;
         let owner = self.near.map_or_else(|| self.mark.to_owned(), |(worktree, _)| worktree.id());
         let path = workspace::home(context)?.join(format!(".gates-{}", key(&owner)));
-        let real = path.canonicalize().unwrap_or(path);
+        let real = dunce::canonicalize(&path).unwrap_or(path);
         let scratch = match repo.worktrees()?.into_iter().find(|worktree| worktree.path == real) {
             Some(scratch) if scratch.is_valid() => repo.checkout(&scratch).reset_scratch(commit).map(|()| scratch)?,
             gone => {

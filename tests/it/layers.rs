@@ -25,6 +25,8 @@ fn imports_point_down_and_only_one_module_knows_git() {
         for above in &layers[..depth.unwrap_or_else(|| panic!("{module} is not a known layer"))] {
             assert!(!text.contains(&format!("crate::{above}::")), "{} imports {above}", path.display());
         }
+        // On Windows the standard one gives a `\\?\` path, which git and cmd.exe refuse.
+        assert!(!text.contains(".canonicalize()"), "{} should use dunce::canonicalize", path.display());
         let knows_git = text.contains("gix::") || text.contains("Command::new(\"git\")");
         assert!(module == "git" || !knows_git, "{} goes around src/git", path.display());
     }

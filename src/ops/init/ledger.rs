@@ -139,7 +139,7 @@ fn read(root: &Path, path: &str) -> Result<Option<String>> {
 /// A committed link must not lead `init` to write somewhere else.
 fn require_inside(root: &Path, path: &Path) -> Result<()> {
     let existing = path.ancestors().find(|path| path.symlink_metadata().is_ok()).unwrap_or(root);
-    if !existing.canonicalize().is_ok_and(|real| real.starts_with(root)) {
+    if !dunce::canonicalize(existing).is_ok_and(|real| real.starts_with(root)) {
         fail!(
             "outside_project",
             format!("{} is a link that leads out of the project", existing.display()),

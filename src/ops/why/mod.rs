@@ -101,7 +101,7 @@ fn locate(root: &Path, within: &Path, wanted: &str) -> Result<(String, Option<us
     fn numbered(text: &str) -> Option<(&str, usize)> {
         text.rsplit_once(':').and_then(|(path, number)| Some((path, number.parse().ok()?)))
     }
-    let within = within.canonicalize()?;
+    let within = dunce::canonicalize(within)?;
     let split = |text| numbered(text).filter(|_| !within.join(text).exists());
     // Compilers add a column.
     let (path, line) = split(wanted).map_or((wanted, None), |(rest, last)| {
@@ -114,7 +114,7 @@ fn locate(root: &Path, within: &Path, wanted: &str) -> Result<(String, Option<us
             part => full.push(part),
         }
     }
-    let real = full.parent().and_then(|folder| Some(folder.canonicalize().ok()?.join(full.file_name()?)));
+    let real = full.parent().and_then(|folder| Some(dunce::canonicalize(folder).ok()?.join(full.file_name()?)));
     match real.as_ref().and_then(|real| real.strip_prefix(root).ok()).filter(|_| !full.is_dir()) {
         Some(relative) => Ok((super::shown(relative).replace(std::path::MAIN_SEPARATOR, "/"), line)),
         None => fail!(

@@ -90,7 +90,7 @@ impl Inventory {
             return Ok(inventory);
         }
         let scan = scan.cloned().map_or_else(|| checkout.scan(), Ok)?;
-        inventory.small = checkout.overlooked_files()?;
+        inventory.small = checkout.overlooked_files();
         // A snapshot leaves out untracked files that are large, and other repositories.
         let is_left_out = |path: &&BString| {
             checkout.path_of(path.as_bstr()).symlink_metadata().is_ok_and(|it| path.ends_with(b"/") || it.len() > limit)

@@ -59,8 +59,8 @@ pub fn add(context: &Context, observer: &dyn Observer, feature: &str, branch: Op
 pub(super) fn find(context: &Context, wanted: &Path) -> Result<Worktree> {
     let (all, absolute) = (context.repo.worktrees()?, std::path::absolute(wanted)?);
     // The folder itself may be gone.
-    let beside_parent = || Some(absolute.parent()?.canonicalize().ok()?.join(absolute.file_name()?));
-    let real = absolute.canonicalize().ok().or_else(beside_parent).unwrap_or(absolute.clone());
+    let beside_parent = || Some(dunce::canonicalize(absolute.parent()?).ok()?.join(absolute.file_name()?));
+    let real = dunce::canonicalize(&absolute).ok().or_else(beside_parent).unwrap_or(absolute.clone());
     let is_named = |it: &&Worktree| {
         it.branch.as_deref().map(Path::new) == Some(wanted) || it.path.file_name() == Some(wanted.as_os_str())
     };

@@ -55,7 +55,7 @@ pub(in crate::ops) fn refusal(survey: &Survey, look: &Look) -> Option<Failure> {
         (Place::Unreadable(why), ..) => {
             refuse("invalid_worktree", why, "Try `git worktree repair`, or move the folder away.")
         }
-        _ if std::env::current_dir().and_then(|here| here.canonicalize()).is_ok_and(|here| is_inside(&here)) => {
+        _ if std::env::current_dir().and_then(dunce::canonicalize).is_ok_and(|here| is_inside(&here)) => {
             refuse("current_directory", "it is the current directory", "Run the command from another worktree.")
         }
         (.., Some((name, true))) => refuse("claim_held", &format!("it is held by {name}"), "Wait for that to end.")

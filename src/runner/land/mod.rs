@@ -24,7 +24,12 @@ use crate::workflow::{Feature, Next, TASKS};
 /// The forge behind the repository's remote, if it has one.
 pub fn forge(context: &Context) -> Result<Option<Forge>> {
     let Some(url) = context.remote.as_ref().and_then(|remote| context.repo.remote_url(remote)) else { return Ok(None) };
-    Forge::detect(&url, context.settings.values.text("forge"), context.repo.root().unwrap_or(context.repo.common_dir()))
+    let (repo, setting) = (&context.repo, context.settings.values.text("forge"));
+    let cwd = repo.root().unwrap_or(repo.common_dir());
+    // `insteadOf` can spell out a short name such as `gh:`, and can also lead from a forge to its mirror.
+    let spelt_out = repo.rewritten_url(&url).filter(|full| full.contains(':') && !full.starts_with("file:"));
+    let names_a_forge = Forge::detect(&url, None, cwd)?.is_some();
+    Forge::detect(&spelt_out.filter(|_| !names_a_forge).unwrap_or(url), setting, cwd)
 }
 
 /// The branch's tip, and the gates' results on it.

@@ -39,7 +39,7 @@ pub(super) fn known(session: &Session, origin: &Worktree) -> Result<Oid> {
 pub fn import(session: &Session, origin: &Worktree) -> Result<bool> {
     let (repo, folder) = (&session.context.repo, &session.folder.path);
     let source = repo.checkout(origin);
-    if !origin.path.join(folder).canonicalize().is_ok_and(|real| real.starts_with(&origin.path)) {
+    if !dunce::canonicalize(origin.path.join(folder)).is_ok_and(|real| real.starts_with(&origin.path)) {
         fail!(
             "outside_repository",
             format!("{folder} leads out of the repository"),

@@ -23,7 +23,7 @@ fn ready_file(worktree: &Worktree) -> PathBuf {
 /// Whether this is one of the tool's worktrees and still has to be set up.
 pub fn is_pending(context: &Context, worktree: &Worktree) -> Result<bool> {
     Ok(!ready_file(worktree).exists()
-        && super::home(context)?.canonicalize().is_ok_and(|home| worktree.path.starts_with(home)))
+        && dunce::canonicalize(super::home(context)?).is_ok_and(|home| worktree.path.starts_with(home)))
 }
 
 /// The untracked files that were there when the worktree became ready.

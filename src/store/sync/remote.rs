@@ -68,7 +68,9 @@ impl Remote {
     /// Adds the likely remedy when the remote has refused one of our refs.
     pub(super) fn explain(&self, error: anyhow::Error) -> anyhow::Error {
         let failure = Failure::of(&error);
-        let is_refusal = |line: &str| line.contains("[remote rejected]") && !line.contains(":refs/heads/");
+        let is_refusal = |line: &str| {
+            line.contains("[remote rejected]") && !line.contains(":refs/heads/") && !line.contains("(atomic ")
+        };
         if !failure.message.lines().any(is_refusal) {
             return error;
         }

@@ -8,7 +8,7 @@ use crate::support::outside;
 use crate::support::sandbox::{FEATURE, Sandbox, TASKS, TASKS_PATH};
 
 /// A planned feature after `script`, seen from the folder `checkout` beside the first repository.
-fn made_by(script: &str, checkout: &str) -> Sandbox {
+pub fn made_by(script: &str, checkout: &str) -> Sandbox {
     let mut sandbox = Sandbox::feature();
     sandbox.sh(script);
     sandbox.repo = sandbox.root.join(checkout);
@@ -16,7 +16,7 @@ fn made_by(script: &str, checkout: &str) -> Sandbox {
 }
 
 #[track_caller]
-fn works(sandbox: &Sandbox, base: &str) {
+pub fn works(sandbox: &Sandbox, base: &str) {
     let state = || sandbox.sh("git status --porcelain; cat *.txt | cksum");
     sandbox.sh("echo mine >>a.txt; echo mine >notes.txt");
     let before = state();
@@ -44,7 +44,7 @@ fn a_bare_repository_with_worktrees() {
     works(&made_by(script, "p/main"), "main");
 }
 
-const WITH_SUBMODULE: &str = "git config --global protocol.file.allow always; git clone -q . ../library";
+pub const WITH_SUBMODULE: &str = "git config --global protocol.file.allow always; git clone -q . ../library";
 
 #[test]
 fn submodules() {

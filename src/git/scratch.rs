@@ -1,0 +1,32 @@
+//! An index for one job, so that git's filters can be run without touching the user's.
+
+use anyhow::Result;
+use bstr::BStr;
+
+use super::command::Git;
+use super::{Checkout, Leaf};
+
+pub(super) struct ScratchIndex<'a> {
+    checkout: Checkout<'a>,
+    folder: tempfile::TempDir,
+}
+
+impl<'a> ScratchIndex<'a> {
+    pub fn new<'p>(
+        checkout: Checkout<'a>,
+        entries: impl IntoIterator<Item = (&'p BStr, Option<Leaf>)>,
+    ) -> Result<Self> {
+        let folder = tempfile::Builder::new().prefix("speckit-").tempdir_in(&checkout.worktree.git_dir)?;
+        let index = ScratchIndex { checkout, folder };
+        index.git(&["update-index", "--add", "-z", "--index-info"]).stdin(checkout.index_entries(entries)).run()?;
+        Ok(index)
+    }
+
+    pub fn git(&self, args: &[&str]) -> Git {
+        let plain =
+            ["core.splitIndex=false", "core.sparseCheckout=false", "core.ignoreStat=false", "core.safecrlf=false"];
+        let args: Vec<&str> =
+            plain.into_iter().flat_map(|setting| ["-c", setting]).chain(args.iter().copied()).collect();
+        self.checkout.git(&args).env("GIT_INDEX_FILE", self.folder.path().join("index"))
+    }
+}
