@@ -1,17 +1,15 @@
 //! A read-only view of a project's files, so that the pure modules work the same on a checkout and
-//! on a git tree. Paths are relative to the root and use `/`.
+//! on a git tree. Paths are relative to the root and use `/`, and no link leads a read out of it.
 
 use std::collections::BTreeMap;
-use std::io::{ErrorKind, Read};
-use std::path::PathBuf;
+use std::fs::File;
+use std::io::{self, ErrorKind, Read};
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
 use crate::error::Failure;
-use crate::fail;
-
-/// The largest spec, plan, task or manifest file that is read.
-pub const MAX_FILE_BYTES: u64 = 8 << 20;
+use crate::{fail, limits};
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Entry {
@@ -27,49 +25,126 @@ pub trait Files {
     fn list(&self, dir: &str) -> Result<Vec<Entry>>;
 }
 
+const SPLIT_IT: &str = "Split the file, or move generated content out of it.";
+
 pub fn check_size(path: &str, bytes: u64) -> Result<()> {
-    if bytes > MAX_FILE_BYTES {
+    if bytes > limits::FILE_BYTES {
         fail!(
             "file_too_large",
-            format!("{path} is larger than the limit of {} MiB", MAX_FILE_BYTES >> 20),
-            "Split the file, or move generated content out of it."
+            format!("{path} is larger than the limit of {} MiB", limits::FILE_BYTES >> 20),
+            SPLIT_IT
         );
     }
     Ok(())
+}
+
+/// `bytes`, unless they are Markdown with too many lines.
+pub fn check_lines(path: &str, bytes: Vec<u8>) -> Result<Vec<u8>> {
+    let has_too_many = |ending: &u8| bytes.iter().filter(|byte| *byte == ending).count() > limits::LINES;
+    if bytes.len() > limits::LINES && path.ends_with(".md") && b"\n\r".iter().any(has_too_many) {
+        fail!("file_too_large", format!("{path} is longer than the limit of {} lines", limits::LINES), SPLIT_IT);
+    }
+    Ok(bytes)
+}
+
+/// All that `source` holds, if that is within the limit. `size` is what it is known to hold at least.
+pub fn read_within_limit(name: &str, source: impl Read, size: u64) -> Result<Vec<u8>> {
+    check_size(name, size)?;
+    let mut bytes = Vec::with_capacity(size as usize + 1);
+    source.take(limits::FILE_BYTES + 1).read_to_end(&mut bytes).map_err(|cause| unreadable(Path::new(name), cause))?;
+    check_size(name, bytes.len() as u64)?;
+    check_lines(name, bytes)
+}
+
+/// The file at a path that the user chose, wherever it leads.
+pub fn read_anywhere(path: &Path) -> Result<Option<Vec<u8>>> {
+    read_opened(&path.to_string_lossy(), path, open_regular(path))
+}
+
+fn read_opened(name: &str, full: &Path, opened: io::Result<File>) -> Result<Option<Vec<u8>>> {
+    match opened.and_then(|file| Ok((regular_size(&file.metadata()?)?, file))) {
+        Ok((size, file)) => read_within_limit(name, file, size).map(Some),
+        Err(error) if is_absent(&error) => Ok(None),
+        Err(error) => Err(unreadable(full, error)),
+    }
+}
+
+fn regular_size(metadata: &std::fs::Metadata) -> io::Result<u64> {
+    metadata.is_file().then_some(metadata.len()).ok_or_else(|| io::Error::other("it is not a regular file"))
+}
+
+/// Opening a pipe or a device could wait for ever.
+fn open_regular(path: &Path) -> io::Result<File> {
+    regular_size(&path.metadata()?).and_then(|_| File::open(path))
+}
+
+/// Fails if there is any link on the way. One call, where following the path takes one for each part.
+#[cfg(target_os = "linux")]
+fn open_without_links(path: &Path) -> io::Result<File> {
+    use rustix::fs::{CWD, Mode, OFlags, ResolveFlags, openat2};
+    let flags = OFlags::RDONLY | OFlags::NONBLOCK | OFlags::CLOEXEC;
+    Ok(openat2(CWD, path, flags, Mode::empty(), ResolveFlags::NO_SYMLINKS)?.into())
+}
+
+#[cfg(not(target_os = "linux"))]
+fn open_without_links(_: &Path) -> io::Result<File> {
+    Err(ErrorKind::Unsupported.into())
+}
+
+/// How many links in a row are followed.
+pub const MOST_LINKS: usize = 40;
+
+/// Where `path` leads, also if its end, or the target of a link in it, does not exist yet.
+fn destination(path: &Path, links: &mut usize) -> Option<PathBuf> {
+    dunce::canonicalize(path).ok().or_else(|| {
+        let folder = destination(path.parent()?, links)?;
+        let full = folder.join(path.file_name()?);
+        let Ok(target) = full.read_link() else { return Some(full) };
+        *links = links.checked_sub(1)?;
+        destination(&folder.join(target), links)
+    })
+}
+
+/// Where `path` leads, if that is among the files of the checkout at `root`.
+pub fn require_inside(root: &Path, path: impl AsRef<Path>) -> Result<PathBuf> {
+    let (root, path, mut links) = (std::path::absolute(root.join("."))?, path.as_ref(), MOST_LINKS);
+    let is_inside = |real: &PathBuf| {
+        let below = destination(&root, &mut { MOST_LINKS }).and_then(|root| real.strip_prefix(root).ok());
+        below.is_some_and(|below| below.iter().all(|part| !part.eq_ignore_ascii_case(".git")))
+    };
+    match destination(&root.join(path), &mut links).filter(is_inside) {
+        Some(real) => Ok(real),
+        None => fail!(
+            "outside_repository",
+            format!("{} leads out of the repository's files", path.display()),
+            "Replace the symbolic link with the file or folder itself."
+        ),
+    }
+}
+
+fn unreadable(path: &Path, cause: io::Error) -> anyhow::Error {
+    let message = format!("cannot read {}: {cause}", path.display());
+    Failure::new("unreadable_file", message, "Check the file's type and permissions.").into()
+}
+
+fn is_absent(error: &io::Error) -> bool {
+    matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory)
 }
 
 /// A folder on disk.
 #[derive(Clone, Debug)]
 pub struct Disk(pub PathBuf);
 
-impl Disk {
-    fn unreadable(&self, path: &str, cause: std::io::Error) -> anyhow::Error {
-        let message = format!("cannot read {}: {cause}", self.0.join(path).display());
-        Failure::new("unreadable_file", message, "Check the file's type and permissions.").into()
-    }
-}
-
-fn is_absent(error: &std::io::Error) -> bool {
-    matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory)
-}
-
 impl Files for Disk {
     fn read(&self, path: &str) -> Result<Option<Vec<u8>>> {
         let full = self.0.join(path);
-        let read = std::fs::metadata(&full).and_then(|metadata| {
-            // Opening a pipe or a device could wait for ever.
-            if !metadata.is_file() {
-                return Err(std::io::Error::other("it is not a regular file"));
-            }
-            let mut bytes = Vec::with_capacity(metadata.len().min(MAX_FILE_BYTES) as usize + 1);
-            std::fs::File::open(&full)?.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)?;
-            Ok(bytes)
-        });
-        match read {
-            Ok(bytes) => check_size(path, bytes.len() as u64).map(|()| Some(bytes)),
-            Err(error) if is_absent(&error) => Ok(None),
-            Err(error) => Err(self.unreadable(path, error)),
-        }
+        let stays_below = Path::new(path).components().all(|part| matches!(part, std::path::Component::Normal(_)));
+        let direct = stays_below.then(|| open_without_links(&full));
+        let opened = match direct.filter(|opened| opened.as_ref().err().is_none_or(is_absent)) {
+            Some(opened) => opened,
+            None => open_regular(&require_inside(&self.0, path)?),
+        };
+        read_opened(path, &full, opened)
     }
 
     fn list(&self, dir: &str) -> Result<Vec<Entry>> {
@@ -86,7 +161,7 @@ impl Files for Disk {
         });
         match listed {
             Err(error) if is_absent(&error) => Ok(Vec::new()),
-            other => other.map_err(|error| self.unreadable(dir, error)),
+            other => other.map_err(|error| unreadable(&self.0.join(dir), error)),
         }
     }
 }

@@ -29,5 +29,7 @@ pub mod process;
 
 pub mod error;
 pub mod files;
+pub mod inert;
+pub mod limits;
 pub mod parallel;
 pub mod redact;

@@ -63,6 +63,12 @@ impl Redactor {
         clean + &text[done..]
     }
 
+    /// Whether `bytes` hold a known value that has the form of an API token. Other values, such as a
+    /// development database's password, are in many files for good reasons.
+    pub fn finds_token_in(&self, bytes: &[u8]) -> bool {
+        self.values.iter().any(|value| tokens(value).next().is_some() && bstr::ByteSlice::contains_str(bytes, value))
+    }
+
     /// Redacts every string inside `value`.
     pub fn apply_within(&self, value: &mut serde_json::Value) {
         match value {
@@ -91,7 +97,7 @@ pub fn env_file_values(text: &str) -> Vec<String> {
     text.lines().filter_map(value_of).collect()
 }
 
-fn is_secret_name(name: &str) -> bool {
+pub fn is_secret_name(name: &str) -> bool {
     const ENDINGS: [&str; 9] =
         ["TOKEN", "SECRET", "PASSWORD", "PASSWD", "PASSPHRASE", "CREDENTIALS", "APIKEY", "_KEY", "SECRET_KEY_BASE"];
     let name = name.to_ascii_uppercase().replace('-', "_");

@@ -6,10 +6,12 @@ use super::{Catalog, Context, Place, ROADMAP, Source, cached};
 use crate::fail;
 use crate::files::Files;
 use crate::git::{Oid, is_under};
+use crate::inert::command_for;
+use crate::limits;
 use crate::spec::docs::depends;
 use crate::spec::layout::{self, Folder, Layout};
 use crate::spec::tasks;
-use crate::spec::text::{decode, fingerprint};
+use crate::spec::text::{fingerprint, markdown};
 use crate::store::{GateResult, Progress, Recorded, State, Step};
 use crate::workflow::rules::{PROGRESS_TABLE, is_instructions};
 use crate::workflow::steps::WRAP_UP;
@@ -81,6 +83,15 @@ pub fn code_change(context: &Context, folder: &Folder, tip: Oid, tree: Oid) -> R
         fingerprint: fingerprint(&listing),
         paths: changes.iter().map(|change| change.name().into_owned()).collect(),
     })
+}
+
+/// How a feature stands for those that depend on it.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Followed {
+    Finished,
+    Unfinished,
+    /// It has no tasks, and is neither started nor planned.
+    Empty,
 }
 
 fn is_all_ticked(layout: Layout, file: &tasks::TaskFile, with_optional: bool) -> bool {
@@ -215,30 +226,51 @@ impl Catalog<'_> {
                     "Remove one of these dependencies."
                 );
             }
-            let other = self.load_alone(&folder)?.feature;
-            if (other.merged && !self.has_landed_only_elsewhere(&other)?) || unfinished.contains(&folder.id) {
-                continue;
-            }
-            if needs_tasks
-                && other.tasks().is_empty()
-                && other.state.branch.is_none()
-                && self.roadmap()?.feature(&folder.id).is_none()
-            {
+            if chain.len() > limits::FEATURE_CHAIN {
                 fail!(
-                    "empty_dependency",
-                    format!("{place}: {} depends on {}, which has no tasks", feature.id(), folder.id),
-                    format!("Run `git speckit run {}` first, or remove the dependency.", folder.id)
+                    "dependency_chain",
+                    format!(
+                        "{place}: more than {} unfinished features wait for each other in a chain",
+                        limits::FEATURE_CHAIN
+                    ),
+                    format!("Finish the first of them, with `{}`.", command_for("run", &folder.id))
                 );
             }
-            if self.acyclic.borrow().get(&folder.id).is_none() {
-                chain.push(folder.id.clone());
-                self.dependencies(&other, chain)?;
-                chain.pop();
-                self.acyclic.borrow_mut().insert(folder.id.clone());
+            match self.follow(&folder, chain)? {
+                Followed::Finished => {}
+                Followed::Empty if needs_tasks => fail!(
+                    "empty_dependency",
+                    format!("{place}: {} depends on {}, which has no tasks", feature.id(), folder.id),
+                    format!("Run `{}` first, or remove the dependency.", command_for("run", &folder.id))
+                ),
+                _ if unfinished.contains(&folder.id) => {}
+                _ => unfinished.push(folder.id),
             }
-            unfinished.push(folder.id);
         }
         Ok(unfinished)
+    }
+
+    /// Reads a dependency and all that it depends on, once however many features name it.
+    fn follow(&self, folder: &Folder, chain: &mut Vec<String>) -> Result<Followed> {
+        if let Some(known) = self.followed.borrow().get(&folder.id) {
+            return Ok(*known);
+        }
+        let other = self.load_alone(folder)?.feature;
+        let followed = if other.merged && !self.has_landed_only_elsewhere(&other)? {
+            Followed::Finished
+        } else {
+            chain.push(folder.id.clone());
+            self.dependencies(&other, chain)?;
+            chain.pop();
+            let is_unstarted = other.tasks().is_empty() && other.state.branch.is_none();
+            if is_unstarted && self.roadmap()?.feature(&folder.id).is_none() {
+                Followed::Empty
+            } else {
+                Followed::Unfinished
+            }
+        };
+        self.followed.borrow_mut().insert(folder.id.clone(), followed);
+        Ok(followed)
     }
 
     /// Whether another clone landed it on its own base branch, which it has not pushed yet.
@@ -264,7 +296,7 @@ impl Catalog<'_> {
                     .ok()
                     .flatten()
                     .unwrap_or_default();
-                names.extend(depends::specs(&decode(&spec)).unwrap_or_default().into_iter().map(|(name, _)| name));
+                names.extend(depends::specs(&markdown(&spec)).unwrap_or_default().into_iter().map(|(name, _)| name));
             }
             Ok(names)
         })

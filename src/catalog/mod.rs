@@ -13,7 +13,7 @@ mod subprojects;
 mod touched;
 
 use std::cell::RefCell;
-use std::collections::HashSet;
+use std::collections::HashMap;
 use std::sync::{Arc, OnceLock};
 
 use anyhow::Result;
@@ -41,8 +41,8 @@ pub struct Catalog<'a> {
     roadmap: Arc<OnceLock<Roadmap>>,
     survey: Arc<OnceLock<listing::Survey>>,
     depended_on: Arc<OnceLock<Vec<String>>>,
-    /// Features whose dependencies have been followed to their end.
-    acyclic: RefCell<HashSet<String>>,
+    /// The features that others depend on and that have been followed to their end.
+    followed: RefCell<HashMap<String, load::Followed>>,
 }
 
 impl Context {
@@ -58,7 +58,7 @@ impl Context {
             roadmap: Arc::default(),
             survey: Arc::default(),
             depended_on: Arc::default(),
-            acyclic: RefCell::default(),
+            followed: RefCell::default(),
         })
     }
 }
@@ -95,7 +95,7 @@ impl Catalog<'_> {
                 roadmap: roadmap.clone(),
                 survey: survey.clone(),
                 depended_on: depended_on.clone(),
-                acyclic: RefCell::default(),
+                followed: RefCell::default(),
             };
             share.each(|item| work(&own, item));
         })

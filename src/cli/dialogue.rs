@@ -9,18 +9,17 @@ use super::shared::{AgentArgs, show_run};
 use crate::catalog::{Context, Target};
 use crate::config::Land;
 use crate::error::{Exit, Failure};
-use crate::files::MAX_FILE_BYTES;
+use crate::files::read_within_limit;
 use crate::ops::{self, Acknowledgement};
 use crate::runner::{Notice, Observer};
 use crate::spec::text::decode;
 use crate::ui::Ui;
 
 fn read(name: &str, source: std::io::Result<impl Read>) -> Result<String> {
-    let mut bytes = Vec::new();
-    let read = source.and_then(|source| source.take(MAX_FILE_BYTES).read_to_end(&mut bytes));
-    read.map_err(|cause| {
+    let source = source.map_err(|cause| {
         Failure::new("unreadable_file", format!("cannot read {name}: {cause}"), "Check the path after --file.")
     })?;
+    let bytes = read_within_limit(name, source, 0)?;
     let text = decode(&bytes);
     if let Some(at) = text.find(['\0', '\u{fffd}']) {
         let line = text[..at].matches('\n').count() + 1;

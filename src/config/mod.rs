@@ -131,7 +131,7 @@ impl Settings {
             commit_timeout: values.duration("commitTimeout")?.unwrap_or(step_timeout.min(minutes(10))),
             remote_timeout: values.duration("remoteTimeout")?.unwrap_or(minutes(2)),
             lease: values.duration("lease")?.unwrap_or(minutes(30)),
-            max_file_bytes: values.size("maxFileSize")?.unwrap_or(25 << 20),
+            max_file_bytes: values.size("maxFileSize")?.unwrap_or(crate::limits::UNTRACKED_FILE_BYTES),
             progress_log: values.flag("progressLog")?,
             progress_tail: values.parsed("progressTail")?.unwrap_or(20),
             worktree_root: values.text("worktreeRoot").map(PathBuf::from),

@@ -188,16 +188,7 @@ impl Checkout<'_> {
     /// Replaces a file in one move, keeping its permissions. It never writes through a symlink to
     /// somewhere outside the worktree.
     pub fn write_file(&self, path: &BStr, bytes: &[u8]) -> Result<()> {
-        let full = self.path_of(path);
-        let existing = full.ancestors().find_map(|folder| dunce::canonicalize(folder).ok()).unwrap_or_default();
-        if !existing.starts_with(self.root()) {
-            fail!(
-                "outside_repository",
-                format!("{path} leads out of the repository, to {}", existing.display()),
-                "Replace the symbolic link with the file or folder itself."
-            );
-        }
-        let target = if full.exists() { existing } else { full };
+        let target = crate::files::require_inside(self.root(), path.to_path_lossy())?;
         let write = || -> std::io::Result<()> {
             let folder = target.parent().unwrap_or(self.root());
             std::fs::create_dir_all(folder)?;

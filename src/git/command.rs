@@ -10,6 +10,7 @@ use bstr::ByteSlice;
 
 use super::{Oid, Repo};
 use crate::fail;
+use crate::limits;
 use crate::process::{self, Captured, End, Job};
 
 /// What a hook's environment may hold, which would point git at another worktree or index.
@@ -20,8 +21,6 @@ pub const LOCATION_VARIABLES: [&str; 5] =
 /// or `config --local`.
 const CLASHING_VARIABLES: [&str; 4] =
     ["GIT_GLOB_PATHSPECS", "GIT_NOGLOB_PATHSPECS", "GIT_ICASE_PATHSPECS", "GIT_CONFIG"];
-
-const OUTPUT_LIMIT: usize = 256 << 10;
 
 pub(super) struct Git {
     command: Command,
@@ -98,7 +97,7 @@ impl Git {
     /// For commands that run the user's hooks, sign or use the network, any of which can hang.
     pub fn run_within(self, timeout: Duration, mark: &str) -> Result<(End, String)> {
         let job = Job { command: self.command, stdin: &self.stdin, timeout, mark };
-        process::collect_leaving_children(job, OUTPUT_LIMIT)
+        process::collect_leaving_children(job, limits::GIT_OUTPUT_BYTES)
     }
 
     /// After an interrupt it still gets a few seconds, in which a run gives its claim back.

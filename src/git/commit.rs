@@ -8,6 +8,7 @@ use bstr::ByteSlice;
 use super::{Checkout, Oid};
 use crate::error::{Exit, Failure};
 use crate::fail;
+use crate::inert::harmless;
 use crate::process::End;
 
 /// How long git may take when it runs other people's programs, and the mark that those carry.
@@ -35,7 +36,7 @@ impl Checkout<'_> {
         // Landing and fetching start git's maintenance, so it need not also run between steps.
         let options =
             ["-c", "maintenance.auto=false", "commit", "--quiet", "--allow-empty", "--cleanup=whitespace", "--file=-"];
-        let commit = self.git(&IN_UTF8).args(options).stdin(message);
+        let commit = self.git(&IN_UTF8).args(options).stdin(harmless(message).as_bytes());
         let (end, output) = commit.run_within(limits.timeout, limits.mark)?;
         match end {
             End::Exited(0) => Ok(CommitOutcome::Made(self.head_commit()?)),
@@ -55,7 +56,7 @@ impl Checkout<'_> {
     /// apply; the pre-commit hook has seen this content already.
     pub fn commit_tree(&self, tree: Oid, parent: Oid, message: &str, limits: HookLimits) -> Result<CommitOutcome> {
         let file = tempfile::Builder::new().prefix("speckit-").tempfile_in(&self.worktree.git_dir)?;
-        std::fs::write(&file, message)?;
+        std::fs::write(&file, harmless(message).as_bytes())?;
         let hook = self.git(&["hook", "run", "--ignore-missing", "commit-msg", "--"]).arg(file.path());
         match hook.run_within(limits.timeout, limits.mark)? {
             (End::Exited(0), _) => {}

@@ -12,13 +12,14 @@ fn paths(object: Oid) -> [String; 3] {
 }
 
 impl Repo {
-    /// The note on `object` in the notes commit `tip`.
+    /// The note on `object` in the notes commit `tip`. One that is past the limit counts as none.
     pub fn note(&self, tip: Option<Oid>, object: Oid) -> Result<Option<Vec<u8>>> {
         let Some(tip) = tip else { return Ok(None) };
         let notes = self.files(self.tree_of(tip)?);
         for path in paths(object) {
             if let Some(leaf) = notes.leaf(path)? {
-                return self.blob(leaf.id).map(Some);
+                let fits = self.object_size(leaf.id)?.is_none_or(|size| size <= crate::limits::NOTE_BYTES);
+                return fits.then(|| self.blob(leaf.id)).transpose();
             }
         }
         Ok(None)

@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 use super::command::Git;
 use super::scratch::ScratchIndex;
 use super::{Checkout, Leaf, LeafKind, Oid};
+use crate::limits;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Snapshot {
@@ -108,6 +109,18 @@ pub(super) fn permission_bits(_: &std::fs::Metadata) -> u32 {
     0o644
 }
 
+/// Which of the files with these sizes are saved: the smallest, for as long as both limits allow.
+fn fitting(sizes: &[u64], max_file_bytes: u64) -> Vec<bool> {
+    let mut room = max_file_bytes.max(limits::UNTRACKED_FILE_BYTES).saturating_mul(limits::UNTRACKED_TOTAL_FACTOR);
+    let (mut order, mut fits) = (Vec::from_iter(0..sizes.len()), vec![false; sizes.len()]);
+    order.sort_by_key(|index| sizes[*index]);
+    for index in order {
+        fits[index] = sizes[index] <= max_file_bytes.min(room);
+        room = room.saturating_sub(sizes[index]);
+    }
+    fits
+}
+
 /// git reads one path a line, and unquotes those in C style.
 fn quoted_line(path: &[u8]) -> Vec<u8> {
     let escaped = path.replace("\\", "\\\\").replace("\"", "\\\"").replace("\n", "\\n").replace("\r", "\\r");
@@ -151,25 +164,28 @@ impl Checkout<'_> {
         }
         let trusts_modes = self.repo.config_flag("core.fileMode") != Some(false);
         wanted.extend(overlooked.into_iter().map(|file| (file.path, Some(file.kind).filter(|_| !trusts_modes))));
+        let mut untracked = Vec::new();
         for path in &status.untracked {
-            let is_large =
-                || self.path_of(path.as_bstr()).symlink_metadata().is_ok_and(|it| it.len() > scope.max_file_bytes);
             if was_captured(path.as_bstr())? {
                 wanted.push((path.clone(), None));
             } else if out_of_reach.covers(path) {
                 extras.ignored.push(RawPath::new(path));
-            } else if (scope.is_leftover)(&path.to_str_lossy()) {
-                continue;
-            } else if path.ends_with(b"/") || too_large.covers(path) || is_large() {
-                extras.skipped.push(RawPath::new(path));
-            } else {
-                wanted.push((path.clone(), None));
+            } else if !(scope.is_leftover)(&path.to_str_lossy()) {
+                untracked.push(path.clone());
             }
         }
         let folder = scope.folder.or(earlier.and_then(|earlier| earlier.extras.ignored_folder.as_deref()));
         if let Some(folder) = folder.filter(|folder| PathSet::new(&extras.ignored).covers(folder.as_bytes())) {
-            wanted.extend(self.untracked_under(&[folder])?.into_iter().map(|path| (path, None)));
+            untracked.extend(self.untracked_under(&[folder])?);
             extras.ignored_folder = Some(folder.to_owned());
+        }
+        let size_of = |path: &BString| match path.ends_with(b"/") || too_large.covers(path) {
+            true => u64::MAX,
+            false => self.path_of(path.as_bstr()).symlink_metadata().map_or(0, |it| it.len()),
+        };
+        let sizes: Vec<u64> = untracked.iter().map(size_of).collect();
+        for (path, fits) in untracked.into_iter().zip(fitting(&sizes, scope.max_file_bytes)) {
+            if fits { wanted.push((path, None)) } else { extras.skipped.push(RawPath::new(&path)) }
         }
         if let Some(earlier) = earlier {
             let hidden = PathSet::new(extras.ignored.iter().chain(&extras.skipped));
@@ -278,4 +294,13 @@ struct Captured<'p> {
     leaves: Vec<(&'p BStr, Option<Leaf>)>,
     unfiltered: Vec<(&'p BStr, Option<Leaf>)>,
     permissions: Vec<(RawPath, u32)>,
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn the_largest_untracked_files_are_left_out_first() {
+        let sizes = [[30 << 20, 24 << 20].as_slice(), &[20 << 20; 12], &[1]].concat();
+        assert_eq!(super::fitting(&sizes, 25 << 20), [[false; 2].as_slice(), &[true; 13]].concat());
+    }
 }

@@ -11,7 +11,7 @@ use gix::diff::tree::recorder;
 use gix::objs::tree::{EntryKind, EntryMode};
 
 use super::{Oid, Repo};
-use crate::files::{Entry, Files, check_size};
+use crate::files::{Entry, Files, MOST_LINKS, check_lines, check_size};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum LeafKind {
@@ -199,6 +199,25 @@ impl TreeFiles<'_> {
         Ok(self.entry(path.as_ref())?.and_then(|(mode, id)| leaf(mode, id)))
     }
 
+    /// The file at `path`, or the one in this tree that a link there leads to.
+    fn file(&self, path: &str) -> Result<Option<Leaf>> {
+        let mut path = path.to_owned();
+        for _ in 0..MOST_LINKS {
+            let leaf = self.leaf(&path)?;
+            let Some(link) = leaf.filter(|leaf| leaf.kind == LeafKind::Symlink) else {
+                return Ok(leaf.filter(|leaf| leaf.kind.is_file()));
+            };
+            check_size(&path, self.repo.object_size(link.id)?.unwrap_or(0))?;
+            let target = self.repo.blob(link.id)?;
+            let beside = std::path::Path::new(&path).with_file_name("").join(target.to_path_lossy());
+            match gix::path::normalize(beside.into(), "".as_ref()).filter(|next| next.is_relative()) {
+                Some(next) => path = next.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/"),
+                None => break,
+            }
+        }
+        Ok(None)
+    }
+
     /// The id of the folder at `path`.
     pub fn folder(&self, path: &str) -> Result<Option<Oid>> {
         Ok(self.entry(path.as_bytes())?.filter(|(mode, _)| mode.is_tree()).map(|(_, id)| id))
@@ -207,9 +226,9 @@ impl TreeFiles<'_> {
 
 impl Files for TreeFiles<'_> {
     fn read(&self, path: &str) -> Result<Option<Vec<u8>>> {
-        let Some(leaf) = self.leaf(path)?.filter(|leaf| leaf.kind.is_file()) else { return Ok(None) };
+        let Some(leaf) = self.file(path)? else { return Ok(None) };
         check_size(path, self.repo.object_size(leaf.id)?.unwrap_or(0))?;
-        self.repo.blob(leaf.id).map(Some)
+        check_lines(path, self.repo.blob(leaf.id)?).map(Some)
     }
 
     fn list(&self, dir: &str) -> Result<Vec<Entry>> {

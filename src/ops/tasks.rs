@@ -9,7 +9,7 @@ use serde::Serialize;
 use super::shown;
 use crate::catalog::{Catalog, Context, Loaded, Target};
 use crate::fail;
-use crate::files::{Disk, Files};
+use crate::files::read_anywhere;
 use crate::runner::transaction::Open;
 use crate::spec::layout::{Folder, Layout};
 use crate::spec::tasks::{self, Task, TaskFile};
@@ -160,14 +160,20 @@ pub fn tasks(context: &Context, target: &Target, filter: Filter) -> Result<Repor
 }
 
 fn of_feature(catalog: &Catalog, folder: &Folder, target: &Target, filter: Filter) -> Result<Report> {
-    // One feature's wrong dependency does not hide the others' tasks.
+    // One feature's wrong dependency or unreadable file does not hide the others' tasks.
     let (loaded, halted) = match catalog.load(folder) {
         Ok(loaded) => {
             let halted = halted(&loaded.feature);
             (loaded, halted)
         }
         Err(cause) if target.feature.is_some() => return Err(cause),
-        Err(cause) => (catalog.load_alone(folder)?, Some(format!("{cause:#}"))),
+        Err(cause) => match (catalog.load_alone(folder), format!("{cause:#}")) {
+            (Ok(loaded), message) => (loaded, Some(message)),
+            (Err(_), message) => {
+                let warnings = vec![Warning { path: folder.path.clone(), line: None, message }];
+                return Ok(Report { warnings, ..Report::default() });
+            }
+        },
     };
     Report::of_feature(catalog.context, &loaded.with_workspaces(catalog.context)?, halted, filter)
 }
@@ -200,7 +206,7 @@ fn active_tasks(context: &Context, loaded: &Loaded) -> Result<Vec<String>> {
 /// The tasks of any file. It needs no repository.
 pub fn tasks_of_file(path: &Path, filter: Filter) -> Result<Report> {
     let name = shown(path);
-    let Some(bytes) = Disk(Default::default()).read(&name)? else {
+    let Some(bytes) = read_anywhere(path)? else {
         fail!("unreadable_file", format!("there is no file {name}"), "Give the path of a tasks.md.");
     };
     let file = tasks::parse(&bytes);

@@ -2,8 +2,7 @@
 
 use bstr::ByteSlice;
 
-/// A longer line is delivered in pieces of about this size.
-pub const MAX_LINE_BYTES: usize = 4 << 20;
+use crate::limits;
 
 #[derive(Default)]
 pub struct Lines {
@@ -15,7 +14,7 @@ impl Lines {
     pub fn push(&mut self, chunk: &[u8], emit: &mut dyn FnMut(&[u8])) {
         for piece in chunk.lines_with_terminator() {
             self.partial.extend_from_slice(piece);
-            if piece.ends_with(b"\n") || self.partial.len() >= MAX_LINE_BYTES {
+            if piece.ends_with(b"\n") || self.partial.len() >= limits::OUTPUT_LINE_BYTES {
                 self.flush(emit);
             }
         }

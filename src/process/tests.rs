@@ -47,7 +47,7 @@ fn output_is_bounded() {
         Flow::Continue
     })
     .unwrap();
-    assert!((1..2 * lines::MAX_LINE_BYTES).contains(&longest));
+    assert!((1..2 * crate::limits::OUTPUT_LINE_BYTES).contains(&longest));
     for collect in [collect, collect_leaving_children] {
         let (_, text) = collect(job("echo first; yes | head -n 50000; echo last", "long"), 400).unwrap();
         assert!(text.len() <= 400 && text.starts_with("first\n") && text.ends_with("last\n"), "{text}");

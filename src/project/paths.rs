@@ -22,8 +22,16 @@ pub fn is_test_file(path: &str) -> bool {
 }
 
 /// Whether the file looks like one that holds credentials.
-pub fn is_secret(path: &str, first_bytes: &[u8]) -> bool {
-    const NAMES: [&str; 14] = [
+pub fn is_secret(path: &str, content: &[u8]) -> bool {
+    const NAMES: [&str; 22] = [
+        ".dev.vars",
+        ".secrets",
+        ".s3cfg",
+        ".vault-token",
+        "kubeconfig",
+        "master.key",
+        "id_ecdsa_sk",
+        "id_ed25519_sk",
         ".netrc",
         "_netrc",
         ".pgpass",
@@ -40,24 +48,39 @@ pub fn is_secret(path: &str, first_bytes: &[u8]) -> bool {
         "id_ed25519",
     ];
     const EXAMPLES: [&str; 6] = ["example", "sample", "template", "dist", "defaults", "schema"];
+    const IN_FOLDERS: [&str; 2] = [".docker/config.json", ".kube/config"];
+    let name = file_name(path).to_lowercase();
+    let name = name.trim_end_matches('~');
+    let name = [".bak", ".backup", ".old"].iter().find_map(|copy| name.strip_suffix(copy)).unwrap_or(name);
+    let extension = name.rsplit_once('.').map_or("", |(_, extension)| extension);
+    // A key may follow a long chain of certificates. Far down in other files, it is a test's.
+    let is_bundle = ["pem", "key", "crt", "cer", "asc", "ovpn"].contains(&extension);
+    let first_bytes = if is_bundle { content } else { &content[..content.len().min(8192)] };
     // Code that parses keys mentions the header too, but not at the start of a line.
     let has_key = first_bytes
         .lines()
         .any(|line| line.trim_start().starts_with(b"-----BEGIN") && line.contains_str("PRIVATE KEY"))
         || first_bytes.contains_str("\"private_key\": \"-----BEGIN")
         || first_bytes.starts_with(b"PuTTY-User-Key-File");
-    let name = file_name(path).to_lowercase();
-    let extension = name.rsplit_once('.').map_or("", |(_, extension)| extension);
     let is_code = ["js", "mjs", "ts", "py", "md"].contains(&extension);
-    let by_name = NAMES.contains(&name.as_str())
+    let may_hold_one =
+        [".envrc", ".npmrc", ".pypirc", "secrets.yaml", "secrets.yml"].contains(&name) || extension == "tfvars";
+    let by_name = NAMES.contains(&name)
+        || IN_FOLDERS.iter().any(|end| std::path::Path::new(path).ends_with(end))
         || ["env", "p12", "pfx", "jks", "keystore", "tfstate"].contains(&extension)
-        || name.starts_with(".env.") && !is_code
+        || [".env.", ".env-", ".env_"].iter().any(|start| name.starts_with(start)) && !is_code
         || name.starts_with("client_secret") && extension == "json"
-        || [".npmrc", ".pypirc"].contains(&name.as_str())
-            && first_bytes
-                .lines()
-                .any(|line| (line.contains_str("_auth") || line.contains_str("password")) && !line.contains_str("${"));
+        || may_hold_one && first_bytes.to_str_lossy().lines().any(spells_out_a_secret);
     has_key || by_name && !name.split(['.', '-', '_']).any(|part| EXAMPLES.contains(&part))
+}
+
+/// `password = value`, where the value is not taken from a variable or a template.
+fn spells_out_a_secret(line: &str) -> bool {
+    line.split_once('=').or_else(|| line.split_once(": ")).is_some_and(|(name, value)| {
+        let (name, value) = (name.trim(), value.trim_matches([' ', '"', '\'']));
+        let is_named = crate::redact::is_secret_name(name) || name.ends_with("_auth");
+        is_named && !value.is_empty() && !value.starts_with(['$', '{', '<'])
+    })
 }
 
 /// Whether this is something that tools drop and nobody commits, even where `.gitignore` forgets it.
@@ -175,8 +198,8 @@ mod tests {
         );
         check(
             |path| is_secret(path, b""),
-            ".env a/.env.local prod.env id_rsa",
-            ".env.example id_rsa.pub env.rs .npmrc",
+            ".env a/.env.local prod.env id_rsa .env-prod .env~ a/.kube/config terraform.tfstate.backup",
+            ".env.example id_rsa.pub env.rs .npmrc .envrc kube/config",
         );
         check(is_leftover, "a/node_modules/b target/debug/a a.egg-info/b", "target/a.rs src/target/debug/a.rs");
         check(is_security_code, "src/auth/a.rs UserLogin.tsx oauth2.go", "author.rs tokenizer.rs SECURITY.md");
@@ -185,6 +208,11 @@ mod tests {
     #[test]
     fn knows_a_key_by_its_content() {
         assert!(is_secret("deploy", b"-----BEGIN OPENSSH PRIVATE KEY-----\nabc"));
+        assert!(is_secret("chain.pem", ("a\n".repeat(9000) + "-----BEGIN PRIVATE KEY-----").as_bytes()));
+        assert!(is_secret(".envrc", b"export API_TOKEN=abc") && is_secret(".npmrc", b"//host/:_authToken=abc"));
+        assert!(
+            !is_secret(".envrc", b"export API_TOKEN=$(pass api)") && !is_secret("secrets.yaml", b"token: {{ .a }}")
+        );
         assert!(!is_secret("pem.rs", b"const HEAD: &str = \"-----BEGIN PRIVATE KEY-----\";"));
     }
 }

@@ -5,23 +5,22 @@ use anyhow::Result;
 use super::{Runner, redactor, sharing, workspace};
 use crate::fail;
 use crate::files::{Disk, Files};
+use crate::limits;
 use crate::spec::layout::{Folder, Layout, slug};
 use crate::spec::text::decode;
 use crate::store::intake::Stage;
 use crate::store::{Happened, Step, Timestamp, Transaction};
 use crate::workflow::intake::detail;
 
-const MAX_DESCRIPTION_BYTES: usize = 256 << 10;
-
 /// Records a new feature, numbered past every number in use. Its files come with its first step.
 /// With `is_idea` it goes through the steps of `new` first.
 pub fn create(runner: &Runner, description: &str, is_idea: bool) -> Result<Folder> {
     let context = runner.context;
-    if description.trim().is_empty() || description.len() > MAX_DESCRIPTION_BYTES {
+    if description.trim().is_empty() || description.len() > limits::DESCRIPTION_BYTES {
         let hint = "Say in a few sentences what the feature is for, or put a long spec in the feature's folder.";
         fail!(
             "bad_description",
-            format!("the description is empty or longer than {} KiB", MAX_DESCRIPTION_BYTES >> 10),
+            format!("the description is empty or longer than {} KiB", limits::DESCRIPTION_BYTES >> 10),
             hint
         );
     }
@@ -83,7 +82,7 @@ fn record_start(runner: &Runner, transaction: &mut Transaction, description: &st
 }
 
 fn uses_timestamps(project: &dyn Files) -> Result<bool> {
-    let options = project.read(".specify/init-options.json")?.unwrap_or_default();
+    let options = project.read(".specify/init-options.json").ok().flatten().unwrap_or_default();
     let options: serde_json::Value = serde_json::from_str(&decode(&options)).unwrap_or_default();
     Ok(options["feature_numbering"] == "timestamp")
 }

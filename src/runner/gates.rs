@@ -10,11 +10,10 @@ use super::{Notice, Runner, Session, interrupted, redactor, workspace};
 use crate::catalog::Context;
 use crate::files::{Disk, Files};
 use crate::git::{Change, Oid, Snapshot, Worktree, is_under};
+use crate::limits;
 use crate::process::{self, End, Excerpt, Flow, Job};
 use crate::project::{self, Workspace};
 use crate::store::{Gate, GateOutcome, GateResult, Progress, key};
-
-pub const OUTPUT_LIMIT: usize = 1 << 20;
 
 /// How much of a failure's output goes into a prompt or a record.
 pub const EXCERPT_LIMIT: usize = 6000;
@@ -222,7 +221,7 @@ impl Check<'_> {
             }
             let (observer, feature) = (self.runner.observer, self.subject);
             observer.notice(Notice::Began { feature, what: format!("gate {}: {}", gate.name, gate.command) });
-            let (started, mut output) = (Instant::now(), Excerpt::new(OUTPUT_LIMIT));
+            let (started, mut output) = (Instant::now(), Excerpt::new(limits::GATE_OUTPUT_BYTES));
             let end =
                 process::supervise(job(self.runner.context, worktree, &gate.command, self.mark)?, &mut |_, line| {
                     output.push_line(line);

@@ -27,6 +27,7 @@ pub use session::{Session, redactor};
 
 use crate::catalog::Context;
 use crate::error::{Exit, Failure};
+pub use crate::inert::command_for;
 use crate::store::{Id, Passed, Step, Work};
 
 /// Progress, for whoever is watching. Results are returned, never sent here.
@@ -189,9 +190,4 @@ pub fn interrupted() -> anyhow::Error {
     Failure::new("interrupted", "interrupted", "Run again to go on from the last finished step.")
         .exit(Exit::Interrupted)
         .into()
-}
-
-/// `git speckit VERB FEATURE`, ready to paste into a shell.
-pub fn command_for(verb: &str, feature: &str) -> String {
-    format!("git speckit {verb} {}{}", if feature.starts_with('-') { "-- " } else { "" }, shell_words::quote(feature))
 }

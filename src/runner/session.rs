@@ -148,7 +148,9 @@ impl<'a> Session<'a> {
 /// Knows the secrets in the environment and in the checkout's `.env` files.
 pub fn redactor(checkout: &Disk) -> Redactor {
     let names = checkout.list("").unwrap_or_default().into_iter().map(|entry| entry.name);
-    let files = names.filter(|name| name.starts_with(".env")).filter_map(|name| checkout.read(&name).ok().flatten());
+    let files = names
+        .filter(|name| name.starts_with(".env"))
+        .filter_map(|name| crate::files::read_anywhere(&checkout.0.join(name)).ok().flatten());
     Redactor::new(files.flat_map(|bytes| env_file_values(&decode(&bytes))).collect())
 }
 

@@ -15,12 +15,10 @@ pub use self::name::{matches, number, slug};
 use super::tasks::TaskFile;
 use crate::fail;
 use crate::files::{Entry, Files};
+use crate::limits;
 
 /// The task file's name in every layout.
 pub const TASKS_FILE: &str = "tasks.md";
-
-/// How many folders deep below its root a feature can be.
-pub const MAX_DEPTH: usize = 4;
 
 const DEFAULT_ROOTS: [&str; 6] =
     ["specs", ".specify/specs", ".kiro/specs", "openspec/changes", ".claude/specs", ".codex/specs"];
@@ -194,7 +192,7 @@ impl<'a> Place<'a> {
             || name.contains(['\\', '\0'])
             || name.trim_start_matches('_').eq_ignore_ascii_case("archive")
             || belongs_to_feature
-            || self.depth == MAX_DEPTH
+            || self.depth == limits::FOLDER_DEPTH
             || self.roots.iter().any(|root| root.path == path)
         {
             return Ok(None);

@@ -72,7 +72,10 @@ impl Claim {
     pub fn refusal(&self, feature: &str) -> Failure {
         let what = self.task.as_ref().map_or(feature.to_owned(), |task| format!("{} of {feature}", task.id));
         let hint = match self.holder.worktree {
-            None => format!("Wait for that run to end, or ask it to with `git speckit pause {feature}`."),
+            None => format!(
+                "Wait for that run to end, or ask it to with `{}`.",
+                crate::inert::command_for("pause", feature)
+            ),
             Some(_) => "Take other work, or run `git speckit release` in the worktree that holds it.".to_owned(),
         };
         let message = format!("{what} is held by {} (claimed {} ago)", self.holder.name, self.since.age());

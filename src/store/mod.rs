@@ -34,7 +34,7 @@ pub use local::Presence;
 pub use memo::{Gate, Memo};
 pub use names::{CLAIMS, FEATURES, GATE_NOTES, LOCAL, NOTES, NUMBERS, key};
 pub use notify::{Notification, silence_notifications};
-pub use record::Id;
+pub use record::{Id, decode as decode_record};
 pub use removed::{Removal, Removed};
 pub use setup::{WrittenFile, WrittenSetting};
 pub use state::{Progress, Setback, State};

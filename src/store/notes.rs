@@ -50,7 +50,7 @@ impl Transaction<'_> {
     pub fn note_commit(&mut self, commit: Oid, fields: &[(&str, String)]) -> Result<()> {
         let mut text = String::new();
         for (name, value) in fields.iter().filter(|(_, value)| !value.is_empty()) {
-            writeln!(text, "{name}: {}", value.replace(char::is_control, " "))?;
+            writeln!(text, "{name}: {}", crate::inert::on_one_line(value))?;
         }
         writeln!(text, "Format: {}", record::FORMAT)?;
         let tip = self.get(NOTES)?;

@@ -9,11 +9,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::fail;
 use crate::git::{Commit, Oid, Repo};
+use crate::limits;
 
 pub const FORMAT: u32 = 1;
-
-/// The largest record that is read.
-const MAX_RECORD_BYTES: u64 = 16 << 20;
 
 #[derive(Serialize)]
 struct Versioned<'a, Body> {
@@ -32,7 +30,7 @@ pub(super) fn encode(body: &impl Serialize) -> Result<String> {
 }
 
 /// `name` says where the record is, for the error.
-pub(super) fn decode<Body: DeserializeOwned>(json: &[u8], name: &str) -> Result<Body> {
+pub fn decode<Body: DeserializeOwned>(json: &[u8], name: &str) -> Result<Body> {
     let decoded = match serde_json::from_slice::<Version>(json) {
         Ok(Version { format }) if format > FORMAT => fail!(
             "format_too_new",
@@ -52,18 +50,33 @@ pub(super) fn decode<Body: DeserializeOwned>(json: &[u8], name: &str) -> Result<
 }
 
 pub(super) fn write(repo: &Repo, tree: Oid, parents: &[Oid], subject: &str, body: &impl Serialize) -> Result<Oid> {
-    let subject: String = subject.chars().map(|c| if c.is_control() { ' ' } else { c }).take(100).collect();
-    repo.write_commit(tree, parents, &format!("{subject}\n\n{}\n", encode(body)?))
+    /// Leaves room for the commit's own header.
+    const LARGEST: u64 = limits::RECORD_BYTES - (64 << 10);
+    let subject: String = crate::inert::on_one_line(subject).chars().take(100).collect();
+    let message = format!("{subject}\n\n{}\n", crate::inert::json(encode(body)?));
+    if message.len() as u64 > LARGEST {
+        fail!(
+            "record_too_large",
+            format!("the record of `{subject}` would be larger than the limit of {} MiB", limits::RECORD_BYTES >> 20),
+            "Split the feature, or its largest phase."
+        );
+    }
+    repo.write_commit(tree, parents, &message)
 }
 
-pub(super) fn read<Body: DeserializeOwned>(repo: &Repo, id: Oid, name: &str) -> Result<(Commit, Body)> {
-    if repo.object_size(id)?.is_some_and(|size| size > MAX_RECORD_BYTES) {
+pub(super) fn check_size(repo: &Repo, id: Oid, name: &str) -> Result<()> {
+    if repo.object_size(id)?.is_some_and(|size| size > limits::RECORD_BYTES) {
         fail!(
             "damaged_record",
-            format!("{name} is larger than the limit of {} MiB for a record", MAX_RECORD_BYTES >> 20),
+            format!("{name} is larger than the limit of {} MiB for a record", limits::RECORD_BYTES >> 20),
             format!("Point it at its last good commit with `git update-ref {name} COMMIT`.")
         );
     }
+    Ok(())
+}
+
+pub(super) fn read<Body: DeserializeOwned>(repo: &Repo, id: Oid, name: &str) -> Result<(Commit, Body)> {
+    check_size(repo, id, name)?;
     let commit = repo.commit(id)?;
     let body = decode(commit.message.split_once_str("\n\n").map_or(&[], |(_, json)| json), name)?;
     Ok((commit, body))

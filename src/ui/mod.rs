@@ -58,7 +58,7 @@ struct Versioned<'a, Body> {
 
 /// `body` as `--json` prints it.
 pub fn to_json(body: &impl Serialize) -> Result<String> {
-    Ok(serde_json::to_string(&Versioned { schema: SCHEMA, body })?)
+    Ok(crate::inert::json(serde_json::to_string(&Versioned { schema: SCHEMA, body })?))
 }
 
 pub struct Ui {

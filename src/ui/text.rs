@@ -9,6 +9,7 @@ use anstyle::{AnsiColor, Style};
 use unicode_width::UnicodeWidthStr;
 
 use super::waiting;
+pub(super) use crate::inert::{harmless, on_one_line};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Tone {
@@ -37,25 +38,6 @@ impl Tone {
 }
 
 pub type Cell = (Tone, String);
-
-fn is_harmful(c: char) -> bool {
-    (c.is_control() && c != '\n' && c != '\t') || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
-}
-
-/// `text` with control and reordering characters spelt out.
-pub(super) fn harmless(text: &str) -> Cow<'_, str> {
-    if !text.contains(is_harmful) {
-        return text.into();
-    }
-    text.replace("\r\n", "\n")
-        .chars()
-        .map(|c| if is_harmful(c) { c.escape_default().to_string() } else { c.to_string() })
-        .collect()
-}
-
-pub(super) fn on_one_line(text: &str) -> String {
-    harmless(text).replace(['\n', '\t'], " ")
-}
 
 /// `text` cut to at most `width` columns.
 pub(super) fn fitted(text: &str, width: usize) -> Cow<'_, str> {
@@ -109,10 +91,12 @@ impl Text {
     pub fn table_with_notes(&mut self, mut rows: Vec<Vec<Cell>>, notes: &[String]) -> &mut Text {
         const GAP: usize = 2;
         const NARROWEST: usize = 8;
+        /// A wider cell overflows its column, so that it does not pad every other row.
+        const WIDEST: usize = 400;
         let mut widths = vec![0; rows.iter().map(Vec::len).max().unwrap_or(0)];
         for (column, (_, text)) in rows.iter_mut().flat_map(|row| row.iter_mut().enumerate()) {
             *text = on_one_line(text);
-            widths[column] = widths[column].max(text.width());
+            widths[column] = widths[column].max(text.width().min(WIDEST));
         }
         let room = terminal_size::terminal_size_of(std::io::stdout()).map_or(usize::MAX, |(it, _)| usize::from(it.0));
         let needed: usize = widths.iter().filter(|width| **width > 0).map(|width| width + GAP).sum();
@@ -122,10 +106,10 @@ impl Text {
         for (index, row) in rows.iter().enumerate() {
             let used = row.iter().rposition(|(_, text)| !text.is_empty()).map_or(0, |last| last + 1);
             for (column, (tone, text)) in row[..used].iter().enumerate().filter(|(column, _)| widths[*column] > 0) {
-                let text = fitted(text, widths[column]);
+                let text = if room == usize::MAX { text.into() } else { fitted(text, widths[column]) };
                 self.put(*tone, &text);
                 if column + 1 < used {
-                    self.0.extend(std::iter::repeat_n(' ', (widths[column] + GAP).saturating_sub(text.width())));
+                    self.0.extend(std::iter::repeat_n(' ', widths[column].saturating_sub(text.width()) + GAP));
                 }
             }
             self.end();

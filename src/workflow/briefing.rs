@@ -11,7 +11,7 @@ use crate::files::Files;
 use crate::process::Excerpt;
 use crate::spec::docs::parts::{Part, mentions, parts};
 use crate::spec::tasks::Task;
-use crate::spec::text::decode;
+use crate::spec::text::markdown;
 
 const EXCERPT_LIMIT: usize = 12_000;
 const MOST_LINKED: usize = 12;
@@ -46,6 +46,13 @@ fn add(to: &mut Vec<Passage>, source: &str, text: &str) {
     }
 }
 
+/// Each of these is looked for in every document, so there must not be thousands.
+fn first_distinct<Name: Clone + Ord>(names: impl IntoIterator<Item = Name>) -> Vec<Name> {
+    const MOST_CITED: usize = 100;
+    let mut seen = std::collections::BTreeSet::new();
+    names.into_iter().filter(|name| seen.insert(name.clone())).take(MOST_CITED).collect()
+}
+
 /// Ids such as `FR-012`.
 fn requirement_ids(text: &str) -> Vec<&str> {
     let is_id = |word: &&str| {
@@ -77,11 +84,13 @@ impl Briefing {
     pub fn of(feature: &Feature, monorepo: &Monorepo, tasks: &[&Task], files: &dyn Files) -> Result<Briefing> {
         let (file, layout, mut briefing) = (&feature.docs.tasks, feature.folder.layout, Briefing::default());
         let text = tasks.iter().map(|task| file.text_of(task)).collect::<Vec<_>>().join("\n");
-        let read = |path: &str| anyhow::Ok(decode(&files.read(path)?.unwrap_or_default()).into_owned());
+        // What a task names may be a folder, huge or a link out of the project. The briefing does without it.
+        let read = |path: &str| markdown(&files.read(path).ok().flatten().unwrap_or_default()).into_owned();
         let (spec_path, plan_path) = (feature.file(layout.spec_file()), feature.file(layout.plan_file()));
         let (spec, plan) =
             (feature.docs.spec.as_deref().unwrap_or_default(), feature.docs.plan.as_deref().unwrap_or_default());
-        let (ids, headings, paths) = (requirement_ids(&text), headings_cited(tasks, &text), files_named(&text));
+        let (ids, headings) = (first_distinct(requirement_ids(&text)), first_distinct(headings_cited(tasks, &text)));
+        let paths = first_distinct(files_named(&text));
         let cites = |text: &str| ids.iter().any(|id| mentions(text, id));
 
         for part in parts(spec) {
@@ -102,7 +111,7 @@ impl Briefing {
             let anchor = text
                 .split_once(&format!("{path}#"))
                 .and_then(|(_, rest)| rest.split([' ', ')', '`', ',', '\n', '\r']).next());
-            let (source, whole) = (feature.file(name), read(&feature.file(name))?);
+            let (source, whole) = (feature.file(name), read(&feature.file(name)));
             match anchor.and_then(|anchor| parts(&whole).into_iter().find(|part| part.has_anchor(anchor))) {
                 Some(part) => add(&mut briefing.linked, &source, part.text),
                 None if [layout.spec_file(), layout.plan_file(), super::TASKS, super::RESEARCH].contains(&name) => {}
@@ -125,7 +134,7 @@ impl Briefing {
         documents.extend(contracts.map(|entry| feature.file(&format!("contracts/{}", entry.name))));
         documents[1..].sort();
         for source in &documents {
-            for part in parts(&read(source)?).iter().filter(|part| is_about_it(part.own_text)).take(MOST_LINKED) {
+            for part in parts(&read(source)).iter().filter(|part| is_about_it(part.own_text)).take(MOST_LINKED) {
                 add(&mut briefing.linked, source, part.own_text);
             }
         }
@@ -136,7 +145,7 @@ impl Briefing {
         for source in
             PROJECT_CONVENTIONS.map(str::to_owned).into_iter().chain(own).chain([feature.file("conventions.md")])
         {
-            add(&mut briefing.conventions, &source, &read(&source)?);
+            add(&mut briefing.conventions, &source, &read(&source));
         }
         let is_conventions =
             |part: &Part| CONVENTION_TITLES.iter().any(|title| part.title.to_lowercase().contains(title));

@@ -12,7 +12,7 @@ use crate::spec::docs::template::{self, Kind};
 use crate::spec::docs::traits::Traits;
 use crate::spec::layout::{Folder, Layout};
 use crate::spec::tasks::{self, Task, TaskFile};
-use crate::spec::text::{decode, fingerprint};
+use crate::spec::text::{checked_markdown, fingerprint, markdown};
 use crate::store::{State, TaskRef};
 
 pub const TASKS: &str = crate::spec::layout::TASKS_FILE;
@@ -69,17 +69,26 @@ fn wording(document: Option<&str>) -> String {
 
 impl Docs {
     pub fn read(files: &dyn Files, folder: &Folder) -> Result<Docs> {
+        // Such a name could not be shared with other clones, nor typed from a suggested command.
+        if folder.path.contains(char::is_control) {
+            let message = format!("the name of {:?} holds a control character", folder.path);
+            crate::fail!("bad_feature_name", message, "Rename the folder.");
+        }
         let entries = files.list(&folder.path)?;
         let has = |name: &str| entries.iter().any(|entry| entry.name == name);
         let read = |name: &str| if has(name) { files.read(&format!("{}/{name}", folder.path)) } else { Ok(None) };
-        let text = |name: &str| anyhow::Ok(read(name)?.map(|bytes| decode(&bytes).into_owned()));
-        let filled = read(TASKS)?.filter(|bytes| !template::is_blank(Kind::Tasks, &decode(bytes)));
+        let text = |name: &str| anyhow::Ok(read(name)?.map(|bytes| markdown(&bytes).into_owned()));
+        let filled = read(TASKS)?.filter(|bytes| !template::is_blank(Kind::Tasks, &markdown(bytes)));
         let tasks = filled.map(|bytes| tasks::parse(&bytes)).unwrap_or_default();
         tasks.check(&format!("{}/{TASKS}", folder.path))?;
         let document = |kind, name| {
-            let Some(text) = text(name)?.filter(|text| !template::is_blank(kind, text)) else { return Ok(None) };
+            let Some(bytes) = read(name)? else { return Ok(None) };
+            let text = checked_markdown(&bytes, &format!("{}/{name}", folder.path))?.into_owned();
+            if template::is_blank(kind, &text) {
+                return Ok(None);
+            }
             // Once there are tasks, nobody asks whether the earlier files were filled in.
-            let copied = tasks.tasks.is_empty() && Docs::template(files, kind)?.is_some_and(|blank| blank == text);
+            let copied = tasks.tasks.is_empty() && Docs::template(files, kind).is_some_and(|blank| blank == text);
             anyhow::Ok((!copied).then_some(text))
         };
         // Spec Kit's own specify step writes `requirements.md`, which is about the spec's form.
@@ -99,18 +108,19 @@ impl Docs {
     }
 
     /// The project's template for this kind of file.
-    pub fn template(files: &dyn Files, kind: Kind) -> Result<Option<String>> {
+    pub fn template(files: &dyn Files, kind: Kind) -> Option<String> {
         let name = match kind {
             Kind::Spec => "spec",
             Kind::Plan => "plan",
             Kind::Tasks => "tasks",
         };
         for folder in [".specify/templates/overrides", ".specify/templates"] {
-            if let Some(bytes) = files.read(&format!("{folder}/{name}-template.md"))? {
-                return Ok(Some(decode(&bytes).into_owned()));
+            // A template only helps to spot an unfilled copy, so one that cannot be read counts as absent.
+            if let Ok(Some(bytes)) = files.read(&format!("{folder}/{name}-template.md")) {
+                return Some(markdown(&bytes).into_owned());
             }
         }
-        Ok(None)
+        None
     }
 
     /// Changes with what the spec says, not with how it is saved or which of its boxes are ticked.

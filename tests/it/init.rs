@@ -149,7 +149,7 @@ fn a_broken_settings_file_or_a_link_out_of_the_project_is_left_alone() {
     assert!(sandbox.read(".claude/settings.json").contains("hook session-start"));
 
     sandbox.sh("mkdir ../outside && ln -s ../outside .agents");
-    sandbox.speckit("init --skill").exits(1).says("outside_project");
+    sandbox.speckit("init --skill").exits(1).says("outside_repository");
     assert_eq!(sandbox.sh("ls -A ../outside"), "");
 }
 

@@ -10,7 +10,7 @@ use anyhow::Result;
 
 use super::{Action, Changes, at};
 use crate::fail;
-use crate::files::{Disk, Files};
+use crate::files::{Disk, Files, require_inside};
 use crate::git::Worktree;
 use crate::store::{Id, Store, WrittenFile};
 
@@ -60,7 +60,7 @@ impl Changes<'_> {
             return Ok(());
         };
         let full = worktree.path.join(path);
-        require_inside(&worktree.path, &full)?;
+        require_inside(&worktree.path, path)?;
         let after = Id(self.repo.blob_id(new.as_bytes())?);
         let written = match current.as_deref().map(|current| self.untouched(path, current)).transpose()?.flatten() {
             Some(earlier) => WrittenFile { after, ..earlier },
@@ -134,17 +134,4 @@ fn read(root: &Path, path: &str) -> Result<Option<String>> {
         Ok(text) => Ok(text),
         Err(_) => fail!("unreadable_file", format!("{path} is not UTF-8 text"), "Save it as UTF-8 and run init again."),
     }
-}
-
-/// A committed link must not lead `init` to write somewhere else.
-fn require_inside(root: &Path, path: &Path) -> Result<()> {
-    let existing = path.ancestors().find(|path| path.symlink_metadata().is_ok()).unwrap_or(root);
-    if !dunce::canonicalize(existing).is_ok_and(|real| real.starts_with(root)) {
-        fail!(
-            "outside_project",
-            format!("{} is a link that leads out of the project", existing.display()),
-            "Replace the link with what it points at, and run init again."
-        );
-    }
-    Ok(())
 }

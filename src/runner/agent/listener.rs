@@ -6,9 +6,9 @@ use std::time::Duration;
 
 use super::event::{Event, headline};
 use super::{Ending, Reply, Usage, refusal};
+use crate::limits;
 use crate::process::{End, Excerpt, Flow};
 
-pub const MAX_REPLY_BYTES: usize = 1 << 20;
 const MAX_ERROR_BYTES: usize = 2000;
 /// How many tool calls are remembered, and how many refusals reported.
 const MAX_CALLS: usize = 200;
@@ -111,9 +111,9 @@ impl<'a> Listener<'a> {
             }
             Event::MessagePart(text) => {
                 self.progress();
-                self.parts.get_or_insert_with(|| Excerpt::new(MAX_REPLY_BYTES)).push(text.as_bytes());
+                self.parts.get_or_insert_with(|| Excerpt::new(limits::REPLY_BYTES)).push(text.as_bytes());
             }
-            Event::Answer(text) => self.message = Some(Excerpt::of(&text, MAX_REPLY_BYTES)),
+            Event::Answer(text) => self.message = Some(Excerpt::of(&text, limits::REPLY_BYTES)),
             Event::Spent(usage) => self.usage += usage,
             Event::SpentInAll(usage) => self.usage = usage,
             Event::ResetsAt(moment) => self.resets_at = Some(moment),
@@ -157,7 +157,7 @@ impl<'a> Listener<'a> {
 
     fn say(&mut self, text: &str) {
         if self.show(text).is_some() {
-            self.message = Some(Excerpt::of(text, MAX_REPLY_BYTES));
+            self.message = Some(Excerpt::of(text, limits::REPLY_BYTES));
         }
     }
 

@@ -9,7 +9,7 @@ use super::allowlist::Allowlist;
 use super::clis::{Cli, Launch, claude};
 use super::event::{self, headline};
 use super::inputs::Inputs;
-use super::listener::{Listener, MAX_REPLY_BYTES};
+use super::listener::Listener;
 use super::transcript::Transcript;
 use super::{Agent, Call, Ending, Kind, Reply, Usage, custom};
 use crate::files::Disk;
@@ -100,7 +100,7 @@ fn supervise(
 ) -> Result<Outcome> {
     command.envs(call.env.iter().map(|(name, value)| (name, value)));
     let mut transcript = Transcript::open(call.transcript)?;
-    let (mut stdout, mut stderr) = (Excerpt::new(MAX_REPLY_BYTES), Excerpt::new(MAX_STDERR_BYTES));
+    let (mut stdout, mut stderr) = (Excerpt::new(crate::limits::REPLY_BYTES), Excerpt::new(MAX_STDERR_BYTES));
     let job = Job { command, stdin: stdin.as_bytes(), timeout: call.timeout, mark: call.mark };
     let end = process::supervise(job, &mut |stream, line| {
         transcript.add(line);

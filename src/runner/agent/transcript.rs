@@ -8,9 +8,9 @@ use anyhow::{Context, Result};
 
 use super::clis::{self, claude};
 use super::event::{self, Event, headline};
+use crate::limits;
 use crate::process::Excerpt;
 
-const MAX_LIVE_BYTES: usize = 16 << 20;
 /// Of what comes after that, this much is added at the end.
 const MAX_LATE_BYTES: usize = 256 << 10;
 
@@ -29,7 +29,7 @@ impl Transcript {
 
     pub fn add(&mut self, line: &[u8]) {
         self.offered = self.offered.saturating_add(line.len() + 1);
-        if self.offered <= MAX_LIVE_BYTES {
+        if self.offered <= limits::TRANSCRIPT_BYTES {
             let _ = self.file.write_all(&[line, b"\n"].concat());
         } else {
             self.late.get_or_insert_with(|| Excerpt::new(MAX_LATE_BYTES)).push_line(line);

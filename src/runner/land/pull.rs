@@ -262,7 +262,7 @@ impl Session<'_> {
 
     fn pull_body(&self, feature: &Feature, proven: &Proven) -> Result<String> {
         // A code span keeps mentions, closing keywords and markup in other people's text inert.
-        let inert = |text: &str| format!("`{}`", text.replace('`', "'").replace(char::is_control, " "));
+        let inert = |text: &str| format!("`{}`", crate::inert::on_one_line(text).replace('`', "'"));
         let tasks = &feature.docs.tasks;
         let mut body = format!(
             "{}: {} of {} tasks done.\n\n## Spec\n\n",

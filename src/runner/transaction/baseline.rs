@@ -61,12 +61,16 @@ impl Session<'_> {
             return Ok(checked.after.unwrap_or(before));
         }
         self.runner.note(checked.output());
-        let flags: String = checked.failures.iter().map(|(name, _)| format!(" --allow-red {name}")).collect();
+        let flags: String =
+            checked.failures.iter().map(|(name, _)| format!(" --allow-red {}", shell_words::quote(name))).collect();
         let place = self.worktree.path.as_os_str().as_encoded_bytes().to_str_lossy();
         Err(blocked(
             "gate_red",
             format!("{reason}; fix it, or pass{flags}"),
-            format!("Fix it in {place}, or go on unverified with `{}{flags}`.", command_for("run", self.id())),
+            format!(
+                "Fix it in {place}, or go on unverified with `{}`.",
+                command_for(&format!("run{flags}"), self.id())
+            ),
         ))
     }
 }

@@ -5,6 +5,7 @@ use bstr::BString;
 
 use crate::git::{LeafKind, Oid, Snapshot, is_under};
 use crate::project::is_secret;
+use crate::redact::Redactor;
 use crate::runner::Session;
 
 pub(super) struct Candidate {
@@ -27,13 +28,15 @@ impl Session<'_> {
         let head = repo.files(before.head_tree);
         let merged_in = merging.map(|commit| repo.tree_of(commit)).transpose()?.map(|tree| repo.files(tree));
         let (mut changes, mut left_out) = (Vec::new(), Vec::new());
+        let environment = Redactor::new(Vec::new());
         for change in repo.diff(baseline, work)? {
             let is_tracked = head.leaf(&change.path)?.is_some()
                 || merged_in.as_ref().map(|files| files.leaf(&change.path)).transpose()?.flatten().is_some();
+            let file = change.after.filter(|leaf| leaf.kind.is_file());
+            let size = || file.map_or(Ok(None), |leaf| repo.object_size(leaf.id));
             let looks_secret = || {
-                let content =
-                    change.after.filter(|leaf| leaf.kind.is_file()).map(|leaf| repo.blob(leaf.id)).transpose()?;
-                anyhow::Ok(content.is_some_and(|bytes| is_secret(&change.name(), &bytes[..bytes.len().min(8192)])))
+                let content = file.map(|leaf| repo.blob(leaf.id)).transpose()?;
+                anyhow::Ok(content.is_some_and(|it| is_secret(&change.name(), &it) || environment.finds_token_in(&it)))
             };
             if is_tracked {
                 changes.push(change);
@@ -45,6 +48,8 @@ impl Session<'_> {
                 && repo.files(work).leaf(".gitmodules")? == head.leaf(".gitmodules")?
             {
                 left_out.push(format!("{} is not committed: it is another repository, and no submodule", change.path));
+            } else if size()? > Some(self.context.settings.max_file_bytes) {
+                left_out.push(format!("{} is not committed: it is larger than speckit.maxFileSize", change.path));
             } else if looks_secret()? {
                 left_out.push(format!("{} is not committed: it looks like a secret", change.path));
             } else {

@@ -20,7 +20,10 @@ pub fn carry(repo: &Repo, folder: &Folder, base: Oid, work: Oid, onto: Oid) -> R
     for path in [task_list.as_str(), journal.as_str(), PROGRESS_TABLE] {
         let files = trees.map(|tree| repo.files(tree));
         let [old, ours, theirs] = [files[0].leaf(path)?, files[1].leaf(path)?, files[2].leaf(path)?];
-        let Some(leaf) = ours.filter(|_| theirs.is_some() && ours != old && theirs != old) else { continue };
+        let Some(leaf) = ours.filter(|leaf| leaf.kind.is_file() && theirs.is_some() && ours != old && theirs != old)
+        else {
+            continue;
+        };
         let read = |side: usize| anyhow::Ok(files[side].read(path)?.unwrap_or_default());
         let versions = [read(0)?, read(1)?, read(2)?];
         let [old, ours, theirs] = &versions;

@@ -210,7 +210,7 @@ impl Session<'_> {
         let skipped = now.extras.skipped.iter().map(|path| path.as_bstr());
         ruling.warnings.extend(skipped.map(|path| {
             format!(
-                "{path} is neither saved nor committed: it is larger than speckit.maxFileSize, or another repository"
+                "{path} is neither saved nor committed: it does not fit within speckit.maxFileSize, or is another repository"
             )
         }));
         // An agent that stashes or resets takes the user's uncommitted changes with it.

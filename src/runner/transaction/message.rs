@@ -13,7 +13,7 @@ const DEFAULT_FORMAT: &str = "{type}({scope}): {title} [{tasks}]";
 /// `text` on one line of at most `limit` characters.
 pub fn one_line(text: &str, limit: usize) -> String {
     let line = text
-        .split(|c: char| c.is_whitespace() || c.is_control())
+        .split(|c: char| c.is_whitespace() || crate::inert::is_harmful(c))
         .filter(|word| !word.is_empty())
         .collect::<Vec<_>>()
         .join(" ");

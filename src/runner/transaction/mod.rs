@@ -140,6 +140,7 @@ impl Session<'_> {
     pub fn begin(&self, loaded: &Loaded, next: &Next, agent: &str, merging: Option<Oid>) -> Result<Open> {
         let (repo, progress) = (&self.context.repo, &loaded.feature.state.progress);
         self.checkout().require_no_operation()?;
+        crate::files::require_inside(&self.worktree.path, &self.folder.path)?;
         let mut before = self.snapshot(None)?;
         if before.branch.as_ref().is_none_or(|branch| *branch == self.context.base)
             || before.branch != self.worktree.branch

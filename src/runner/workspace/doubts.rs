@@ -45,7 +45,10 @@ pub fn doubt_ticks(session: &Session, origin: &Worktree) -> Result<()> {
 /// `tree` without these ticks.
 pub(super) fn without(session: &Session, tree: Oid, doubted: &BTreeSet<String>) -> Result<Oid> {
     let (repo, path) = (&session.context.repo, session.file(TASKS));
-    let Some(leaf) = repo.files(tree).leaf(&path)?.filter(|_| !doubted.is_empty()) else { return Ok(tree) };
+    let Some(leaf) = repo.files(tree).leaf(&path)?.filter(|leaf| leaf.kind.is_file()).filter(|_| !doubted.is_empty())
+    else {
+        return Ok(tree);
+    };
     let keys: Vec<String> = ticked(session, tree)?.intersection(doubted).cloned().collect();
     let id = repo.write_blob(&tasks::set_done(&repo.blob(leaf.id)?, &keys, false)?)?;
     repo.edit_tree(tree, [(path.as_bytes().as_bstr(), Some(Leaf { id, ..leaf }))])

@@ -5,8 +5,7 @@ use anyhow::Result;
 use bstr::{BString, ByteSlice};
 
 use super::doubts::{doubt_ticks, ticked, without};
-use crate::fail;
-use crate::files::{Disk, Files};
+use crate::files::{Disk, Files, require_inside};
 use crate::git::{Leaf, Oid, Worktree};
 use crate::runner::transaction::is_running_in;
 use crate::runner::{Session, blocked};
@@ -39,13 +38,7 @@ pub(super) fn known(session: &Session, origin: &Worktree) -> Result<Oid> {
 pub fn import(session: &Session, origin: &Worktree) -> Result<bool> {
     let (repo, folder) = (&session.context.repo, &session.folder.path);
     let source = repo.checkout(origin);
-    if !dunce::canonicalize(origin.path.join(folder)).is_ok_and(|real| real.starts_with(&origin.path)) {
-        fail!(
-            "outside_repository",
-            format!("{folder} leads out of the repository"),
-            "Replace the symbolic link with the folder itself."
-        );
-    }
+    require_inside(&origin.path, folder)?;
     let known = known(session, origin)?;
     let (disk, known_files) = (Disk(origin.path.clone()), repo.files(known));
     let mut paths = Vec::new();

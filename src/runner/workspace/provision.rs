@@ -61,7 +61,7 @@ pub fn provision(
     if let Some(command) = command {
         runner.observer.notice(Notice::Began { feature, what: format!("set-up: {command}") });
         let job = gates::job(context, worktree, &command, mark)?;
-        match crate::process::collect_leaving_children(job, gates::OUTPUT_LIMIT)? {
+        match crate::process::collect_leaving_children(job, crate::limits::GATE_OUTPUT_BYTES)? {
             (End::Exited(0), _) => {}
             (End::Interrupted, _) => return Err(interrupted()),
             (_, output) => fail!(

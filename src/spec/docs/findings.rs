@@ -42,12 +42,12 @@ fn boxes(text: &str) -> Option<Vec<(Finding, usize)>> {
 
 /// The boxes under `## Feedback`; `None` without that section.
 pub fn feedback(bytes: &[u8]) -> Option<Vec<Finding>> {
-    Some(boxes(&text::decode(bytes))?.into_iter().map(|(finding, _)| finding).collect())
+    Some(boxes(&text::markdown(bytes))?.into_iter().map(|(finding, _)| finding).collect())
 }
 
 /// Ticks or clears the finding with this text; of several, the first that needs it.
 pub fn set_done(bytes: &[u8], text: &str, done: bool) -> Result<Vec<u8>> {
-    let mut review = saved::editable(bytes, "review.md")?.into_owned();
+    let review = text::markdown(bytes);
     let same: Vec<_> = boxes(&review).into_iter().flatten().filter(|(finding, _)| finding.text == text).collect();
     if same.is_empty() {
         fail!(
@@ -56,10 +56,9 @@ pub fn set_done(bytes: &[u8], text: &str, done: bool) -> Result<Vec<u8>> {
             "Put the finding back under ## Feedback."
         );
     }
-    if let Some((_, at)) = same.iter().find(|(finding, _)| finding.done != done) {
-        review.replace_range(*at..at + 1, if done { "x" } else { " " });
-    }
-    Ok(saved::replace(bytes, &review))
+    let first = same.iter().find(|(finding, _)| finding.done != done);
+    let mark = first.map(|(_, at)| (*at..at + 1, if done { "x" } else { " " }.to_owned()));
+    Ok(saved::spliced(bytes, &review, mark.into_iter().collect()))
 }
 
 /// A block's text without markup. Struck-out and ticked text is dealt with, so it is left out.
@@ -209,7 +208,7 @@ pub fn has_content(text: &str) -> bool {
 /// `after` without the added lines that repeat one in `before` or an earlier added one, whatever
 /// their bullet, case or punctuation. Headings, tables and code repeat for good reasons, and stay.
 pub fn without_repeats(before: &[u8], after: &[u8]) -> Vec<u8> {
-    let (old, Ok(new)) = (text::decode(before), saved::editable(after, "")) else { return after.to_vec() };
+    let (old, Some(new)) = (text::decode(before), saved::editable(after)) else { return after.to_vec() };
     let learning = |line: &text::Line| {
         let words = text::list_item(line.text).unwrap_or(line.text).replace(['`', '*'], "").to_lowercase();
         let words: Vec<&str> = words.trim_end().trim_end_matches(['.', '!']).split_whitespace().collect();

@@ -20,7 +20,7 @@ pub fn append(existing: &[u8], entry: &str) -> Vec<u8> {
     let (Some(first), Some(last)) = (lines.iter().position(is_text), lines.iter().rposition(is_text)) else {
         return existing.to_vec();
     };
-    let old = text::decode(existing);
+    let old = text::markdown(existing);
     let mut added = String::from(if old.is_empty() || old.ends_with('\n') { "" } else { "\n" });
     added += match old.trim_end().lines().last() {
         None => "",
@@ -30,12 +30,12 @@ pub fn append(existing: &[u8], entry: &str) -> Vec<u8> {
     for line in &lines[first..=last] {
         added.extend([if is_separator(line) { " " } else { "" }, line, "\n"]);
     }
-    [existing, &saved::encode(existing, &added.replace('\n', saved::line_ending(&old)))].concat()
+    saved::appended(existing, &added)
 }
 
 /// The last `count` entries, oldest first, each cut to a bounded size.
 pub fn tail(bytes: &[u8], count: usize) -> Vec<String> {
-    let text = text::decode(bytes);
+    let text = text::markdown(bytes);
     let lines: Vec<&str> =
         text::lines(&text).filter(|line| line.region != Region::FrontMatter).map(|line| line.text).collect();
     let entries = lines.rsplit(|line| is_separator(line)).map(|entry| entry.join("\n").trim().to_owned());

@@ -15,7 +15,7 @@ pub mod template;
 pub mod traits;
 
 mod outline;
-mod saved;
+pub(super) mod saved;
 
 #[cfg(test)]
 mod tests {

@@ -8,7 +8,7 @@ use anyhow::Result;
 use similar::{Algorithm, DiffTag};
 
 use super::outline::{heading, numbered, slug, unlinked};
-use super::saved;
+use super::saved::{self, Splice};
 use crate::spec::text;
 
 pub const PATH: &str = "docs/progress.md";
@@ -26,8 +26,6 @@ pub struct Row {
     pub tasks: bool,
     pub implemented: bool,
 }
-
-type Edit = (Range<usize>, String);
 
 struct Feature {
     number: String,
@@ -128,16 +126,8 @@ impl Page {
     }
 }
 
-fn apply(text: &str, mut edits: Vec<Edit>) -> String {
-    edits.sort_by_key(|(range, _)| range.start);
-    let (mut edited, mut done) = (String::new(), 0);
-    for (range, replacement) in edits.iter().filter(|(range, _)| range.start <= range.end) {
-        if range.start >= done {
-            edited.extend([&text[done..range.start], replacement]);
-            done = range.end;
-        }
-    }
-    edited + &text[done..]
+fn apply(text: &str, edits: Vec<Splice>) -> String {
+    String::from_utf8_lossy(&saved::spliced(text.as_bytes(), text, edits)).into_owned()
 }
 
 /// 0 for not started, 2 for complete, 1 for anything else.
@@ -166,7 +156,7 @@ fn numbers(text: &str, title: &Range<usize>) -> Vec<Range<usize>> {
 
 /// Brings `2/5`, `2 of 5` and a percentage after them up to date with the rows under their heading,
 /// or with all rows for a heading that has none and counts that many.
-fn recount(text: &str) -> String {
+fn new_counts(text: &str) -> Vec<Splice> {
     let page = Page::of(text);
     let mut edits = Vec::new();
     for (index, (level, title)) in page.headings.iter().enumerate() {
@@ -198,11 +188,15 @@ fn recount(text: &str) -> String {
         let percent = numbers.get(at + 2).filter(|number| text[number.end..].starts_with('%'));
         edits.extend(percent.map(|number| (number.clone(), ((done * 100 + total / 2) / total).to_string())));
     }
-    apply(text, edits)
+    edits
+}
+
+fn recount(text: &str) -> String {
+    apply(text, new_counts(text))
 }
 
 /// Adds the rows that the history lacks, at the end that has the newest dates.
-fn add_history(text: &str, page: &Page, rows: &[&str]) -> Option<Edit> {
+fn add_history(text: &str, page: &Page, rows: &[&str]) -> Option<Splice> {
     let history = page.history.as_ref()?;
     let present = page.history_rows(text);
     let date = |row: &&str| slug(row.trim_start_matches(['|', ' ']).split('|').next().unwrap_or_default());
@@ -215,7 +209,7 @@ fn add_history(text: &str, page: &Page, rows: &[&str]) -> Option<Edit> {
 
 /// Sets the stages of `rows`, recounts the headings, and adds `history` (date and text) once.
 pub fn update(bytes: &[u8], rows: &[Row], history: Option<(&str, &str)>) -> Result<Vec<u8>> {
-    let text = saved::editable(bytes, PATH)?;
+    let text = text::checked_markdown(bytes, PATH)?;
     let page = Page::of(&text);
     let mut edits = Vec::new();
     for row in rows {
@@ -240,7 +234,9 @@ pub fn update(bytes: &[u8], rows: &[Row], history: Option<(&str, &str)>) -> Resu
         (cells[0], cells[said]) = (date, &entry);
         edits.extend(add_history(&text, &page, &[&format!("| {} |", cells.join(" | "))]));
     }
-    Ok(saved::replace(bytes, &recount(&apply(&text, edits))))
+    let edited = saved::spliced(bytes, &text, edits);
+    let text = text::markdown(&edited);
+    Ok(saved::spliced(&edited, &text, new_counts(&text)))
 }
 
 /// The page without anything that [`update`] writes.
@@ -276,8 +272,7 @@ fn merge_lines(texts: &[String; 3]) -> Option<String> {
 /// Joins two versions: the furthest cell wins, the histories are united and the headings recounted.
 /// `None` if the rest of the text conflicts.
 pub fn merge(base: &[u8], ours: &[u8], theirs: &[u8]) -> Option<Vec<u8>> {
-    let texts =
-        [saved::editable(base, PATH).ok()?, saved::editable(ours, PATH).ok()?, saved::editable(theirs, PATH).ok()?];
+    let texts = [saved::editable(base)?, saved::editable(ours)?, saved::editable(theirs)?];
     let pages = texts.each_ref().map(|text| Page::of(text));
     let merged = merge_lines(&[0, 1, 2].map(|side| skeleton(&texts[side], &pages[side])))?;
     let page = Page::of(&merged);

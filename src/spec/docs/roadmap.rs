@@ -7,6 +7,7 @@ use anyhow::Result;
 use super::outline::{field, heading, indent, is_rule, numbered, opens_with, outline, says_none, slug, unlinked};
 use super::traits::Rating;
 use crate::fail;
+use crate::limits;
 use crate::spec::text::{self, Region};
 
 pub const PATH: &str = "docs/MILESTONES.md";
@@ -193,12 +194,15 @@ fn titles(text: &str) -> Vec<Title<'_>> {
 }
 
 pub fn parse(bytes: &[u8]) -> Result<Roadmap> {
-    let text = text::decode(bytes);
+    let text = text::checked_markdown(bytes, PATH)?;
     let titles = titles(&text);
     let mut roadmap = Roadmap::default();
     let mut lines_by_id = HashMap::new();
     let (mut milestone_level, mut feature_level) = (None, None);
     for (index, title) in titles.iter().enumerate() {
+        if roadmap.milestones.len() + lines_by_id.len() > limits::ROADMAP_ENTRIES {
+            return Err(too_large(title.line.number, limits::ROADMAP_ENTRIES, "milestones and features"));
+        }
         milestone_level = milestone_level.filter(|outer| title.level > *outer);
         feature_level = feature_level.filter(|outer| title.level > *outer);
         if let Some((id, name)) =
@@ -236,13 +240,26 @@ pub fn parse(bytes: &[u8]) -> Result<Roadmap> {
         }
     }
     let names = Names::of(&roadmap);
-    let resolved: Vec<_> = roadmap.features().map(|feature| names.resolve(feature)).collect();
+    let (mut resolved, mut count) = (Vec::new(), 0);
+    for feature in roadmap.features() {
+        let dependencies = names.resolve(feature);
+        count += dependencies.len();
+        if count > limits::ROADMAP_DEPENDENCIES {
+            return Err(too_large(feature.line, limits::ROADMAP_DEPENDENCIES, "dependencies"));
+        }
+        resolved.push(dependencies);
+    }
     for (feature, dependencies) in
         roadmap.milestones.iter_mut().flat_map(|milestone| &mut milestone.features).zip(resolved)
     {
         feature.dependencies = dependencies;
     }
     Ok(roadmap)
+}
+
+fn too_large(line: usize, limit: usize, what: &str) -> anyhow::Error {
+    let message = format!("{PATH}:{line}: the roadmap is past the limit of {limit} {what}");
+    crate::error::Failure::new("bad_roadmap", message, "Move finished milestones to another file.").into()
 }
 
 /// Every way to refer to features: by id, number, name or milestone.
@@ -277,12 +294,16 @@ impl<'a> Names<'a> {
                 }
             }
         }
-        let mut seen = HashSet::new();
-        found.retain(|id: &String| seen.insert(id.clone()));
+        // Where the search was cut short, all that it found counts, so that the roadmap is refused.
+        let (mut seen, is_whole) = (HashSet::new(), found.len() <= limits::ROADMAP_DEPENDENCIES);
+        found.retain(|id: &String| !is_whole || seen.insert(id.clone()));
         found
     }
 
     fn phrase(&self, phrase: &str, own_id: &str, found: &mut Vec<String>) {
+        if found.len() > limits::ROADMAP_DEPENDENCIES {
+            return;
+        }
         // Of its own milestone, a feature can only wait for what comes before it.
         let known =
             |name: &str| Some(self.0.get(name)?.iter().take_while(|id| **id != own_id).map(|id| (*id).to_owned()));
@@ -293,8 +314,12 @@ impl<'a> Names<'a> {
             return [first, second].iter().for_each(|part| self.phrase(part, own_id, found));
         }
         let names_feature = words(phrase).any(is_numbered_id);
+        let quoted: HashSet<&str> = phrase.split('`').skip(1).step_by(2).collect();
         let mut previous = "";
         for word in words(phrase) {
+            if found.len() > limits::ROADMAP_DEPENDENCIES {
+                return;
+            }
             let after = |label| opens_with(previous, label);
             let is_padded = |number: &str| number.len() == 3 && number.starts_with('0');
             let milestone = if after("milestone") {
@@ -302,7 +327,7 @@ impl<'a> Names<'a> {
             } else {
                 milestone_title(word).map(|(id, _)| id)
             };
-            let is_quoted = phrase.contains(&format!("`{word}`"));
+            let is_quoted = quoted.contains(word);
             let range = word
                 .split_once('-')
                 .filter(|(from, to)| is_padded(from) && is_padded(to))

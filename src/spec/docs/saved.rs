@@ -1,20 +1,17 @@
 //! Writing edited text back the way its file was saved: same BOM, encoding and line ending.
 
 use std::borrow::Cow;
+use std::ops::Range;
 
-use anyhow::Result;
 use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
 
-use crate::fail;
+/// A range of the text, and what to put there.
+pub type Splice = (Range<usize>, String);
 
-/// The text of a file that is about to be edited. Bytes that would not survive the edit are refused.
-pub fn editable<'a>(bytes: &'a [u8], name: &str) -> Result<Cow<'a, str>> {
+/// The text of a file that is about to be rewritten; none if some of its bytes would not survive that.
+pub fn editable(bytes: &[u8]) -> Option<Cow<'_, str>> {
     let (text, _, damaged) = UTF_8.decode(bytes);
-    if damaged {
-        let line = text.split('\u{fffd}').next().unwrap_or_default().matches('\n').count() + 1;
-        fail!("bad_encoding", format!("{name}:{line} is not valid UTF-8"), "Save the file as UTF-8.");
-    }
-    Ok(text)
+    (!damaged).then_some(text)
 }
 
 /// `text` in the encoding of `original`, without a BOM.
@@ -33,5 +30,39 @@ pub fn replace(original: &[u8], text: &str) -> Vec<u8> {
 }
 
 pub fn line_ending(text: &str) -> &'static str {
-    if text.contains("\r\n") { "\r\n" } else { "\n" }
+    ["\r\n", "\n", "\r"].into_iter().find(|ending| text.contains(ending)).unwrap_or("\n")
+}
+
+/// `bytes` with these changes to `text`, their [`markdown`](crate::spec::text::markdown), and not one
+/// other byte changed. Of two changes that overlap, the first is made.
+pub fn spliced(bytes: &[u8], text: &str, mut splices: Vec<Splice>) -> Vec<u8> {
+    splices.sort_by_key(|(range, _)| range.start);
+    splices.dedup();
+    let (encoding, bom) = Encoding::for_bom(bytes).unwrap_or((UTF_8, 0));
+    let ends_lines_with_cr = line_ending(&UTF_8.decode(bytes).0) == "\r";
+    // How many bytes of the file the next stretch of text came from.
+    let length = |rest: &[u8], part: &str| match encoding == UTF_8 {
+        true if rest.starts_with(part.as_bytes()) => part.len(),
+        true => part.chars().fold(0, |at, _| at + bstr::decode_utf8(&rest[at..]).1),
+        false => rest.len().min(2 * part.encode_utf16().count()),
+    };
+    let mut edited = bytes[..bom].to_vec();
+    let (mut rest, mut read) = (&bytes[bom..], 0);
+    for (range, replacement) in splices {
+        if range.start < read || range.end < range.start {
+            continue;
+        }
+        let (kept, after) = rest.split_at(length(rest, &text[read..range.start]));
+        edited.extend(kept);
+        edited.extend(encode(bytes, &if ends_lines_with_cr { replacement.replace('\n', "\r") } else { replacement }));
+        read = range.end;
+        rest = &after[length(after, &text[range])..];
+    }
+    edited.extend(rest);
+    edited
+}
+
+/// `existing`, byte for byte, followed by `added` in its encoding and with its line ending.
+pub fn appended(existing: &[u8], added: &str) -> Vec<u8> {
+    [existing, &encode(existing, &added.replace('\n', line_ending(&UTF_8.decode(existing).0)))].concat()
 }

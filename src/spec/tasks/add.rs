@@ -1,7 +1,7 @@
 //! Adds a task after the last one, numbered and written like the others.
 
-use super::edit::apply;
 use super::{TaskFile, parse};
+use crate::spec::docs::saved::spliced;
 
 /// The file with a new open task, and that task's id. None if it would not be read back as one more task.
 pub fn add(bytes: &[u8], title: &str) -> Option<(Vec<u8>, String)> {
@@ -20,7 +20,7 @@ pub fn add(bytes: &[u8], title: &str) -> Option<(Vec<u8>, String)> {
     };
     let end = file.source[..file.tasks.iter().map(|task| task.span.end).max()?].trim_end().len();
     let entry = if file.source.contains("\r\n") { entry.replace('\n', "\r\n") } else { entry };
-    let edited = apply(bytes, &file.source, vec![(end..end, entry)]);
+    let edited = spliced(bytes, &file.source, vec![(end..end, entry)]);
     let mut after = parse(&edited).tasks;
     let added = after
         .pop()

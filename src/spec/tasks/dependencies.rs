@@ -14,10 +14,9 @@ pub use self::stories::Story;
 use self::words::Word;
 use super::TaskFile;
 use super::outline::{Outline, box_of, within};
+use crate::limits;
 use crate::spec::text::{self, Line};
 
-/// Past this many dependencies in one file, a range counts as its two ends.
-const MOST_EDGES: usize = 500_000;
 /// The most words that are read from one line.
 const LONGEST_LINE: usize = 2_000;
 
@@ -194,12 +193,15 @@ impl Reader<'_> {
         let ends = first.and_then(<[usize]>::first).zip(last.and_then(<[usize]>::last));
         let tasks: Vec<usize> = match (first.or(last), ends) {
             (None, _) => {
-                if is_stated && self.found.unknown.len() < MOST_EDGES && !self.ids.is_unplaced(mention.first) {
+                if is_stated
+                    && self.found.unknown.len() < limits::RANGE_DEPENDENCIES
+                    && !self.ids.is_unplaced(mention.first)
+                {
                     self.found.unknown.push(UnknownId { task, id: mention.first.to_owned(), line });
                 }
                 Vec::new()
             }
-            (_, Some((&from, &to))) if from != to && self.edges > MOST_EDGES => vec![from, to],
+            (_, Some((&from, &to))) if from != to && self.edges > limits::RANGE_DEPENDENCIES => vec![from, to],
             (_, Some((&from, &to))) if mention.first != mention.last => (from.min(to)..=from.max(to)).collect(),
             (Some(tasks), _) => tasks.to_vec(),
         };

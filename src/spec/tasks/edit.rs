@@ -4,16 +4,13 @@ use std::collections::HashMap;
 use std::ops::Range;
 
 use anyhow::Result;
-use encoding_rs::{Encoding, UTF_8, UTF_16BE};
 
 use super::mark::{self, Field, Kind, Mark};
 use super::outline::end_of;
 use super::{TaskFile, parse};
 use crate::fail;
+use crate::spec::docs::saved::{Splice, spliced};
 use crate::spec::text::{self, Line};
-
-/// A range of the decoded text, and what to put there.
-type Splice = (Range<usize>, String);
 
 /// Ticks or unticks the tasks with these keys.
 pub fn set_done(bytes: &[u8], keys: &[String], done: bool) -> Result<Vec<u8>> {
@@ -26,7 +23,7 @@ pub fn set_done(bytes: &[u8], keys: &[String], done: bool) -> Result<Vec<u8>> {
         (Kind::Check, _) => (mark.range.clone(), if done { " ✅" } else { "" }.to_owned()),
         (Kind::Status, _) => reword(&file.source, mark.range.clone(), if done { "completed" } else { "pending" }),
     });
-    Ok(apply(bytes, &file.source, splices.collect()))
+    Ok(spliced(bytes, &file.source, splices.collect()))
 }
 
 /// Sets the Verified field of these status blocks, adding it where it is missing. Other tasks have none.
@@ -46,7 +43,7 @@ pub fn set_verified(bytes: &[u8], keys: &[String], verified: bool) -> Result<Vec
             None => add_verified(&file.source, &lines),
         }
     });
-    Ok(apply(bytes, &file.source, splices.collect()))
+    Ok(spliced(bytes, &file.source, splices.collect()))
 }
 
 fn indices(file: &TaskFile, keys: &[String]) -> Result<Vec<usize>> {
@@ -89,44 +86,6 @@ fn add_verified(source: &str, lines: &[Line]) -> Splice {
         field.line.text[..field.offset() - field.line.start].trim_end().replacen(field.name, "Verified", 1)
     });
     let is_crlf = source[end..].starts_with("\r\n") || end == source.len() && source.contains("\r\n");
-    let ending = if is_crlf {
-        "\r\n"
-    } else if source.contains('\n') {
-        "\n"
-    } else {
-        "\r"
-    };
+    let ending = if is_crlf { "\r\n" } else { "\n" };
     (end..end, format!("{ending}{name} yes"))
-}
-
-pub(super) fn apply(bytes: &[u8], source: &str, mut splices: Vec<Splice>) -> Vec<u8> {
-    splices.sort_by_key(|(range, _)| range.start);
-    splices.dedup();
-    let (encoding, bom) = Encoding::for_bom(bytes).unwrap_or((UTF_8, 0));
-    let encode = |text: &str| -> Vec<u8> {
-        let unit = if encoding == UTF_16BE { u16::to_be_bytes } else { u16::to_le_bytes };
-        if encoding == UTF_8 { text.into() } else { text.encode_utf16().flat_map(unit).collect() }
-    };
-    // How many bytes of the file the next stretch of decoded text came from.
-    let length = |rest: &[u8], text: &str| match encoding == UTF_8 {
-        true => lossy_length(rest, text),
-        false => 2 * text.encode_utf16().count(),
-    };
-    let mut edited = bytes[..bom].to_vec();
-    let (mut rest, mut read) = (&bytes[bom..], 0);
-    for (range, replacement) in splices {
-        let (kept, after) = rest.split_at(length(rest, &source[read..range.start]).min(rest.len()));
-        edited.extend(kept);
-        edited.extend(encode(&replacement));
-        read = range.end;
-        rest = &after[length(after, &source[range]).min(after.len())..];
-    }
-    edited.extend(rest);
-    edited
-}
-
-/// The length of the start of `bytes` that decodes to `text`, where each U+FFFD may stand for bad bytes.
-fn lossy_length(bytes: &[u8], text: &str) -> usize {
-    let width = |at: usize| bstr::decode_utf8(&bytes[at..]).1;
-    text.chars().fold(0, |at, c| at + if c == char::REPLACEMENT_CHARACTER { width(at) } else { c.len_utf8() })
 }

@@ -30,11 +30,7 @@ use self::outline::Outline;
 pub use self::unplaced::Unplaced;
 use super::text;
 use crate::fail;
-
-/// The most tasks that are read from one file.
-pub const MAX_TASKS: usize = 50_000;
-/// A longer file is not read at all, which bounds the memory that its outline takes.
-pub const MAX_LINES: usize = 500_000;
+use crate::limits;
 
 #[derive(Clone, Debug, Default)]
 pub struct TaskFile {
@@ -91,14 +87,14 @@ pub struct Task {
 }
 
 pub fn parse(bytes: &[u8]) -> TaskFile {
-    let source = text::decode(bytes).into_owned();
+    let source = text::markdown(bytes).into_owned();
     if let Some(excess) = unplaced::excess_line(&source) {
         return TaskFile { unplaced: vec![excess], ..TaskFile::default() };
     }
     let outline = Outline::of(&source);
     let select::Selection { mut tasks, status_blocks } = select::tasks(&outline);
     let unplaced = unplaced::find(&outline, &tasks);
-    tasks.truncate(MAX_TASKS);
+    tasks.truncate(limits::TASKS);
     let phases = phases::assign(&outline, &mut tasks);
     give_keys(&mut tasks);
     adopt_by_number(&mut tasks);

@@ -24,7 +24,8 @@ pub fn assign(outline: &Outline, tasks: &mut [Task]) -> Vec<Phase> {
             let heading = chosen.map(|index| &outline.headings[index]);
             let first = neighbours[0].marks[0].range.start.min(neighbours[0].span.start);
             let start = heading.map_or(0, |heading| end_of(&heading.line));
-            let title = heading.map_or("Tasks", |heading| heading.title.trim()).to_owned();
+            let title = heading.map_or("Tasks", |heading| heading.title.trim());
+            let title = title[..title.floor_char_boundary(crate::limits::PHASE_TITLE_BYTES)].to_owned();
             phases.push(Phase { title, expects_failure: true, intro: start..first.max(start) });
             phases.len() - 1
         });

@@ -7,7 +7,8 @@ use std::ops::Range;
 use super::label::{self, IdKind, Label};
 use super::mark::{Field, Kind, Mark};
 use super::outline::{Checkbox, Heading, Outline};
-use super::{MAX_TASKS, Task, table};
+use super::{Task, table};
+use crate::limits;
 use crate::spec::text::Line;
 
 const CHECKLIST_HEADINGS: [&str; 4] = ["checklist", "definition of done", "acceptance criteria", "success criteria"];
@@ -74,12 +75,12 @@ fn outer_boxes(outline: &Outline) -> Vec<Task> {
 }
 
 fn box_tasks(outline: &Outline, is_task: impl Fn(&Checkbox) -> bool) -> Vec<Task> {
-    let mut tasks = Vec::with_capacity(outline.boxes.len().min(MAX_TASKS));
+    let mut tasks = Vec::with_capacity(outline.boxes.len().min(limits::TASKS));
     // For each box, the task that it is or is nested in.
     let mut owners: Vec<Option<usize>> = Vec::with_capacity(outline.boxes.len());
     for item in &outline.boxes {
         let parent = item.parent.and_then(|outer| owners[outer]);
-        if !is_task(item) || tasks.len() > MAX_TASKS {
+        if !is_task(item) || tasks.len() > limits::TASKS {
             owners.push(parent);
             continue;
         }
@@ -107,7 +108,7 @@ fn heading_tasks(outline: &Outline) -> Vec<Task> {
         .iter()
         .enumerate()
         .filter_map(|(index, heading)| Some((index, named_by(outline, heading)?)))
-        .take(MAX_TASKS + 1)
+        .take(limits::TASKS + 1)
         .collect();
     let task_of: HashMap<usize, usize> =
         found.iter().enumerate().map(|(task, (heading, _))| (*heading, task)).collect();

@@ -138,8 +138,8 @@ fn a_file_that_cannot_be_trusted_is_refused_with_its_line() {
     let refusal = |text: &str| read(text).check("tasks.md").map_err(|error| error.to_string());
     assert_eq!(refusal("-[ ] a"), Ok(()));
     assert_eq!(refusal("- [ ] a\n<<<<<<< ours").unwrap_err(), "tasks.md:2: a merge conflict is not resolved");
-    assert!(refusal(&"- [ ]\n".repeat(MAX_TASKS + 5)).unwrap_err().starts_with("tasks.md:50001: "));
-    assert!(refusal(&"\n".repeat(MAX_LINES + 1)).unwrap_err().starts_with("tasks.md:500001: "));
+    assert!(refusal(&"- [ ]\n".repeat(limits::TASKS + 5)).unwrap_err().starts_with("tasks.md:50001: "));
+    assert!(refusal(&"\n".repeat(limits::LINES + 1)).unwrap_err().starts_with("tasks.md:500001: "));
 }
 
 #[test]

@@ -7,10 +7,11 @@ use std::collections::HashSet;
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use super::Task;
 use super::label::{IdKind, Label};
 use super::outline::{Outline, box_of};
 use super::phases::is_called_phase;
-use super::{MAX_LINES, MAX_TASKS, Task};
+use crate::limits;
 use crate::spec::text::{self, Line};
 
 const MOST_REPORTED: usize = 100;
@@ -19,6 +20,7 @@ const LONGEST_QUOTE: usize = 120;
 const NOT_TEXT: &str = "the file holds NUL bytes; save it as UTF-8";
 const CONFLICT: &str = "a merge conflict is not resolved";
 const TOO_LONG: &str = "the file has more than 500,000 lines; split it";
+const TOO_DEEP: &str = "tasks are nested more than 32 levels deep; flatten them";
 const TOO_MANY: &str = "the file has more than 50,000 tasks; split it";
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
@@ -35,20 +37,27 @@ impl Unplaced {
 
     /// Whether the rest of the file cannot be trusted either.
     pub fn is_fatal(&self) -> bool {
-        [NOT_TEXT, CONFLICT, TOO_LONG, TOO_MANY].contains(&self.why)
+        [NOT_TEXT, CONFLICT, TOO_LONG, TOO_MANY, TOO_DEEP].contains(&self.why)
     }
 }
 
 pub fn excess_line(source: &str) -> Option<Unplaced> {
-    let may_be_too_long =
-        source.len() > MAX_LINES && source.bytes().filter(|byte| matches!(byte, b'\n' | b'\r')).count() >= MAX_LINES;
-    let line = may_be_too_long.then(|| text::lines(source).nth(MAX_LINES))??;
+    let may_be_too_long = source.len() > limits::LINES
+        && source.bytes().filter(|byte| matches!(byte, b'\n' | b'\r')).count() >= limits::LINES;
+    let line = may_be_too_long.then(|| text::lines(source).nth(limits::LINES))??;
     Some(Unplaced::new(line.number, line.text, TOO_LONG))
 }
 
 pub fn find(outline: &Outline, tasks: &[Task]) -> Vec<Unplaced> {
-    if let Some(extra) = tasks.get(MAX_TASKS) {
+    if let Some(extra) = tasks.get(limits::TASKS) {
         return vec![Unplaced::new(extra.line, &extra.title, TOO_MANY)];
+    }
+    let mut depths: Vec<usize> = Vec::with_capacity(tasks.len());
+    for task in tasks {
+        depths.push(task.parent.map_or(1, |parent| depths[parent] + 1));
+        if depths.last() > Some(&limits::TASK_DEPTH) {
+            return vec![Unplaced::new(task.line, &task.title, TOO_DEEP)];
+        }
     }
     let ids = LazyCell::new(|| tasks.iter().map(|task| task.id.as_str()).collect::<HashSet<_>>());
     let is_stray_id = |text: &str| {
@@ -89,6 +98,9 @@ fn misspelling(line: &Line, is_stray_id: impl Fn(&str) -> bool) -> Option<&'stat
     let is_invisible = |c: char| c.is_control() || matches!(c, '\u{200b}'..='\u{200f}' | '\u{2060}' | '\u{feff}');
     if content.starts_with(is_invisible) && ["[ ]", "[x]", "[X]"].iter().any(|mark| content.contains(mark)) {
         return Some("a box after a colour code or another invisible character");
+    }
+    if content.starts_with(is_invisible) && content.contains("## ") {
+        return Some("a heading after a colour code or another invisible character");
     }
     if let Some(row) = content.strip_prefix('|') {
         return row.split('|').take(2).any(is_stray_id).then_some("a table row with a task id that is not counted");

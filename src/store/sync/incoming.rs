@@ -102,10 +102,11 @@ impl Transaction<'_> {
     ) -> Result<Result<Option<(Oid, T)>, Failure>> {
         let (repo, seen) = (self.store.repo, remote.seen(name));
         let Some(theirs) = self.get(&seen)? else { return Ok(Ok(None)) };
-        if self.get(name)?.is_some_and(|ours| repo.is_ancestor(theirs, ours).unwrap_or(false)) {
+        let fits = crate::store::record::check_size(repo, theirs, &seen);
+        if fits.is_ok() && self.get(name)?.is_some_and(|ours| repo.is_ancestor(theirs, ours).unwrap_or(false)) {
             return Ok(Ok(None));
         }
-        Ok(check(theirs, &seen).map(|checked| Some((theirs, checked))).map_err(|cause| {
+        Ok(fits.and_then(|()| check(theirs, &seen)).map(|checked| Some((theirs, checked))).map_err(|cause| {
             let (cause, there) = (Failure::of(&cause), remote.there(name));
             let message = format!("{there} on {} is set aside: {}", remote.name, cause.message);
             if cause.code == "format_too_new" {

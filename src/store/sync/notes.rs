@@ -1,5 +1,7 @@
 //! Joining notes. Each is a set of lines, so two versions of one always combine.
 
+use std::collections::HashSet;
+
 use anyhow::Result;
 use bstr::ByteSlice;
 
@@ -8,9 +10,9 @@ use crate::store::Transaction;
 
 /// The lines of both, without those that one of them has dropped since `base`.
 fn combine(base: &[u8], ours: &[u8], theirs: &[u8]) -> String {
-    let has = |text: &[u8], line: &[u8]| text.lines().any(|it| it == line);
-    let kept = theirs.lines().filter(|line| has(ours, line) || !has(base, line));
-    let added = ours.lines().filter(|line| !has(theirs, line) && !has(base, line));
+    let [in_base, in_ours, in_theirs] = [base, ours, theirs].map(|text| text.lines().collect::<HashSet<_>>());
+    let kept = theirs.lines().filter(|line| in_ours.contains(line) || !in_base.contains(line));
+    let added = ours.lines().filter(|line| !in_theirs.contains(line) && !in_base.contains(line));
     kept.chain(added).map(|line| format!("{}\n", line.as_bstr())).collect()
 }
 
@@ -43,5 +45,19 @@ mod tests {
         assert_eq!(combine(b"", b"a\n", b"b\n"), "b\na\n");
         assert_eq!(combine(b"old\nkept\n", b"kept\nnew\n", b"old\nkept\nother\n"), "kept\nother\nnew\n");
         assert_eq!(combine(b"", b"same\n", b"same\n"), "same\n");
+    }
+
+    #[test]
+    fn combining_is_commutative_and_idempotent() {
+        let mut random = fastrand::Rng::with_seed(3);
+        let set = |text: String| text.lines().map(str::to_owned).collect::<std::collections::BTreeSet<_>>();
+        for _ in 0..500 {
+            let [base, ours, theirs] =
+                [(); 3].map(|()| (b'a'..b'g').filter(|_| random.bool()).flat_map(|it| [it, b'\n']).collect::<Vec<_>>());
+            let joined = combine(&base, &ours, &theirs);
+            assert_eq!(combine(&base, joined.as_bytes(), joined.as_bytes()), joined);
+            assert_eq!(set(combine(&base, joined.as_bytes(), &theirs)), set(joined.clone()));
+            assert_eq!(set(combine(&base, &theirs, &ours)), set(joined));
+        }
     }
 }

@@ -99,7 +99,7 @@ impl View for status::Report {
                     ("Cost", cost),
                 ];
                 for (name, value) in details.iter().filter_map(|(name, value)| Some((name, value.as_ref()?))) {
-                    out.put(Tone::Faint, format!("{name}: ")).line(value);
+                    out.put(Tone::Faint, format!("{name}: ")).line(crate::inert::on_one_line(value));
                 }
             }
             all => {

@@ -7,8 +7,9 @@ impl View for Summary {
     fn text(&self, out: &mut Text) {
         out.put(Tone::Plain, "Saved checkpoint ").put(Tone::Strong, &self.id).end();
         for path in &self.skipped {
-            out.put(Tone::Caution, "warning: ")
-                .line(format!("{path} is not saved: it is larger than speckit.maxFileSize, or another repository"));
+            out.put(Tone::Caution, "warning: ").line(format!(
+                "{path} is not saved: it does not fit within speckit.maxFileSize, or is another repository"
+            ));
         }
         out.put(Tone::Plain, "To come back: ").put(Tone::Command, format!("git speckit rollback {}", self.id)).end();
     }

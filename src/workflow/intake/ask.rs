@@ -8,13 +8,13 @@ use serde::Serialize;
 use super::replies::{MAX_QUESTIONS, gist, unasked};
 use super::{has_passed, lacks_approval, of, on_offer};
 use crate::fail;
+use crate::limits;
 use crate::spec::docs::markers;
 use crate::spec::text::fingerprint;
 use crate::store::Step;
 use crate::store::intake::{Assessment, Classification, Offer, Question, Round, Route, Stage};
 use crate::workflow::{Feature, Wait};
 
-const MAX_ANSWER_BYTES: usize = 64 << 10;
 const CUSTOM: &str = "custom";
 const LEFT_OPEN: &str = "No preference. Take the most conventional answer, and state it as an assumption.";
 const USUAL_TOPIC: &str = "How this is best built in this codebase";
@@ -170,8 +170,8 @@ impl Ask {
             Reply::Text(text) => vec![text],
             Reply::Each(texts) => texts,
         };
-        if given.iter().map(String::len).sum::<usize>() > MAX_ANSWER_BYTES {
-            let message = format!("the answer is longer than {} KiB", MAX_ANSWER_BYTES >> 10);
+        if given.iter().map(String::len).sum::<usize>() > limits::ANSWER_BYTES {
+            let message = format!("the answer is longer than {} KiB", limits::ANSWER_BYTES >> 10);
             fail!("bad_answer", message, "Commit long material as a file, and name that file in the answer.");
         }
         let or_recommended = |(text, offer): (&String, &Offer)| match text.trim() {

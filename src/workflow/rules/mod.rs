@@ -17,7 +17,7 @@ use crate::files::Files;
 use crate::git::is_under;
 use crate::spec::docs::findings;
 use crate::spec::layout::{Folder, Root};
-use crate::spec::text::decode;
+use crate::spec::text::markdown;
 use crate::store::{Gate, Step, Work};
 
 /// The table of all features' progress, where a project keeps one.
@@ -67,7 +67,7 @@ impl Evidence<'_> {
 }
 
 fn text(files: &dyn Files, path: &str) -> Result<Option<String>> {
-    Ok(files.read(path)?.map(|bytes| decode(&bytes).into_owned()))
+    Ok(files.read(path)?.map(|bytes| markdown(&bytes).into_owned()))
 }
 
 /// The files in which projects instruct agents.

@@ -128,7 +128,7 @@ pub fn pass(context: &Context, observer: &dyn Observer, request: &Request) -> Re
     let now = Timestamp::now();
     for line in lines {
         let mut log = crate::process::open_log(&logs(context).join(format!("{}.log", now.date())))?;
-        writeln!(log, "{now} {}", line.replace(char::is_control, " "))?;
+        writeln!(log, "{now} {}", crate::inert::on_one_line(&line))?;
     }
     failure.map_or(Ok(()), |failure| Err(failure.into()))
 }
