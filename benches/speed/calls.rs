@@ -11,8 +11,8 @@ for task in $SPECKIT_TASKS; do
   echo done >"$task.txt"; sed -i "s/^- . . $task /- [x] $task /" "$SPECKIT_FEATURE_DIR/tasks.md"
 done
 case $SPECKIT_STEP in
-analyze) echo '{"findings": []}' ;;
-review) echo '{"verdict": "PASS"}' ;;
+review) printf '# Review\n\n## Feedback\n\nNo findings.\n' >"$SPECKIT_FEATURE_DIR/review.md" ;;
+*) echo No findings. ;;
 esac"#;
 
 const GATE: &str =

@@ -59,7 +59,7 @@ fn backlog(fixture: &Fixture, tasks: &[Task]) -> Vec<String> {
 fn task_master(fixture: &Fixture, tasks: &[Task]) -> Vec<String> {
     let task = |(id, task): (usize, &Task)| {
         json!({
-            "id": id, "title": task.title, "description": "", "priority": "medium", "subtasks": [],
+            "id": id, "title": task.title, "description": "Do it.", "priority": "medium", "subtasks": [],
             "status": if task.is_done { "done" } else { "pending" },
             "dependencies": Vec::from_iter((!task.is_first).then(|| id - 1)),
         })

@@ -156,12 +156,14 @@ fn tour(fixture: &Fixture) -> Times {
     std::fs::write(fixture.folder.path().join("implement"), IMPLEMENT).unwrap();
     time(&mut fixture.git(&fixture.repo, &["config", "speckit.agentCommand", AGENT]));
     fixture.sh("git clone -q --bare . ../remote.git; git remote add origin ../remote.git; git fetch -q
-                git config speckit.sync false; git config speckit.unit task; git config speckit.land local
+                git config speckit.sync false;  git config speckit.land local
                 git config speckit.skip analyze,review,reflect");
     let (mut times, mut server) = (Times::default(), Server::start(fixture));
     let interfaces = [Interface::Text, Interface::Json, Interface::Mcp].into_iter().cycle();
     for (round, interface) in interfaces.take(3 * ROUNDS).enumerate() {
         let feature = fixture.add_feature(500 + 2 * round, 3, 0);
+        let phases = [1, 2, 3].map(|n| format!("## Phase {n}: Part\n\n- [ ] T00{n} Add part {n}\n\n"));
+        fixture.write(&format!("specs/{feature}/tasks.md"), &phases.concat());
         fixture.sh("git add -A; git commit -qm feature");
         Round { fixture, interface, server: &mut server, times: &mut times, feature, place: fixture.repo.clone() }
             .life();

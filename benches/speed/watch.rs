@@ -49,6 +49,11 @@ pub fn run() {
     } else {
         eprintln!("Skipped worktrunk: `wt` is not on PATH");
     }
+    let first_time = || {
+        std::fs::remove_dir_all(fixture.repo.join(".git/speckit/scans")).unwrap();
+        every_file()
+    };
+    print_row("the same, without its cache", FLOOR, compare(7, first_time, floor), Some(1.0));
     print_row("`watch`, all active recently", FLOOR, compare(7, || watch(&[]), floor), Some(1.0));
     let gate = compare(30, || watch(&["--gate"]), || fixture.rev_parse());
     print_row("`watch --gate`, the same", "`git rev-parse HEAD`", gate, Some(50.0));

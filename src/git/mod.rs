@@ -120,6 +120,8 @@ impl Repo {
     fn new(mut inner: gix::Repository) -> Result<Repo> {
         // To git, GIT_NAMESPACE matters only when it serves a repository.
         inner.clear_namespace();
+        // A command reads the same few commits and trees many times.
+        inner.object_cache_size_if_unset(1 << 20);
         let canonical =
             |path: &Path| dunce::canonicalize(path).with_context(|| format!("cannot find {}", path.display()));
         let mut repo = Repo {

@@ -4,6 +4,7 @@
 //! process and without hashing any. git then judges only what is left, so filters, ignore rules and
 //! submodules mean what they do to git, and a clean worktree starts no process. No lock is taken.
 
+use std::path::Path;
 use std::time::SystemTime;
 
 use anyhow::Result;
@@ -26,24 +27,27 @@ impl Checkout<'_> {
 
     /// The only paths that can differ from `head_tree`, or none if that cannot be told.
     #[cfg(unix)]
-    fn suspects(&self, head_tree: Oid) -> Option<Vec<BString>> {
+    fn suspects(&self, head_tree: Oid, cache: Option<&Path>) -> Option<Vec<BString>> {
         /// With more paths than this, naming them costs git more than looking at everything.
         const MAX_SUSPECTS: usize = 100;
         let written = self.worktree.git_dir.join("index").metadata().ok()?.modified().ok()?;
         let index = self.index().ok()?;
         // git keeps the tree that the index would make, for as long as nothing is staged.
         index.tree().filter(|tree| tree.num_entries.is_some() && tree.id == head_tree)?;
-        super::sieve::suspects(self.root(), &index, written).ok().filter(|suspects| suspects.len() <= MAX_SUSPECTS)
+        super::sieve::suspects(self.root(), &index, written, cache)
+            .ok()
+            .filter(|suspects| suspects.len() <= MAX_SUSPECTS)
     }
 
     #[cfg(not(unix))]
-    fn suspects(&self, _: Oid) -> Option<Vec<BString>> {
+    fn suspects(&self, _: Oid, _: Option<&Path>) -> Option<Vec<BString>> {
         None
     }
 
-    pub fn scan(&self) -> Result<Scan> {
+    /// `cache` is a file of this worktree's own, which makes the next scan faster.
+    pub fn scan(&self, cache: Option<&Path>) -> Result<Scan> {
         self.require_valid()?;
-        let suspects = self.suspects(self.repo.tree_of(self.head_commit()?)?);
+        let suspects = self.suspects(self.repo.tree_of(self.head_commit()?)?, cache);
         if suspects.as_ref().is_some_and(Vec::is_empty) {
             return Ok(Scan::default());
         }

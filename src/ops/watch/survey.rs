@@ -259,10 +259,16 @@ impl<'a> Survey<'a> {
             Place::Linked => self.shows(look),
         };
         let needed: Vec<&mut Look> = looks.iter_mut().filter(|look| is_needed(look)).collect();
-        let worktrees: Vec<Worktree> = needed.iter().map(|look| look.worktree.clone()).collect();
+        // `--gate` changes nothing at all.
+        let cache = |worktree: &Worktree| {
+            (self.detail != Detail::Due).then(|| self.context.store().local_path("scans", &worktree.id()))
+        };
+        let jobs: Vec<_> = needed.iter().map(|look| (look.worktree.clone(), cache(&look.worktree))).collect();
         // More threads than processors, since they also wait for the disk and for git.
         let repos = std::iter::repeat_n(self.context.repo.clone(), (2 * parallel::processors()).min(12));
-        let scans = parallel::map(&worktrees, repos, |repo, share| share.each(|it| repo.checkout(it).scan()));
+        let scans = parallel::map(&jobs, repos, |repo, share| {
+            share.each(|(it, cache)| repo.checkout(it).scan(cache.as_deref()))
+        });
         for (look, result) in needed.into_iter().zip(scans) {
             match result {
                 Ok(scan) => self.note_scan(look, scan),

@@ -89,7 +89,7 @@ impl Inventory {
         if !worktree.is_valid() {
             return Ok(inventory);
         }
-        let scan = scan.cloned().map_or_else(|| checkout.scan(), Ok)?;
+        let scan = scan.cloned().map_or_else(|| checkout.scan(None), Ok)?;
         inventory.small = checkout.overlooked_files();
         // A snapshot leaves out untracked files that are large, and other repositories.
         let is_left_out = |path: &&BString| {

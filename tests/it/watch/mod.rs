@@ -5,6 +5,7 @@ mod dispatch;
 mod live;
 mod pulls;
 mod removal;
+mod scans;
 mod schedule;
 mod stopped;
 
