@@ -111,7 +111,7 @@ impl Context {
             None => fail!(
                 "no_commits",
                 format!("the branch {} has no commits yet", self.base),
-                "Make a first commit, then try again."
+                "Make a first commit: `git commit --allow-empty -m Start` will do. `git speckit new` then builds a feature."
             ),
         }
     }

@@ -33,6 +33,19 @@ fn ambiguous(what: &str, folders: &[Folder]) -> anyhow::Error {
     Failure::new("ambiguous_feature", message, format!("Name one in full, such as `{}`.", ids[0])).into()
 }
 
+/// The id that a mistyped one was probably meant for. People often leave out the number.
+fn likeliest<'a>(wanted: &str, ids: &[&'a str]) -> Option<&'a str> {
+    let wanted = wanted.to_lowercase();
+    let likeness = |id: &str| {
+        let id = id.to_lowercase();
+        let name = id.trim_start_matches(|c: char| !c.is_alphabetic());
+        let ratio = |text: &str| similar::TextDiff::from_chars(wanted.as_str(), text).ratio();
+        if id.contains(&wanted) { 1.0 } else { ratio(&id).max(ratio(name)) }
+    };
+    let close = ids.iter().rev().map(|id| (likeness(id), *id)).filter(|(likeness, _)| *likeness >= 0.5);
+    close.max_by(|one, other| one.0.total_cmp(&other.0)).map(|(_, id)| id)
+}
+
 impl Catalog<'_> {
     /// The feature with this id, or the only one with this number, name or path.
     pub fn find(&self, wanted: &str) -> Result<Folder> {
@@ -51,12 +64,10 @@ impl Catalog<'_> {
             1 => Ok(found.remove(0)),
             0 => {
                 let ids: Vec<&str> = folders.iter().map(|folder| folder.id.as_str()).collect();
-                let close = similar::get_close_matches(wanted, &ids, 1, 0.5);
-                let hint = match ids.iter().find(|id| id.contains(wanted)).or(close.first()) {
+                let hint = match likeliest(wanted, &ids) {
                     Some(close) => format!("Did you mean {close}? `git speckit status` lists all features."),
                     None => {
-                        "`git speckit status` lists the features, and `git speckit run --describe TEXT` starts one."
-                            .to_owned()
+                        "`git speckit status` lists the features, and `git speckit new TEXT` starts one.".to_owned()
                     }
                 };
                 fail!("unknown_feature", format!("there is no feature `{wanted}`"), hint)
@@ -98,7 +109,7 @@ impl Catalog<'_> {
     }
 
     pub fn no_features(&self) -> anyhow::Error {
-        let hint = "Start one with `git speckit run --describe TEXT`, or name their folder in speckit.specRoot.";
+        let hint = "Start one with `git speckit new TEXT`, or name their folder in speckit.specRoot.";
         Failure::new("no_features", "this repository has no features", hint).into()
     }
 

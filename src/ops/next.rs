@@ -80,11 +80,7 @@ impl Report {
 
     pub(super) fn nothing_left(has_features: bool) -> Report {
         let reason = if has_features { "all features are done" } else { "there are no features yet" };
-        Report {
-            reason: reason.to_owned(),
-            command: Some("git speckit run --describe TEXT".to_owned()),
-            ..Report::default()
-        }
+        Report { reason: reason.to_owned(), command: Some("git speckit new TEXT".to_owned()), ..Report::default() }
     }
 }
 

@@ -168,7 +168,7 @@ pub(super) fn of(catalog: &Catalog, target: &Target) -> Result<Report> {
         .filter(|row| row.command.is_some() && row.holders.is_empty())
         .min_by_key(urgency)
         .and_then(|row| row.command.clone());
-    let next = next.or(features.is_empty().then(|| "git speckit run --describe TEXT".to_owned()));
+    let next = next.or(features.is_empty().then(|| "git speckit new TEXT".to_owned()));
     let unsynced = sharing::remote(context)?.map_or(Ok(Vec::new()), |remote| context.store().unsynced(&remote))?;
     Ok(Report { milestone, features, unsynced, next, error })
 }

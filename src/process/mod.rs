@@ -82,6 +82,18 @@ pub fn attend(command: &mut Command) -> Result<bool> {
     Ok(spawn(command)?.wait()?.success())
 }
 
+/// Shows `text` in a pager, which is a shell command, and waits until it is closed. False if it could not be run.
+pub fn page(pager: &str, text: &[u8]) -> bool {
+    let mut command = shell(pager);
+    // As git does, so that colours come through and the text stays on the screen.
+    command.envs([("LESS", "FRX"), ("LV", "-c")].into_iter().filter(|(name, _)| std::env::var_os(name).is_none()));
+    // A Ctrl-C is meant for the pager, which would be left fighting the shell for the terminal if we ended.
+    interrupt::install();
+    let Ok(mut child) = spawn(command.stdin(Stdio::piped())) else { return false };
+    child.stdin.take().into_iter().for_each(|mut pipe| drop(pipe.write_all(text)));
+    child.wait().is_ok_and(|status| !matches!(status.code(), Some(126 | 127)))
+}
+
 /// Starts a process that outlives this one and its terminal, with both streams appended to `log`.
 pub fn spawn_detached(mut command: Command, log: &Path) -> Result<u32> {
     let file = open_log(log)?;

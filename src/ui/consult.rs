@@ -1,13 +1,14 @@
 //! A decision as a conversation on a terminal. Escape or Ctrl-C leaves it open, for `answer`.
 
 use std::path::Path;
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 use dialoguer::Select;
 use dialoguer::console::Term;
 
 use super::text::{Text, Tone, on_one_line};
-use crate::process::interrupt::read_line;
+use crate::process::interrupt::{self, read_line};
 use crate::runner::intake::{Consultation, Response};
 use crate::spec::text::decode;
 use crate::store::intake::Offer;
@@ -39,6 +40,10 @@ fn pick(items: &[String], default: usize) -> Option<usize> {
     let picked = Select::new().items(&labels).default(default).interact_on_opt(&Term::stderr());
     // An interrupted menu leaves the cursor hidden.
     let _ = Term::stderr().show_cursor();
+    // The menu reads Ctrl-C as a key and then raises the signal, which another thread takes a moment to note.
+    if picked.is_err() {
+        interrupt::sleep(Duration::from_secs(2));
+    }
     picked.ok().flatten().inspect(|index| say(Tone::Command, &format!("> {}", labels[*index])))
 }
 

@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use git_speckit::cli::{help, man};
 use git_speckit::config::table;
 use git_speckit::ui::schemas;
+use regex_lite::Regex;
 
 fn in_project(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
@@ -89,4 +90,21 @@ fn the_settings_page_is_current() {
         }
     }
     require(&path, Some(&text));
+}
+
+#[test]
+fn the_table_has_the_settings_that_the_code_reads() {
+    let files = crate::layers::rust_files(&in_project("src")).into_iter().filter(|it| !it.ends_with("config/table.rs"));
+    let code: String = files.map(|path| std::fs::read_to_string(path).unwrap()).collect();
+    let key = |name: &'static str| name.split('.').find(|part| !part.starts_with('<')).unwrap();
+    let known: BTreeSet<&str> = table::all().map(|setting| key(setting.name)).collect();
+    let reading = r#"(?:values\s*\.\w+(?:::<[\w:]+>)?\((?:&format!\()?"|config_\w+\("speckit\.)(\w+)"#;
+    for found in Regex::new(reading).unwrap().captures_iter(&code) {
+        assert!(known.contains(&found[1]), "speckit.{} is not in src/config/table.rs", &found[1]);
+    }
+    for name in known {
+        let is_read =
+            [format!("\"{name}\""), format!("\"{name}."), format!(".{name}\"")].iter().any(|it| code.contains(it));
+        assert!(is_read, "nothing reads speckit.{name}");
+    }
 }

@@ -1,52 +1,20 @@
 //! `new` as a conversation, in a real terminal on a tmux server of the test's own.
 
 use crate::support::idea::{ID, IDEA};
-use crate::support::outside::program;
-use crate::support::sandbox::{Finish, Ran, Sandbox, wait_until};
+use crate::support::sandbox::{Sandbox, wait_until};
+use crate::support::terminal::Terminal;
 
-struct Terminal(Sandbox);
-
-impl Terminal {
-    /// The editor adds a line at the top of whatever it is given.
-    fn start(classification: &str, args: &str) -> Option<Terminal> {
-        program("tmux")?;
-        let terminal = Terminal(Sandbox::for_idea(classification));
-        terminal.0.write(
-            "../editor.sh",
-            r#"{ echo 'From the editor, in notes.txt'; cat "$1"; } >"$1.new" && mv "$1.new" "$1""#,
-        );
-        let command = format!(
-            r#"TERM=xterm EDITOR='sh "$OUT/editor.sh"' sh -c 'trap : INT; git speckit "$@"; echo "exit $?"; read end' sh {args}"#
-        );
-        terminal.tmux(&["-f", "/dev/null", "new-session", "-d", "-x", "120", "-y", "200", &command]).ok();
-        Some(terminal)
-    }
-
-    fn tmux(&self, args: &[&str]) -> Ran {
-        self.0.command(&self.0.repo, "tmux").arg("-S").arg(self.0.root.join("tmux")).args(args).finish()
-    }
-
-    /// Waits until the screen shows `text` and types `keys`. A menu leaves the screen once it is answered.
-    fn at(&self, text: &str, keys: &[&str]) -> &Terminal {
-        wait_until(text, || {
-            let screen = self.tmux(&["capture-pane", "-p", "-J"]).stdout;
-            assert!(text.starts_with("exit ") || !screen.contains("\nexit "), "no `{text}` in:\n{screen}");
-            screen.contains(text)
-        });
-        self.tmux(&[&["send-keys"], keys].concat()).ok();
-        self
-    }
-}
-
-impl Drop for Terminal {
-    fn drop(&mut self) {
-        self.tmux(&["kill-server"]);
-    }
+/// The editor adds a line at the top of whatever it is given.
+fn start(classification: &str, args: &str) -> Option<Terminal> {
+    let sandbox = Sandbox::for_idea(classification);
+    sandbox
+        .write("../editor.sh", r#"{ echo 'From the editor, in notes.txt'; cat "$1"; } >"$1.new" && mv "$1.new" "$1""#);
+    Terminal::open(sandbox, (120, 200), &format!(r#"EDITOR='sh "$OUT/editor.sh"' git speckit {args}"#))
 }
 
 #[test]
 fn the_direct_route_with_the_editor_for_the_idea_and_the_plan() {
-    let Some(terminal) = Terminal::start("prescriptive", "new") else { return };
+    let Some(terminal) = start("prescriptive", "new") else { return };
     terminal.at("Decide later", &["Down", "Down", "Enter"]).at("From the editor, in notes.txt\n# Plan", &[]);
     terminal.at("Decide later", &["Enter"]).at("exit 0", &[]);
     assert_eq!(terminal.0.events("started")[0]["description"], "From the editor, in notes.txt");
@@ -55,7 +23,7 @@ fn the_direct_route_with_the_editor_for_the_idea_and_the_plan() {
 
 #[test]
 fn the_light_route_with_choices_a_long_answer_and_changes_to_the_plan() {
-    let Some(terminal) = Terminal::start("directional", &format!("new {IDEA}")) else { return };
+    let Some(terminal) = start("directional", &format!("new {IDEA}")) else { return };
     terminal.at("Something else", &["Down", "Enter"]).at("leaves it to the agent", &["e", "Enter"]);
     terminal.at("light (recommended)", &["Enter"]).at("Decide later", &["Down", "Enter"]);
     terminal.at("goes back", &["Use a tape", "Enter"]).at("Decide later", &["Enter"]).at("exit 0", &[]);
@@ -69,7 +37,7 @@ fn the_light_route_with_choices_a_long_answer_and_changes_to_the_plan() {
 
 #[test]
 fn the_full_route_with_a_custom_build() {
-    let Some(terminal) = Terminal::start("open-ended", &format!("new {IDEA}")) else { return };
+    let Some(terminal) = start("open-ended", &format!("new {IDEA}")) else { return };
     terminal.at("Something else", &["Enter"]).at("leaves it to the agent", &["The crew", "Enter"]);
     terminal.at("full (recommended)", &["Enter"]).at("  custom", &["Up", "Enter"]);
     terminal.at("> custom\nType", &["A ledger", "Enter"]).at("Decide later", &["Enter"]).at("exit 0", &[]);
@@ -79,7 +47,7 @@ fn the_full_route_with_a_custom_build() {
 #[test]
 fn leaving_a_question_keeps_it_for_answer() {
     for (key, exit) in [("Escape", "exit 3"), ("C-c", "exit 130")] {
-        let Some(terminal) = Terminal::start("directional", &format!("new {IDEA}")) else { return };
+        let Some(terminal) = start("directional", &format!("new {IDEA}")) else { return };
         terminal.at("Something else", &[]);
         // The menu is drawn a moment before it starts to read keys.
         let device = terminal.tmux(&["display-message", "-p", "#{pane_tty}"]).stdout;
@@ -91,11 +59,9 @@ fn leaving_a_question_keeps_it_for_answer() {
 
 #[test]
 fn a_child_that_wants_the_terminal_finds_none_and_is_not_stopped() {
-    let Some(_) = program("tmux") else { return };
-    let terminal = Terminal(Sandbox::feature());
-    terminal.0.hook("pre-commit", "head -1 /dev/tty || true");
-    terminal.0.set("gate.test", "! head -1 /dev/tty");
-    let command = r#"git speckit step; echo "exit $?"; read end"#;
-    terminal.tmux(&["-f", "/dev/null", "new-session", "-d", command]).ok();
+    let sandbox = Sandbox::feature();
+    sandbox.hook("pre-commit", "head -1 /dev/tty || true");
+    sandbox.set("gate.test", "! head -1 /dev/tty");
+    let Some(terminal) = Terminal::open(sandbox, (80, 24), "git speckit step") else { return };
     terminal.at("exit 0", &[]);
 }

@@ -73,7 +73,7 @@ impl Found {
     pub(super) fn next(&self) -> &'static str {
         match (self.has_commits, self.layouts.is_empty()) {
             (false, _) => "git commit --allow-empty -m \"Start\"",
-            (true, true) => "git speckit run --describe TEXT",
+            (true, true) => "git speckit new TEXT",
             (true, false) => "git speckit status",
         }
     }

@@ -94,7 +94,8 @@ impl View for demo::Report {
             ("git speckit undo".to_owned(), "# take the landing back"),
         ];
         for (command, comment) in commands {
-            out.put(Tone::Command, format!("  {command:36}")).put(Tone::Faint, comment).end();
+            let width = if comment.is_empty() { 0 } else { 36 };
+            out.put(Tone::Command, format!("  {command:width$}")).put(Tone::Faint, comment).end();
         }
     }
 

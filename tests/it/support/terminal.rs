@@ -16,7 +16,7 @@ impl Terminal {
         Some(terminal)
     }
 
-    fn tmux(&self, args: &[&str]) -> Ran {
+    pub fn tmux(&self, args: &[&str]) -> Ran {
         self.0.command(&self.0.repo, "tmux").args(["-u", "-S"]).arg(self.0.root.join("tmux")).args(args).finish()
     }
 
@@ -30,7 +30,7 @@ impl Terminal {
         wait_until(text, || {
             let screen = self.screen();
             let has_ended = screen.lines().any(|line| line.starts_with("exit "));
-            assert!(screen.contains(text) || !has_ended, "no `{text}` in:\n{screen}");
+            assert!(screen.contains(text) || !has_ended, "no `{text}` on the screen");
             screen.contains(text)
         });
         self.tmux(&[&["send-keys"], keys].concat()).ok();
