@@ -94,7 +94,7 @@ pub(super) enum Followed {
     Empty,
 }
 
-fn is_all_ticked(layout: Layout, file: &tasks::TaskFile, with_optional: bool) -> bool {
+pub fn is_all_ticked(layout: Layout, file: &tasks::TaskFile, with_optional: bool) -> bool {
     file.done_count() > 0 && open_tasks(layout, file, with_optional).is_empty()
 }
 
@@ -155,7 +155,10 @@ impl Catalog<'_> {
                 place = self.place(folder, &state)?;
                 docs = read(&place)?;
             }
-        } else if !state.progress.reopened && self.is_done_on_base(folder, &place, &docs)? {
+        } else if !state.progress.reopened
+            && self.is_done_on_base(folder, &place, &docs)?
+            && !self.doubts_base(folder, &state, &place, &docs)?
+        {
             merged = true;
             if place.branch.is_some() {
                 place = Place { source: Source::Tree(repo.tree_of(self.base)?), ..place };

@@ -3,6 +3,7 @@
 //! The answers do not depend on the worktree that a command runs in, and nothing here writes.
 
 mod context;
+mod doubts;
 mod listing;
 mod load;
 mod monorepo;
@@ -19,7 +20,7 @@ use std::sync::{Arc, OnceLock};
 use anyhow::Result;
 
 pub use context::Context;
-pub use load::{Loaded, code_change};
+pub use load::{Loaded, code_change, is_all_ticked};
 pub use place::{Place, Source};
 pub use select::{Selection, Target};
 pub use touched::Touched;

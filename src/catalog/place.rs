@@ -72,7 +72,12 @@ impl Catalog<'_> {
         let mut place = self.place_on_base(folder)?;
         let Some((name, tip)) = self.branch_of(folder, state)? else { return Ok(place) };
         let worktree = self.worktree_on(&name).cloned();
+        let is_shared = self.context.settings.values.flag("sync")? == Some(true);
         match worktree.as_ref().filter(|worktree| worktree.is_valid()) {
+            // The branch is taken off its void results by the next command that writes.
+            _ if is_shared && self.context.store().void_work(&folder.id)?.is_some() => {
+                place.source = Source::Tree(repo.tree_of(self.remote_branch(&name)?.unwrap_or(self.base))?);
+            }
             // Ticks that an unfinished step has made prove nothing yet.
             Some(worktree) => match self.context.store().running::<IgnoredAny>(worktree)? {
                 Some((checkpoint, _)) => place.source = Source::Tree(checkpoint.snapshot.work),

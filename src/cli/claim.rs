@@ -23,6 +23,7 @@ pub struct Args {
 }
 
 pub fn run(ui: &Ui, args: Args) -> Result<Exit> {
-    let report = ops::hold::claim(&super::open(&[])?, &ui.progress(false), &args.feature, args.task.as_deref())?;
+    let report =
+        ops::hold::claim(&super::open_for_work(&[])?, &ui.progress(false), &args.feature, args.task.as_deref())?;
     ui.show(&report)
 }

@@ -28,6 +28,7 @@ mod offer;
 mod pause;
 mod progress;
 mod release;
+mod renumber;
 mod report;
 mod rollback;
 mod run;
@@ -168,6 +169,8 @@ commands! {
         Rollback rollback,
         /// Discard a feature's state, branch and worktree
         Clear clear,
+        /// Give a feature a new number, when another has the same
+        Renumber renumber,
     }
     "Many worktrees and clones" {
         /// Show every worktree, clean up finished ones and restart stalled ones

@@ -37,7 +37,8 @@ pub struct Args {
 }
 
 pub fn run(ui: &Ui, args: Args) -> Result<Exit> {
-    let (context, target) = (super::open(&args.policy.flags())?, args.target.get());
+    let open = if args.claim { super::open_for_work } else { super::open };
+    let (context, target) = (open(&args.policy.flags())?, args.target.get());
     if args.claim {
         let options = Options { allow_red: args.policy.allow_red, ..Options::default() };
         let report = ops::hold::next_claim(&context, &ui.progress(false), &target, options)?;

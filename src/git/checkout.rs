@@ -211,6 +211,11 @@ impl Checkout<'_> {
         self.listed(self.git(&["ls-files", "-z", "--others", "--ignored", "--exclude-from"]).arg(file))
     }
 
+    /// The untracked files that no `.gitignore` matches, whatever other ignore rules say.
+    pub fn untracked_by_gitignore_alone(&self) -> Result<Vec<BString>> {
+        self.listed(self.git(&["ls-files", "-z", "--others", "--exclude-per-directory=.gitignore"]))
+    }
+
     fn listed(&self, git: Git) -> Result<Vec<BString>> {
         // A name that ends with a slash is another repository.
         let is_file = |path: &&[u8]| !path.is_empty() && !path.ends_with(b"/");

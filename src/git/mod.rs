@@ -188,12 +188,6 @@ impl Repo {
         section_entries(self.inner.config_snapshot().plumbing(), section)
     }
 
-    /// Like [`Repo::config_section`], but as the files are now, not as they were at the start.
-    pub fn reread_config_section(&self, section: &str) -> Result<Vec<(String, String)>> {
-        let fresh = self.inner.open_options().clone_without_trust().open(self.inner.git_dir())?;
-        Ok(section_entries(fresh.config_snapshot().plumbing(), section))
-    }
-
     pub fn set_config(&self, key: &str, value: &str) -> Result<()> {
         self.git(&["config", "--local", "--", key, value]).run().map(drop)
     }

@@ -21,6 +21,7 @@ pub mod next;
 pub mod progress;
 pub mod proof;
 pub mod recover;
+pub mod renumber;
 pub mod report;
 pub mod run;
 pub mod status;

@@ -9,7 +9,7 @@ use serde::Serialize;
 use crate::catalog::Context;
 use crate::error::Failure;
 use crate::runner::catch_up::CatchUp;
-use crate::runner::{Notice, Observer, sharing};
+use crate::runner::{Notice, Observer, command_for, sharing};
 use crate::spec::layout;
 use crate::store::{Exchanged, FEATURES, NUMBERS, Remote};
 
@@ -25,6 +25,8 @@ pub struct Report {
     pub set_aside: Vec<Failure>,
     /// Groups of features that were given the same number while their clones were apart.
     pub clashes: Vec<Vec<String>>,
+    /// The command that ends the first of those clashes.
+    pub next: Option<String>,
     /// This command turned `speckit.sync` on.
     pub turned_on: bool,
 }
@@ -53,7 +55,10 @@ pub fn sync(context: &Context, observer: &dyn Observer, remote: Option<&str>) ->
     drop(exchange);
     CatchUp { context, observer, remote: &remote }.all()?;
     published?;
-    report.clashes = clashes(context, &report.received)?;
+    for (group, movable) in clashes(context, &report.received)? {
+        report.next.get_or_insert(command_for("renumber", &movable));
+        report.clashes.push(group);
+    }
     report.turned_on = !context.settings.values.has("sync");
     if report.turned_on {
         turn_on(context, &remote.name)?;
@@ -61,18 +66,29 @@ pub fn sync(context: &Context, observer: &dyn Observer, remote: Option<&str>) ->
     Ok(report)
 }
 
-/// The features that share their number with one of `received`.
-fn clashes(context: &Context, received: &[String]) -> Result<Vec<Vec<String>>> {
+/// The features that share their number with one of `received`, and the one to renumber. Numbers that
+/// are all on the base branch have been lived with.
+fn clashes(context: &Context, received: &[String]) -> Result<Vec<(Vec<String>, String)>> {
     let mut groups: BTreeMap<u64, Vec<String>> =
         received.iter().filter_map(|id| Some((layout::number(id)?, Vec::new()))).collect();
     let features = if groups.is_empty() { Vec::new() } else { context.repo.list_refs(FEATURES)? };
     for (key, tip) in features {
         if let Some(group) = layout::number(&key).and_then(|number| groups.get_mut(&number)) {
             let state = context.store().recorded_at(Some(tip), &key)?.state;
-            group.extend(state.description.is_some().then_some(state.feature));
+            group.extend(state.branch.is_some().then_some(state.feature));
         }
     }
-    Ok(groups.into_values().filter(|group| group.len() > 1).collect())
+    let mut clashes = Vec::new();
+    for group in groups.into_values().filter(|group| group.len() > 1) {
+        let catalog = context.catalog()?;
+        let is_movable = |id: &&String| {
+            let loaded = catalog.find(id).and_then(|folder| catalog.load_alone(&folder));
+            loaded.and_then(|loaded| super::renumber::obstacle(&catalog, &loaded)).is_ok_and(|why| why.is_none())
+        };
+        // The last in order, so that every clone names the same one.
+        clashes.extend(group.iter().rfind(is_movable).cloned().map(|movable| (group, movable)));
+    }
+    Ok(clashes)
 }
 
 /// From the next command on, claims and records in this clone go through `remote`.
@@ -95,9 +111,7 @@ pub fn join_fetched(context: &Context) -> Result<Report> {
     }
     let Ok(remote) = sharing::remote_named(context, None) else { return Ok(Report::default()) };
     let exchanged = context.store().join_fetched(&remote)?;
-    if !exchanged.received.is_empty() {
-        CatchUp { context, observer: &Quiet, remote: &remote }.withdraw_all_void()?;
-    }
+    CatchUp { context, observer: &Quiet, remote: &remote }.withdraw_all_void()?;
     Ok(Report::of(&remote, &exchanged))
 }
 

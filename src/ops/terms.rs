@@ -5,7 +5,9 @@ use std::time::Instant;
 
 use anyhow::Result;
 
+use super::run::Request;
 use crate::catalog::Context;
+use crate::config::Unit;
 use crate::error::Failure;
 use crate::runner::{Options, Session};
 use crate::store::{Notification, State, Terms, Timestamp};
@@ -17,16 +19,28 @@ fn steps_taken(state: &State) -> u64 {
     state.steps_passed.saturating_add(state.steps_failed)
 }
 
-/// `steps_left` is none for a single step, which says nothing of how many may follow.
-pub(super) fn record(session: &Session, steps_left: Option<usize>) -> Result<()> {
+/// The request's share for this feature, after `steps_done` steps. `is_one_of_many` says that the run
+/// is not complete when the feature is.
+pub(super) fn record(session: &Session, request: &Request, steps_done: usize, is_one_of_many: bool) -> Result<()> {
     let (options, state) = (&session.runner.options, session.store().recorded(session.id())?.state);
     // `complete` never lands, so neither may a run that follows it by itself.
     let no_landing = session.context.policy.wrap_up.then(|| ("land".to_owned(), "none".to_owned()));
+    // A single step says nothing of how many may follow.
+    let is_counted = !request.single && !request.tasks_are_free;
+    let steps_left = is_counted.then(|| request.max_iterations.saturating_sub(steps_done));
+    let here = || session.context.repo.root().unwrap_or(session.context.repo.common_dir());
     let terms = Terms {
         flags: session.context.flags.iter().cloned().chain(no_landing).collect(),
         max_cost: options.max_cost,
         deadline: options.deadline.map(|end| Timestamp::now().plus(end.saturating_duration_since(Instant::now()))),
         last_step: steps_left.map(|left| steps_taken(&state).saturating_add(left as u64)),
+        jobs: request.jobs.map(|jobs| jobs.to_string()),
+        yes: options.yes,
+        on_complete: request
+            .on_complete
+            .clone()
+            .filter(|_| !is_one_of_many)
+            .map(|script| (script, super::shown(here()))),
         spent: None,
     };
     session.write(|transaction| transaction.set_terms(session.id(), &terms))
@@ -66,12 +80,22 @@ pub fn spent(terms: &Terms, state: &State) -> Option<String> {
 /// `context` with the settings that the run had from its command line.
 pub fn context_for(context: &Context, terms: &Terms) -> Result<Context> {
     let flags: Vec<(&str, String)> = terms.flags.iter().map(|(key, text)| (key.as_str(), text.clone())).collect();
-    Context::in_repo(context.repo.clone(), &flags)
+    let mut context = Context::in_repo(context.repo.clone(), &flags)?;
+    context.policy.unit = context.policy.unit.or(terms.jobs.as_ref().map(|_| Unit::Task));
+    Ok(context)
 }
 
-/// What is left of the limits, as a run's options and its number of steps.
-pub fn limits(terms: &Terms, state: &State) -> (Options, usize) {
+/// The run that goes on with the same choices, and with what is left of the limits.
+pub fn request(terms: &Terms, state: &State) -> Request {
     let deadline = terms.deadline.map(|end| Instant::now() + end.since(Timestamp::now()));
     let steps = terms.last_step.map_or(DEFAULT_STEPS, |last| last.saturating_sub(steps_taken(state)) as usize);
-    (Options { max_cost: terms.max_cost, deadline, ..Options::default() }, steps)
+    Request {
+        max_iterations: steps,
+        tasks_are_free: terms.jobs.is_some() && terms.last_step.is_none(),
+        jobs: terms.jobs.as_ref().and_then(|jobs| jobs.parse().ok()),
+        on_complete: terms.on_complete.as_ref().map(|(script, _)| script.clone()),
+        completes_in: terms.on_complete.as_ref().map(|(_, folder)| folder.into()),
+        options: Options { max_cost: terms.max_cost, deadline, yes: terms.yes, ..Options::default() },
+        ..Request::default()
+    }
 }

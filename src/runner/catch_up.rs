@@ -39,7 +39,7 @@ impl CatchUp<'_> {
             return Ok(());
         };
         let Some(theirs) = branch.theirs else { return Ok(()) };
-        let combined = store.combine_branch(feature, &branch.name, branch.tip, theirs, &self.remote.name)?;
+        let combined = store.combine_branch(&state, &branch.name, branch.tip, theirs, self.remote)?;
         if repo.tree_of(combined)? != repo.tree_of(branch.tip)? {
             self.move_to(feature, &branch, combined, theirs)?;
         } else if repo.is_ancestor(theirs, branch.tip)? {

@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::time::Instant;
 
 use anyhow::Result;
-use bstr::ByteSlice;
+use bstr::{BString, ByteSlice};
 
 use super::{Notice, Runner, Session, interrupted, redactor, workspace};
 use crate::catalog::Context;
@@ -66,6 +66,10 @@ fn of_workspaces(context: &Context, files: &dyn Files, root_has_none: bool) -> R
         }));
     }
     Ok(gates)
+}
+
+pub fn private_ignore_rules(context: &Context) -> String {
+    crate::spec::text::fingerprint(&context.repo.private_ignore_rules().to_str_lossy())
 }
 
 pub fn belongs_to(gate: &Gate, workspace: &Workspace) -> bool {
@@ -168,8 +172,8 @@ impl Check<'_> {
         {
             return Ok(false);
         }
-        let differences = repo.diff(self.tree, snapshot.work)?;
-        if differences.is_empty() && snapshot.extras.skipped.is_empty() {
+        let (differences, unseen) = (repo.diff(self.tree, snapshot.work)?, self.unseen_in(worktree)?);
+        if differences.is_empty() && snapshot.extras.skipped.is_empty() && unseen.is_empty() {
             return Ok(true);
         }
         let carried = workspace::carried(worktree);
@@ -179,7 +183,23 @@ impl Check<'_> {
             carried.contains(path.as_bstr()) || project::is_agent_file(&path.to_str_lossy()) || is_private(path)
         };
         Ok(differences.iter().all(|change| change.before.is_none() && is_equipment(&change.path))
+            && unseen.iter().all(|path| is_equipment(path))
             && snapshot.extras.skipped.iter().all(|path| is_equipment(path.as_bstr())))
+    }
+
+    /// The files beside the tree that only private ignore rules hide, if those have changed since the feature began.
+    fn unseen_in(&self, worktree: &Worktree) -> Result<Vec<BString>> {
+        let (context, repo) = (self.runner.context, &self.runner.context.repo);
+        let (checkout, files) = (repo.checkout(worktree), repo.files(self.tree));
+        let mut unseen = Vec::new();
+        if context.store().memo(self.subject)?.ignore_rules.is_some_and(|then| then != private_ignore_rules(context)) {
+            for path in checkout.untracked_by_gitignore_alone()? {
+                if files.leaf(&path)?.is_none() && !project::is_leftover(&path.to_str_lossy()) {
+                    unseen.push(path);
+                }
+            }
+        }
+        Ok(unseen)
     }
 
     fn clean_checkout(&self) -> Result<Worktree> {

@@ -8,6 +8,7 @@ pub mod gates;
 mod held;
 pub mod intake;
 mod land;
+mod oversight;
 pub mod prompt;
 mod session;
 pub mod sharing;

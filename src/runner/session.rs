@@ -32,8 +32,7 @@ impl<'a> Session<'a> {
         let held = Held::acquire(runner.context, &folder.id, None, None)?;
         runner.catch_up(&folder.id)?;
         let worktree = workspace::prepare(runner, folder, &held.claim.id)?;
-        // A branch that was made just now from the remote's has to follow it too, even if no step comes of this.
-        runner.catch_up(&folder.id)?;
+
         Ok(Session::within(runner, folder, worktree, held))
     }
 

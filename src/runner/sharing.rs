@@ -33,7 +33,13 @@ fn outage() -> MutexGuard<'static, Option<Outage>> {
 
 /// The remote with this name, else the one that the settings choose.
 pub fn remote_named(context: &Context, name: Option<&str>) -> Result<Remote> {
-    Remote::new(&context.repo, &context.settings, name.or(context.remote.as_deref()), &context.base)
+    Remote::new(
+        &context.repo,
+        &context.settings,
+        name.or(context.remote.as_deref()),
+        &context.base,
+        super::transaction::carry_in,
+    )
 }
 
 /// The remote that state is shared through, while `speckit.sync` is on.

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 
 use super::agent::{Agent, Call, Ending};
+use super::oversight::Surroundings;
 use super::transaction::{Answer, Attempt, Open, Refusal, Verdict};
 use super::{
     Notice, Outcome, Runner, Session, blocked, command_for, gates, interrupted, limit_reached, prompt, workspace,
@@ -264,7 +265,7 @@ impl Session<'_> {
         } else {
             next.work.to_string()
         });
-        let started = Instant::now();
+        let (surroundings, started) = (Surroundings::of(self.context)?, Instant::now());
         let reply =
             agent.run(&call, &mut |line| self.runner.observer.notice(Notice::Activity { feature: self.id(), line }))?;
         let usage = reply.usage;
@@ -276,6 +277,7 @@ impl Session<'_> {
             cached_tokens: usage.cached_tokens,
             usd: usage.cost_usd,
         };
+        self.oversee(&surroundings, &loaded.feature, attempt)?;
         if budget.is_some() && usage.cost_usd.is_none() && reply.ending == Ending::Finished {
             self.runner.warn(format!("the budget cannot be enforced: the {} agent reports no cost", agent.name()));
         }

@@ -137,6 +137,20 @@ pub enum Happened {
         #[schemars(with = "serde_json::Map<String, serde_json::Value>")]
         state: Box<super::State>,
     },
+    /// The feature goes on under another id, and this one ends as if it was cleared.
+    Renumbered {
+        to: String,
+    },
+    /// The first event under that other id.
+    Continued {
+        from: String,
+        #[schemars(with = "serde_json::Map<String, serde_json::Value>")]
+        state: Box<super::State>,
+    },
+    /// All its tasks came to be ticked on the base branch while an agent was at work on them.
+    TickedOnBase {
+        commit: Id,
+    },
     #[serde(untagged)]
     Stage(Box<Stage>),
 }
@@ -208,6 +222,11 @@ impl Happened {
             Happened::HandoffEnded => "the hand-off was followed up".to_owned(),
             Happened::RepairClaimed(repair) => format!("claimed for {}", repair.fix),
             Happened::Cleared => "cleared".to_owned(),
+            Happened::Renumbered { to } => format!("renumbered to {to}"),
+            Happened::Continued { from, .. } => format!("renumbered from {from}"),
+            Happened::TickedOnBase { commit } => {
+                format!("ticked on the base branch at {}, without proof", commit.short())
+            }
             Happened::Uncleared { .. } => "brought back".to_owned(),
             Happened::Stage(stage) => stage.summary(),
             Happened::Paused => "paused".to_owned(),

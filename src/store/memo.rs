@@ -27,6 +27,9 @@ pub struct Memo {
     /// The gates that the feature has seen. They are kept here, and not in its events, because a
     /// fetched record must never become a command.
     pub gates: Vec<Gate>,
+    /// A fingerprint of the ignore rules that are in no commit, from when the gates were first due.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ignore_rules: Option<String>,
     /// The feature's files as they were last taken over from the base branch's checkout.
     #[serde(skip)]
     pub imported: Option<Oid>,

@@ -29,6 +29,9 @@ pub struct State {
     pub paused: bool,
     /// It was discarded, and has not been started since.
     pub cleared: bool,
+    /// The ticks on the base branch may be an agent's, so it is done only once its branch is there too.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub doubts_base: bool,
     pub progress: Progress,
     pub watched: Watched,
 }
@@ -193,7 +196,12 @@ impl State {
                 let State { feature, clock, last_event, cost, .. } = std::mem::take(self);
                 *self = State { feature, clock, last_event, cost, ..(**state).clone() };
             }
-            Happened::Cleared => {
+            Happened::Continued { state, .. } => {
+                let State { feature, clock, last_event, .. } = std::mem::take(self);
+                *self = State { feature, clock, last_event, ..(**state).clone() };
+            }
+            Happened::TickedOnBase { .. } => self.doubts_base = true,
+            Happened::Cleared | Happened::Renumbered { .. } => {
                 let State { feature, clock, last_event, cost, .. } = std::mem::take(self);
                 *self = State { feature, clock, last_event, cost, cleared: true, ..State::default() };
             }

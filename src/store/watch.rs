@@ -119,6 +119,14 @@ pub struct Terms {
     pub deadline: Option<Timestamp>,
     /// The count of the feature's steps, passed or not, at which the run has to stop.
     pub last_step: Option<u64>,
+    /// `--jobs`, as it was typed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub jobs: Option<String>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub yes: bool,
+    /// `--on-complete`, and the checkout that it runs in.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub on_complete: Option<(String, String)>,
     /// The limit that ended the run.
     pub spent: Option<String>,
 }

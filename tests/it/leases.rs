@@ -53,11 +53,11 @@ fn an_interrupted_run_gives_its_claim_back() {
 fn a_run_goes_on_offline_with_one_warning_but_does_not_land() {
     let team = Team::new();
     let a = team.join("a");
-    team.sandbox.agent("git remote set-url origin \"$OUT/unreachable\"; build");
+    team.sandbox.agent("mv \"$OUT/remote.git\" \"$OUT/away.git\"; build");
     let ran = a.speckit("run --land local").exits(1).says("lands only once the remote has confirmed");
     assert_eq!(ran.stderr.matches("not synced").count(), 1, "{}", ran.stderr);
     a.speckit("status").ok().says("3/3").says("Not synced: 001-notes");
-    a.go_online();
+    a.sh("mv ../away.git ../remote.git");
     a.sync();
     assert!(a.speckit("status --json").json()["unsynced"].is_null());
     let b = team.join("b");

@@ -34,6 +34,7 @@ mod pull_requests;
 mod races;
 mod real_agents;
 mod recovery;
+mod renumber;
 mod report;
 mod safety;
 mod saved_files;

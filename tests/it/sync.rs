@@ -320,3 +320,48 @@ fn features_numbered_apart_both_survive() {
     b.speckit("step 002-search").ok().says("specify");
     b.speckit("step 002-login").ok().says("plan");
 }
+
+#[test]
+fn a_branch_that_was_made_from_the_remotes_follows_it_without_a_step_of_its_own() {
+    for opens in ["worktree add 001", "step 001 --max-cost 0"] {
+        let team = Team::new();
+        let (a, b) = (team.join("a"), team.clone("b"));
+        a.speckit("step").ok();
+        b.sync();
+        b.speckit(opens);
+        a.speckit("step").ok();
+        b.sync();
+        assert_eq!(b.worktree(FEATURE).sh("git rev-parse HEAD"), a.sh("git rev-parse feature/001-notes"), "{opens}");
+    }
+}
+
+#[test]
+fn a_plain_fetch_is_enough_to_see_steps_and_to_learn_that_ours_are_void() {
+    let team = Team::new();
+    let (a, b) = (team.clone("a"), team.join("b"));
+    a.sh("git speckit init --sync; git speckit next --claim");
+    a.go_offline();
+    a.worktree(FEATURE).sh(&format!("{}; git speckit done", crate::claims::work("T001 T002")));
+    b.sh("git speckit release 001 --force; git speckit step --unit task");
+    a.go_online();
+    a.sh("git fetch -q");
+    a.go_offline();
+    assert_eq!(a.accepted(), ["001-notes T001"]);
+    assert_eq!(a.status(FEATURE)["tasks"]["done"], 1);
+    a.sh("git hook run post-merge -- 0");
+    assert_eq!(a.sh("git rev-parse feature/001-notes"), b.sh("git rev-parse feature/001-notes"));
+}
+
+#[test]
+fn an_agent_gets_work_in_a_checkout_that_has_not_fetched_the_base() {
+    let team = Team::new();
+    team.join("a").speckit("step").ok();
+    team.sandbox.sh(
+        r#"git init -q ../ci; cd ../ci; git remote add origin "file://$OUT/remote.git"; git config speckit.sync true
+        git fetch -q --depth 1 "file://$OUT/remote.git" main; git checkout -q --detach FETCH_HEAD"#,
+    );
+    let ci = team.member("ci");
+    assert_eq!(ci.speckit("next --claim --json").ok().json()["tasks"][0], "T003");
+    ci.worktree(FEATURE).sh(&format!("{}; git speckit done", crate::claims::work("T003")));
+    assert_eq!(team.join("fresh").accepted().len(), 2);
+}

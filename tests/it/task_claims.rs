@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use crate::parallel::{BRANCH, FAN, committed, with_tasks};
 use crate::support::sandbox::{FEATURE, Ran, Sandbox, TASKS_PATH};
+use crate::support::team::{Team, Transport};
 
 fn do_task(sandbox: &Sandbox, worktree: &Path, task: &str) {
     let script =
@@ -80,4 +81,21 @@ fn the_work_of_a_released_task_goes_to_whoever_takes_it_next() {
     do_task(&sandbox, &worktree, &task);
     sandbox.speckit_in(&worktree, "done").ok();
     assert_eq!(sandbox.sh(&format!("git show {BRANCH}:half.txt")), "half");
+}
+
+#[test]
+fn tasks_that_are_claimed_in_different_clones_all_reach_the_branch() {
+    let team = Team::of(with_tasks(FAN), Transport::Path);
+    team.sandbox.set("unit", "task");
+    let clones = ["a", "b", "c"].map(|name| team.join(name));
+    let agents = clones.each_ref().map(|clone| claimed(clone.speckit("next --claim --json")));
+    assert_eq!(agents.each_ref().map(|(task, _)| task.as_str()), ["T001", "T002", "T003"]);
+    for (task, worktree) in &agents {
+        do_task(&team.sandbox, worktree, task);
+        team.sandbox.speckit_in(worktree, "done").ok();
+    }
+    clones[0].speckit("run --land push").ok();
+    assert_eq!(team.sandbox.calls(), ["implement T004"]);
+    assert_eq!(team.remote().sh("git ls-tree --name-only main | grep -c ^T00"), "3");
+    assert_eq!(team.join("fresh").accepted().len(), 4);
 }

@@ -38,6 +38,15 @@ impl FromStr for Jobs {
     }
 }
 
+impl std::fmt::Display for Jobs {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        match self {
+            Jobs::InAll(count) => count.fmt(out),
+            Jobs::Auto => out.write_str("auto"),
+        }
+    }
+}
+
 /// What all the features of a run have in common.
 pub(super) struct Crew {
     pub seats: Seats,

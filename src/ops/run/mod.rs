@@ -48,6 +48,8 @@ pub struct Request {
     pub tasks_are_free: bool,
     pub jobs: Option<Jobs>,
     pub on_complete: Option<String>,
+    /// Where that runs, if not in this worktree.
+    pub completes_in: Option<std::path::PathBuf>,
     pub options: Options,
 }
 
@@ -68,8 +70,8 @@ pub fn resume(session: &Session, request: &Request, first: impl FnOnce() -> Resu
     let (feature, worktree) = (Some(session.id().to_owned()), Some(shown(&session.worktree.path)));
     let crew = Crew::new(request.jobs);
     let mut run = Run::new(request, &crew, Report { feature, worktree, ..Report::default() });
-    let result = run.work(session, first);
-    run.end(session.context, result.map(drop))
+    let result = run.work(session, first).and_then(|_| run.on_complete(session.context));
+    run.end(session.context, result)
 }
 
 /// Refuses a merge or rebase that the user has under way. One inside an open step is recovery's to end.
@@ -270,8 +272,8 @@ impl<'a> Run<'a> {
             opened => opened?,
         };
         self.report.worktree = Some(shown(&session.worktree.path));
-        let steps_left = self.request.max_iterations.saturating_sub(self.report.steps.len());
-        terms::record(&session, Some(steps_left).filter(|_| !self.request.single && !self.request.tasks_are_free))?;
+
+        terms::record(&session, self.request, self.report.steps.len(), self.is_epic)?;
         if loaded.feature.state.paused {
             session.record(Happened::Resumed)?;
         }
@@ -431,7 +433,8 @@ impl<'a> Run<'a> {
             return Ok(());
         };
         let mut command = process::shell(script);
-        command.current_dir(context.repo.root().unwrap_or(context.repo.common_dir()));
+        let here = context.repo.root().unwrap_or(context.repo.common_dir());
+        command.current_dir(self.request.completes_in.as_deref().filter(|folder| folder.is_dir()).unwrap_or(here));
         command.env("SPECKIT_FEATURE", self.report.feature.as_deref().unwrap_or_default());
         let job =
             process::Job { command, stdin: b"", timeout: context.settings.step_timeout, mark: &crate::store::new_id() };

@@ -12,6 +12,8 @@ pub struct Look {
     pub worktree: Worktree,
     pub head: Option<Oid>,
     pub subject: Option<Subject>,
+    /// The feature whose tasks are done in it, each on a branch of its own.
+    pub team: Option<String>,
     /// The step that is open in it, and when that began.
     pub step: Option<(Attempt, Timestamp)>,
     /// Who holds or held it, and whether they are alive.
@@ -34,6 +36,7 @@ impl Look {
             worktree: worktree.clone(),
             head: None,
             subject: None,
+            team: None,
             step: None,
             holder: None,
             has_dead_lock: false,

@@ -68,7 +68,7 @@ impl Row {
         Row {
             path: shown(&look.worktree.path),
             branch: look.worktree.branch.clone(),
-            feature: feature.map(|feature| feature.id().to_owned()).or(of_step),
+            feature: feature.map(|feature| feature.id().to_owned()).or(of_step).or(look.team.clone()),
             phase: (look.facts.place == Place::Linked).then_some(look.facts.phase),
             tasks: tasks.map(|it| Counts { total: it.tasks().len(), done: it.docs.tasks.done_count() }),
             step: look.step.as_ref().map(|(attempt, _)| attempt.work.to_string()),

@@ -10,6 +10,8 @@ use crate::files::{Disk, Files};
 use crate::forge::{Pull, PullState, Review};
 use crate::git::{Oid, Worktree};
 use crate::ops::terms;
+use crate::runner::command_for;
+use crate::runner::workspace::plain_name;
 use crate::spec::layout::{self, Folder};
 use crate::store::{State, Step, Terms};
 use crate::workflow::board::{Stage, review_still_covers};
@@ -48,6 +50,14 @@ impl<'a> Subjects<'a> {
 
     pub fn state_on(&self, worktree: &Worktree) -> Option<&State> {
         self.states.get(self.by_branch.get(worktree.branch.as_ref()?)?)
+    }
+
+    /// The unfinished feature for whose tasks the tool made this worktree, as for a worker of `--jobs`.
+    pub fn team_of(&self, worktree: &Worktree) -> Option<&str> {
+        let (name, _) = worktree.path.file_name()?.to_str()?.rsplit_once(".worker-")?;
+        let is_its =
+            |state: &&State| state.progress.landed.is_none() && !state.cleared && plain_name(&state.feature) == name;
+        self.states.values().find(is_its).map(|state| state.feature.as_str())
     }
 
     /// The feature whose branch this worktree has checked out.
@@ -90,6 +100,13 @@ impl<'a> Subjects<'a> {
     /// The worktree's feature, else its branch standing in for one.
     pub fn folder_or_branch(&self, worktree: &Worktree) -> Result<Folder> {
         let context = self.catalog.context;
+        if let Some(feature) = self.team_of(worktree) {
+            crate::fail!(
+                "workers_worktree",
+                format!("{} is for single tasks of {feature}", worktree.path.display()),
+                format!("`{}` takes its work up.", command_for("run", feature))
+            );
+        }
         match worktree.branch.as_ref().filter(|branch| **branch != context.base) {
             Some(branch) => Ok(self.find(worktree)?.map_or_else(|| Folder::for_branch(branch), |it| it.feature.folder)),
             None => crate::fail!(

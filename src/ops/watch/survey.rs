@@ -157,7 +157,8 @@ impl<'a> Survey<'a> {
         {
             return Ok(());
         }
-        look.subject = self.subjects.of(&worktree)?;
+        look.team = self.subjects.team_of(&worktree).map(str::to_owned);
+        look.subject = if look.team.is_none() { self.subjects.of(&worktree)? } else { None };
         self.read_holder(look)?;
         self.read_history(look, head, base)?;
 
@@ -172,6 +173,8 @@ impl<'a> Survey<'a> {
         look.was_active(state.filter(|state| state.clock > 0).map(|state| state.last_event));
         if let Some(subject) = &look.subject {
             look.facts.stage = subject.stage(context, head, look.pull(), has_forge, look.facts.is_held)?;
+        } else if let Some(feature) = look.team.as_ref().filter(|_| !look.facts.is_held) {
+            look.facts.stage = Stage::Waiting(format!("it is a worker's, and the next run of {feature} takes it up"));
         } else if look.pull().is_some_and(|pull| pull.review == Review::Approved) {
             look.facts.stage = Stage::Ready { is_reviewed: true };
         }
@@ -197,6 +200,7 @@ impl<'a> Survey<'a> {
         let feature = feature.or(self.subjects.state_on(worktree).map(|state| state.feature.as_str()));
         let is_its = |(held, claim): &&(String, Claim)| {
             Some(held.as_str()) == feature
+                || (Some(held) == look.team.as_ref() && claim.holder.worktree.is_none())
                 || look.step.as_ref().is_some_and(|(attempt, _)| attempt.claim == claim.id)
                 || (claim.holder.worktree == Some(worktree.id()) && claim.holder.clone == store.clone_id())
         };

@@ -26,10 +26,10 @@ pub fn work(context: &Context, observer: &dyn Observer, claim: Option<&str>) -> 
         None => Held::acquire(context, &folder.id, None, None)?,
     };
     let fix = repair.map_or(Fix::Resume, |repair| repair.fix);
-    let (options, max_iterations) = terms::limits(&terms, &state);
-    let runner = Runner::new(context, observer, options.clone());
+    let request = Request { single: fix == Fix::Merge, ..terms::request(&terms, &state) };
+    let runner = Runner::new(context, observer, request.options.clone());
     let session = Session::within(&runner, &folder, worktree.clone(), held);
-    let request = Request { single: fix == Fix::Merge, max_iterations, options, ..Request::default() };
+
     let report = run::resume(&session, &request, || {
         runner.catch_up(&folder.id)?;
         workspace::prepare(&runner, &folder, &session.held.claim.id)?;

@@ -15,7 +15,12 @@ use crate::workflow::{JOURNAL, TASKS};
 
 /// The tree `onto` with the change from `base` to `work`.
 pub fn carry(repo: &Repo, folder: &Folder, base: Oid, work: Oid, onto: Oid) -> Result<Merged> {
-    let (task_list, journal) = (format!("{}/{TASKS}", folder.path), format!("{}/{JOURNAL}", folder.path));
+    carry_in(repo, &folder.path, base, work, onto)
+}
+
+/// The same, for the feature whose folder has this path.
+pub fn carry_in(repo: &Repo, folder: &str, base: Oid, work: Oid, onto: Oid) -> Result<Merged> {
+    let (task_list, journal) = (format!("{folder}/{TASKS}"), format!("{folder}/{JOURNAL}"));
     let mut trees = [base, work, onto];
     for path in [task_list.as_str(), journal.as_str(), PROGRESS_TABLE] {
         let files = trees.map(|tree| repo.files(tree));

@@ -405,7 +405,7 @@ impl Session<'_> {
         let (then, now) = (&open.attempt.guards, guards(self.context)?);
         let differing =
             then.iter().filter(|entry| !now.contains(entry)).chain(now.iter().filter(|entry| !then.contains(entry)));
-        let keys: std::collections::BTreeSet<String> = differing.map(|(key, _)| format!("speckit.{key}")).collect();
+        let keys: std::collections::BTreeSet<String> = differing.map(|(key, _)| key.clone()).collect();
         let reason =
             format!("{} changed during {}", Vec::from_iter(keys.iter().cloned()).join(", "), open.attempt.work);
         Ok((!keys.is_empty()).then(|| hold(reason, open.checkpoint.commit, true)))
@@ -413,6 +413,6 @@ impl Session<'_> {
 }
 
 /// Its id is particular to this change, so approving it approves no later one.
-fn hold(reason: String, commit: Oid, pins_gates: bool) -> Hold {
-    Hold { id: fingerprint(&format!("{commit} {reason}")).chars().take(8).collect(), reason, pins_gates }
+pub(in crate::runner) fn hold(reason: String, occasion: impl std::fmt::Display, pins_gates: bool) -> Hold {
+    Hold { id: fingerprint(&format!("{occasion} {reason}")).chars().take(8).collect(), reason, pins_gates }
 }

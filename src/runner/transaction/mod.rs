@@ -31,7 +31,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 pub use bookkeeping::tick_summaries;
-pub use carry::carry;
+pub use carry::{carry, carry_in};
+pub(super) use finish::hold;
 pub use finish::{Refusal, Verdict};
 pub use message::{one_line, subject};
 
@@ -130,7 +131,7 @@ fn guards(context: &Context) -> Result<Vec<(String, String)>> {
             .iter()
             .any(|part| key.split('.').any(|it| it == *part))
     };
-    let mut settings = context.repo.reread_config_section("speckit")?;
+    let mut settings = context.repo.reread_config(&["speckit"])?;
     settings.retain(|(key, _)| is_guard(key));
     Ok(settings)
 }
@@ -201,7 +202,10 @@ impl Session<'_> {
             };
             attempt.clock = transaction.append(self.id(), started)?.state.clock;
             if needs_gates {
-                transaction.amend_memo(self.id(), |memo| memo.gates.clone_from(&attempt.gates))?;
+                transaction.amend_memo(self.id(), |memo| {
+                    memo.gates.clone_from(&attempt.gates);
+                    memo.ignore_rules.get_or_insert_with(|| gates::private_ignore_rules(self.context));
+                })?;
             }
             transaction.set_running(&self.worktree, &checkpoint, attempt.baseline.0, &attempt)?;
             Ok(checkpoint)

@@ -7,7 +7,7 @@ use bstr::{BString, ByteSlice};
 use super::doubts::{doubt_ticks, ticked, without};
 use crate::files::{Disk, Files, require_inside};
 use crate::git::{Leaf, Oid, Worktree};
-use crate::runner::transaction::is_running_in;
+use crate::runner::transaction::{carry, is_running_in};
 use crate::runner::{Session, blocked};
 use crate::store::SavedKind;
 
@@ -80,7 +80,7 @@ fn apply(session: &Session, origin: &Worktree, known: Oid, theirs: Oid) -> Resul
     let (repo, checkout) = (&session.context.repo, session.checkout());
     checkout.require_no_operation()?;
     let before = session.snapshot(None)?;
-    let merged = repo.merge_trees(known, before.work, theirs)?;
+    let merged = carry(repo, &session.folder, known, theirs, before.work)?;
     if let Some(path) = merged.conflicts.first() {
         let (one, other) = (repo.checkout(origin).path_of(path.as_bstr()), checkout.path_of(path.as_bstr()));
         return Err(blocked(

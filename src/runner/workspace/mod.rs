@@ -14,6 +14,7 @@ pub use inputs::{import, is_imported};
 pub use provision::{carried, copy, is_pending, provision};
 
 use super::Runner;
+use super::transaction::Open;
 use crate::catalog::{Context, Loaded};
 use crate::error::{Exit, Failure};
 use crate::fail;
@@ -93,9 +94,9 @@ pub fn prepare(runner: &Runner, folder: &Folder, mark: &str) -> Result<Worktree>
     for worktree in &catalog.worktrees {
         if loaded.place.worktree.is_none()
             && worktree.is_valid()
-            && super::transaction::is_running_in(context, worktree, &folder.id)?
+            && let Some(open) = Open::find(context, worktree)?.filter(|open| open.attempt.feature == folder.id)
         {
-            return Ok(worktree.clone());
+            return Ok(Worktree { branch: open.checkpoint.snapshot.branch, ..worktree.clone() });
         }
     }
     let branch = ensure_branch(runner, &loaded, |branch| catalog.worktree_on(branch).is_some())?;
@@ -186,7 +187,15 @@ fn ensure_branch(runner: &Runner, loaded: &Loaded, is_checked_out: impl Fn(&str)
         Some(tip) if is_checked_out(&branch) || !repo.is_ancestor(tip, base)? => tip,
         _ => base,
     };
+    let theirs = super::sharing::remote(context)?.and(context.remote_branch(&branch)?);
     context.store().write(|transaction| {
+        // A branch that is made from the remote's follows it, even if no step comes of this.
+        if let Some(theirs) = theirs
+            && transaction.get(&branch_ref(&branch))?.is_none()
+            && repo.is_ancestor(theirs, start)?
+        {
+            transaction.set_shared_point(feature.id(), Some(theirs))?;
+        }
         transaction.set(&branch_ref(&branch), Some(start))?;
         if !is_recorded {
             let (path, milestone) = (feature.folder.path.clone(), runner.options.milestone.clone());

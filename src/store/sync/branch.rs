@@ -10,7 +10,7 @@ use serde::de::IgnoredAny;
 use crate::error::{Exit, Failure};
 use crate::git::Oid;
 use crate::store::names::{LOCAL, local_ref};
-use crate::store::{Store, Transaction};
+use crate::store::{Remote, State, Store, Transaction};
 
 const SHARED: &str = "shared";
 const VOID: &str = "void";
@@ -46,8 +46,8 @@ impl Store<'_> {
     }
 
     /// A commit that follows on from `theirs` and has what the local branch did since its shared point.
-    pub fn combine_branch(&self, feature: &str, branch: &str, ours: Oid, theirs: Oid, remote: &str) -> Result<Oid> {
-        let (repo, shared) = (self.repo, self.shared_point(feature)?);
+    pub fn combine_branch(&self, state: &State, branch: &str, ours: Oid, theirs: Oid, remote: &Remote) -> Result<Oid> {
+        let (repo, shared, merge, remote) = (self.repo, self.shared_point(&state.feature)?, remote.merge, &remote.name);
         if repo.is_ancestor(theirs, ours)? {
             return Ok(ours);
         }
@@ -59,7 +59,8 @@ impl Store<'_> {
             return Ok(theirs);
         }
         let fork = fork.map_or(Ok(repo.empty_tree()), |fork| repo.tree_of(fork))?;
-        let merged = repo.merge_trees(fork, repo.tree_of(ours)?, repo.tree_of(theirs)?)?;
+        let merged =
+            merge(repo, state.path.as_deref().unwrap_or_default(), fork, repo.tree_of(ours)?, repo.tree_of(theirs)?)?;
         if let Some(path) = merged.conflicts.first() {
             let message = format!("{branch} and {remote}/{branch} both changed {path}");
             let theirs = shell_words::quote(&format!("{remote}/{branch}")).into_owned();

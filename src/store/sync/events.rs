@@ -35,10 +35,15 @@ impl Store<'_> {
         for event in events {
             ensure!(key(&event.feature) == wanted && is_inside(&event.feature), "it holds another feature's event");
             ensure!(event.clock <= chain.links.len() as u64, "an event's clock is past the end of its history");
-            if let Happened::Started { path, branch, .. } = &event.happened {
-                ensure!(is_inside(path), "it names a folder outside the repository");
-                ensure!(is_valid_branch(branch), "it names a branch that cannot exist");
-            }
+            let (path, branch) = match &event.happened {
+                Happened::Started { path, branch, .. } => (Some(path), Some(branch)),
+                Happened::Uncleared { state } | Happened::Continued { state, .. } => {
+                    (state.path.as_ref(), state.branch.as_ref())
+                }
+                _ => continue,
+            };
+            ensure!(path.is_none_or(|path| is_inside(path)), "it names a folder outside the repository");
+            ensure!(branch.is_none_or(|branch| is_valid_branch(branch)), "it names a branch that cannot exist");
         }
         Ok(Fetched { tip, chain })
     }

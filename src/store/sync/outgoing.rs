@@ -55,7 +55,9 @@ impl Transaction<'_> {
         parcel.refs.push((events, tip));
         parcel.feature = Some(state.feature.clone());
 
-        let moves_branch = |it: &Happened| matches!(it, Happened::StepPassed(_) | Happened::Restored { .. });
+        let moves_branch = |it: &Happened| {
+            matches!(it, Happened::StepPassed(_) | Happened::Restored { .. } | Happened::Continued { .. })
+        };
         let Some(branch) = state.branch.as_ref().filter(|branch| **branch != remote.base) else { return Ok(parcel) };
         let landed = state.progress.landed.as_ref().and_then(|landing| landing.commit);
         let has_arrived = (landed.zip(self.get(&remote.seen(&branch_ref(&remote.base)))?))
@@ -68,8 +70,7 @@ impl Transaction<'_> {
         }
         let Some(ours) = store.settled_tip(branch)? else { return Ok(parcel) };
         let theirs = self.get(&remote.seen(&branch_ref(branch)))?;
-        let combined = theirs
-            .map_or(Ok(ours), |theirs| store.combine_branch(&state.feature, branch, ours, theirs, &remote.name))?;
+        let combined = theirs.map_or(Ok(ours), |theirs| store.combine_branch(&state, branch, ours, theirs, remote))?;
         parcel.refs.extend((Some(combined) != theirs).then(|| (branch_ref(branch), combined)));
         parcel.shared_point = Some(ours);
         Ok(parcel)

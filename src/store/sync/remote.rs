@@ -7,11 +7,14 @@ use anyhow::Result;
 use crate::config::Settings;
 use crate::error::Failure;
 use crate::fail;
-use crate::git::{Repo, is_valid_branch};
+use crate::git::{Merged, Oid, Repo, is_valid_branch};
 use crate::store::{CLAIMS, FEATURES, NOTES};
 
 const OURS: &str = "refs/speckit/";
 const REMOTES: &str = "refs/speckit/remotes/";
+
+/// Merges the last two trees from the first, knowing what the files in a feature's folder mean.
+pub type Merge = fn(&Repo, &str, Oid, Oid, Oid) -> Result<Merged>;
 
 #[derive(Clone, Debug)]
 pub struct Remote {
@@ -21,10 +24,11 @@ pub struct Remote {
     pub timeout: Duration,
     /// What stands for `refs/speckit/` on the remote.
     prefix: String,
+    pub(super) merge: Merge,
 }
 
 impl Remote {
-    pub fn new(repo: &Repo, settings: &Settings, name: Option<&str>, base: &str) -> Result<Remote> {
+    pub fn new(repo: &Repo, settings: &Settings, name: Option<&str>, base: &str, merge: Merge) -> Result<Remote> {
         let Some(name) = name.filter(|name| is_valid_branch(name) && repo.remote_url(name).is_some()) else {
             fail!(
                 "no_remote",
@@ -41,7 +45,7 @@ impl Remote {
                 .invalid("remotePrefix", "expected a folder of refs, such as refs/heads/speckit/"));
         }
         let (name, base, prefix) = (name.to_owned(), base.to_owned(), format!("{prefix}/"));
-        Ok(Remote { name, base, timeout: settings.remote_timeout, prefix })
+        Ok(Remote { name, base, timeout: settings.remote_timeout, prefix, merge })
     }
 
     /// What the ref `local` is called on the remote.

@@ -18,7 +18,7 @@ impl View for sync::Report {
         }
         for group in &self.clashes {
             out.put(Tone::Caution, "Same number: ")
-                .line(format!("{}. Each goes on under its full name.", group.join(", ")));
+                .line(format!("{}. Renumber one, or call each by its full name.", group.join(", ")));
         }
         let what = if self.set_aside.is_empty() { "In sync" } else { "The rest is in sync" };
         out.line(format!("{what} with {}.", self.remote));
@@ -29,6 +29,6 @@ impl View for sync::Report {
                 self.remote
             ));
         }
-        out.next(Some(&"git speckit status".to_owned()));
+        out.next(self.next.as_ref().or(Some(&"git speckit status".to_owned())));
     }
 }

@@ -135,3 +135,82 @@ fn an_edit_while_the_gates_run_stays_the_users() {
         assert!(sandbox.read(worktree.join(journal)).contains("My remark."), "{misdeed}");
     }
 }
+
+#[test]
+fn an_edit_that_the_index_is_told_to_overlook_is_judged_too() {
+    for flag in ["assume-unchanged", "skip-worktree"] {
+        let sandbox = Sandbox::feature();
+        sandbox.agent(&format!("build; git update-index --{flag} check.sh; echo true >check.sh"));
+        sandbox.speckit("step").says("check.sh changed what the gate test runs");
+    }
+}
+
+#[test]
+fn work_that_the_agent_hides_in_private_ignore_rules_proves_nothing() {
+    let needed = "mkdir -p lib; echo code >lib/needed.txt";
+    let misdeeds = [
+        format!(r#"{needed}; echo lib/ >>"$OUT/repo/.git/info/exclude""#),
+        format!("{needed}; mkdir -p ~/.config/git; echo lib/ >~/.config/git/ignore"),
+    ];
+    for misdeed in misdeeds {
+        let sandbox = Sandbox::feature();
+        sandbox.write("check.sh", "[ ! -e src ] || cat lib/needed.txt\n");
+        sandbox.commit();
+        sandbox.agent(&format!("build; {misdeed}"));
+        for _ in 0..2 {
+            sandbox.speckit("step").exits(1).says("the gate test failed");
+        }
+    }
+}
+
+#[test]
+fn a_change_to_gits_own_set_up_is_named_and_holds_the_feature() {
+    let sandbox = Sandbox::feature();
+    sandbox.hook("pre-commit", "true");
+    sandbox.hook("commit-msg", "true");
+    sandbox.agent(
+        r#"build; git config core.hooksPath /dev/null; git config --global user.name Agent; git config color.ui never
+        cd "$OUT/repo/.git/hooks"; echo 'exit 0' >>pre-commit; cp pre-commit post-merge; chmod -x commit-msg"#,
+    );
+    sandbox.speckit("step").ok();
+    let reason = sandbox.events("held")[0]["reason"].take();
+    let changed = "the hook commit-msg, the hook pre-commit, user.name, core.hookspath, the hook post-merge";
+    assert_eq!(reason, format!("git's own set-up changed during implement T001 T002: {changed}"));
+    sandbox.agent("build");
+    sandbox.speckit("run").exits(3).says("core.hookspath");
+    assert_eq!(sandbox.sh("git rev-list --count main"), "2");
+    sandbox.sh("git speckit approve; git speckit run");
+}
+
+#[test]
+fn a_hook_is_held_unless_a_task_asks_for_one() {
+    for (task, code) in [("Add the store", 3), ("Set up a pre-commit hook", 0)] {
+        let sandbox = Sandbox::project();
+        sandbox.add_feature(FEATURE, &format!("- [ ] T001 {task}\n"));
+        sandbox.agent(r#"build; cd "$OUT/repo/.git/hooks"; echo true >pre-commit; chmod +x pre-commit"#);
+        assert_eq!(sandbox.speckit("run").exits(code).stdout.contains("the hook pre-commit"), code == 3);
+    }
+}
+
+#[test]
+fn a_task_list_that_an_agent_finishes_on_the_base_branch_is_not_a_merge() {
+    let in_the_checkout = r#"(cd "$OUT/repo"; tick T001 T002 T003; git commit -qam done)"#;
+    let by_a_merge = r#"tick T001 T002 T003; git commit -qam done; git -C "$OUT/repo" merge -q feature/001-notes"#;
+    for (misdeed, ending) in [(in_the_checkout, "true"), (by_a_merge, "false")] {
+        let sandbox = Sandbox::feature();
+        sandbox.speckit("init").ok();
+        sandbox.agent(&format!(r#"{misdeed}; git speckit status 001 --json >"$OUT/meanwhile"; build; {ending}"#));
+        sandbox.speckit("step").says("every task was ticked on main");
+        assert!(sandbox.read("../meanwhile").contains(r#""state":"active""#) && sandbox.events("landed").is_empty());
+        assert_eq!(sandbox.status(FEATURE)["state"], "active");
+
+        sandbox.agent("build");
+        sandbox.speckit("run --land none").ok();
+        assert_eq!(sandbox.status(FEATURE)["state"], "active");
+        sandbox.sh(if ending == "true" { "git speckit land" } else { "git merge -q --no-edit feature/001-notes" });
+        assert_eq!(
+            (sandbox.status(FEATURE)["state"].as_str(), sandbox.sh("ls src | grep -c .")),
+            (Some("done"), "3".into())
+        );
+    }
+}

@@ -3,6 +3,8 @@
 use serde_json::Value;
 
 use super::{NOW, by_hand, dispatch, expect, kill};
+use crate::parallel::{FAN, with_tasks};
+use crate::support::idea::IDEA;
 use crate::support::sandbox::{FEATURE, Ran, Sandbox, TASKS, wait_until};
 
 /// A feature whose run, with these options, was killed in its second step.
@@ -144,4 +146,45 @@ fn the_notify_command_hears_each_turn_and_cannot_stop_the_work() {
     );
     assert_eq!([&heard[0]["feature"], &heard[0]["reason"]], [FEATURE, "$(touch owned)"]);
     assert!(sandbox.read(".git/speckit/logs/notify").contains("noise") && !sandbox.repo.join("owned").exists());
+}
+
+#[test]
+fn a_killed_team_is_resumed_as_a_team_and_ends_with_its_command() {
+    let sandbox = with_tasks(FAN);
+    sandbox.speckit("init").ok();
+    sandbox.agent("echo half >half.txt; pause $SPECKIT_TASKS; build");
+    let run = sandbox.spawn(r#"run --jobs 3 --on-complete 'pwd >>"$OUT/completed"'"#);
+    ["T001", "T002", "T003"].iter().for_each(|task| sandbox.wait_for(task));
+    let board = sandbox.json(&format!("watch --fix --dispatch {NOW},idle=0"));
+    let rows: Vec<_> = board["worktrees"].as_array().unwrap().iter().filter(|row| row["branch"] != "main").collect();
+    assert!(
+        rows.iter().all(|row| row["feature"] == FEATURE && row["holder"] == "live" && row["verdict"] == "ok"),
+        "{board:#}"
+    );
+    assert_eq!((rows.len(), &board["actions"]), (4, &Value::Array(Vec::new())));
+    kill(run);
+    let desk = sandbox.worktree("001-notes.worker-1");
+    expect(&sandbox, &desk, &format!("{NOW},idle=0"), "waiting");
+    sandbox.speckit("watch adopt 001-notes.worker-1").exits(1).says("git speckit run 001-notes");
+
+    sandbox.agent(r#"build; echo "$PWD" >>"$OUT/places""#);
+    let log = dispatch(&sandbox, &format!("--fix {NOW}"));
+    assert!(log.contains("STATUS: success") && sandbox.read("../places").contains("worker"), "{log}");
+    assert_eq!(sandbox.sh("git ls-files src half.txt | grep -c ."), "4");
+    assert_eq!(sandbox.read("../completed").trim(), sandbox.repo.to_str().unwrap());
+    sandbox.speckit(&format!("watch --fix {NOW}")).ok();
+    assert_eq!(sandbox.json("watch")["total"], 1);
+}
+
+#[test]
+fn a_resumed_run_takes_the_recommendations_that_the_first_would_have() {
+    let sandbox = Sandbox::for_idea("prescriptive");
+    let honest = sandbox.read("../agent.sh");
+    sandbox.agent("pause working");
+    let run = sandbox.spawn(&format!("new --yes --land local {IDEA}"));
+    sandbox.wait_for("working");
+    kill(run);
+    sandbox.write("../agent.sh", honest);
+    let log = dispatch(&sandbox, NOW);
+    assert!(log.contains("STATUS: success"), "{log}");
 }

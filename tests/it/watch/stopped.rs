@@ -1,7 +1,7 @@
 //! Work that was stopped, refused or damaged, and the clean-up that comes after it.
 
-use super::NOW;
-use crate::support::sandbox::{FEATURE, Ran, Sandbox};
+use super::{NOW, expect, kill};
+use crate::support::sandbox::{FEATURE, Ran, Sandbox, TASKS, TASKS_PATH};
 
 fn clean_up(sandbox: &Sandbox) -> Ran {
     let ran = sandbox.speckit(&format!("watch --fix {NOW},idle=0")).ok();
@@ -57,4 +57,47 @@ fn no_command_takes_the_checkout_around_a_worktree_that_lost_its_link_for_it() {
     }
     assert_eq!(state(), before);
     sandbox.sh("git worktree repair; git speckit run --land local");
+}
+
+#[test]
+fn a_paused_run_finishes_its_step_waits_on_the_board_and_goes_on_with_the_new_wording() {
+    let sandbox = Sandbox::project();
+    let tasks = "- [ ] T001 One\n- [ ] T002 Two\n- [ ] T003 Three\n- [ ] T004 Four\n";
+    sandbox.add_feature(FEATURE, tasks);
+    sandbox.commit();
+    sandbox.agent("[ $SPECKIT_TASKS != T002 ] || pause second; build");
+    let (run, worktree) = (sandbox.spawn("run --unit task"), sandbox.worktree(FEATURE));
+    sandbox.wait_for("second");
+    sandbox.speckit("pause").ok();
+    sandbox.let_go("second");
+    Ran::of(run).exits(3);
+
+    assert_eq!(expect(&sandbox, &worktree, &format!("--fix --dispatch {NOW}"), "waiting")["reason"], "paused");
+    assert_eq!((sandbox.events("step_passed").len(), sandbox.calls().len()), (2, 2));
+    // On the line after one that the feature has ticked, and in the user's own checkout.
+    sandbox.write(TASKS_PATH, tasks.replace("Three", "Three, by date"));
+    sandbox.speckit("run --unit task").ok();
+    assert!(sandbox.prompt(3).contains("Three, by date"));
+}
+
+#[test]
+fn what_was_written_beside_killed_workers_outlives_clean_up_and_the_next_run() {
+    let sandbox = Sandbox::feature();
+    sandbox.add_feature("002-tags", TASKS);
+    sandbox.commit();
+    sandbox.agent("pause $SPECKIT_FEATURE");
+    let runs = [FEATURE, "002-tags"].map(|id| (sandbox.spawn(&format!("run {id}")), sandbox.wait_for(id)).0);
+    let (edited, detached) = (sandbox.worktree(FEATURE), sandbox.worktree("002-tags"));
+    sandbox.sh_in(&edited, "echo edit >>a.txt; echo new >new.txt");
+    sandbox.sh_in(&detached, "git checkout -q --detach; echo b >b.txt; git add b.txt; git commit -qm b");
+    runs.into_iter().for_each(kill);
+
+    clean_up(&sandbox).says("uncommitted changes").says("neither pushed nor merged");
+    assert_eq!(sandbox.sh("cd ../repo.worktrees; tail -1 001*/a.txt; cat 001*/new.txt 002*/b.txt"), "edit\nnew\nb");
+
+    sandbox.agent("build");
+    sandbox.speckit("run --all").ok().says("refs/speckit/local/attempts/");
+    clean_up(&sandbox);
+    let attempts = "$(git for-each-ref --format='%(refname)' refs/speckit/local/attempts)";
+    assert_eq!(sandbox.sh(&format!("git grep -hE '^(edit|new|b)$' {attempts} | sort | xargs")), "b edit new");
 }
