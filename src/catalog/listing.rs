@@ -58,7 +58,7 @@ impl Catalog<'_> {
 
     /// The folder that a feature gets when it has none yet: beside the project's others.
     pub fn new_folder(&self, id: &str) -> Result<Folder> {
-        if let Some(project) = self.context.enclosing_subproject() {
+        if let Some(project) = self.context.project() {
             return Ok(Folder { id: id.to_owned(), path: format!("{project}/specs/{id}"), layout: Layout::Speckit });
         }
         let checkout = self.checkouts().next().map(|checkout| Disk(checkout.path.clone()));

@@ -23,6 +23,7 @@ pub use context::Context;
 pub use load::{Loaded, code_change, is_all_ticked};
 pub use place::{Place, Source};
 pub use select::{Selection, Target};
+pub use subprojects::within;
 pub use touched::Touched;
 
 use crate::files::{Disk, Files};
@@ -126,9 +127,16 @@ impl Catalog<'_> {
 
     pub fn roadmap(&self) -> Result<&Roadmap> {
         cached(&self.roadmap, || {
-            let edited = self.base_checkout().map(|checkout| Disk(checkout.path.clone()).read(ROADMAP)).transpose()?;
-            let bytes = edited.flatten().map_or_else(|| self.base_files.read(ROADMAP), |bytes| Ok(Some(bytes)))?;
-            roadmap::parse(&bytes.unwrap_or_default())
+            for path in self.context.places_of(ROADMAP) {
+                let edited =
+                    self.base_checkout().map(|checkout| Disk(checkout.path.clone()).read(&path)).transpose()?;
+                if let Some(bytes) =
+                    edited.flatten().map_or_else(|| self.base_files.read(&path), |bytes| Ok(Some(bytes)))?
+                {
+                    return roadmap::parse(&bytes);
+                }
+            }
+            roadmap::parse(&[])
         })
     }
 }

@@ -184,15 +184,16 @@ impl Catalog<'_> {
 
     fn chosen_in_spec_kit(&self) -> Result<Option<Folder>> {
         let Some(here) = self.here() else { return Ok(None) };
+        let project = here.path.join(self.context.project().unwrap_or_default());
         let stored = || {
-            let bytes = Disk(here.path.clone()).read(".specify/feature.json").ok()??;
+            let bytes = Disk(project.clone()).read(".specify/feature.json").ok()??;
             let json: serde_json::Value = serde_json::from_str(&crate::spec::text::decode(&bytes)).ok()?;
             Some(json.get("feature_directory")?.as_str()?.to_owned())
         };
         let Some(directory) = std::env::var("SPECIFY_FEATURE_DIRECTORY").ok().or_else(stored) else { return Ok(None) };
         let directory = directory.replace('\\', "/");
-        let path = std::path::Path::new(directory.trim_start_matches("./").trim_end_matches('/'));
-        let relative = path.strip_prefix(&here.path).unwrap_or(path);
+        let path = project.join(directory.trim_start_matches("./").trim_end_matches('/'));
+        let relative = path.strip_prefix(&here.path).unwrap_or(&path);
         let id = self.context.roots.iter().find_map(|root| relative.strip_prefix(&root.path).ok()?.to_str());
         id.map_or(Ok(None), |id| self.folder(id))
     }

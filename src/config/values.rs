@@ -42,6 +42,12 @@ impl Values {
         Values(layer(team, true).filter(is_shared).chain(layer(personal, false)).collect())
     }
 
+    /// With the entries of a nearer committed file, which win over the first and lose to the user's own.
+    pub fn with_team(self, nearer: Vec<(String, String)>) -> Values {
+        let (team, personal): (Vec<_>, Vec<_>) = self.0.into_iter().partition(|value| value.from_team);
+        Values([team, Values::new(nearer, Vec::new()).0, personal].concat())
+    }
+
     /// Overrides a setting for this command, as a flag does.
     pub fn set(&mut self, key: &str, text: impl Into<String>) {
         self.0.push(Value { key: key.to_ascii_lowercase(), text: text.into(), from_team: false });

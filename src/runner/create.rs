@@ -63,7 +63,7 @@ fn record_start(runner: &Runner, transaction: &mut Transaction, description: &st
     let catalog = context.catalog()?;
     let name = slug(description);
     let mut id = format!("{:03}-{name}", catalog.highest_number()? + 1);
-    if uses_timestamps(project)? {
+    if uses_timestamps(&Disk(project.0.join(context.project().unwrap_or_default())))? {
         id = format!("{}-{name}", Timestamp::now().compact());
     }
     let mut folder = catalog.new_folder(&id)?;

@@ -7,7 +7,7 @@ use anyhow::Result;
 use bstr::{BString, ByteSlice};
 
 use super::{Notice, Runner, Session, interrupted, redactor, workspace};
-use crate::catalog::Context;
+use crate::catalog::{Context, within};
 use crate::files::{Disk, Files};
 use crate::git::{Change, Oid, Snapshot, Worktree, is_under};
 use crate::limits;
@@ -45,7 +45,7 @@ pub fn resolve(context: &Context, feature: Option<(&str, &Progress)>, files: &dy
 fn of_workspaces(context: &Context, files: &dyn Files, root_has_none: bool) -> Result<Vec<Gate>> {
     let values = &context.settings.values;
     let (detects, mut gates) = (root_has_none && values.group("gate").is_empty(), Vec::new());
-    if !detects && values.group("workspace").is_empty() {
+    if !detects && values.group("workspace").is_empty() && context.subprojects.is_empty() {
         return Ok(gates);
     }
     let mut all = context.workspaces(files)?;
@@ -59,11 +59,16 @@ fn of_workspaces(context: &Context, files: &dyn Files, root_has_none: bool) -> R
         if files.list(&path)?.is_empty() {
             continue;
         }
-        let own = if set.is_empty() && detects { project::gates(&project::Within(files, &path))? } else { set };
-        gates.extend(own.into_iter().filter(|(_, command)| !command.is_empty()).map(|(gate, command)| Gate {
-            name: format!("{name}:{gate}"),
-            command: format!("cd {} && {command}", shell_words::quote(&format!("./{path}"))),
-        }));
+        let mut own = if set.is_empty() && detects { project::gates(&project::Within(files, &path))? } else { set };
+        for (gate, command) in context.gates_of(&path)? {
+            own.retain(|(known, _)| *known != gate);
+            own.push((gate, command));
+        }
+        gates.extend(
+            own.into_iter()
+                .filter(|(_, command)| !command.is_empty())
+                .map(|(gate, command)| Gate { name: format!("{name}:{gate}"), command: within(&path, &command) }),
+        );
     }
     Ok(gates)
 }

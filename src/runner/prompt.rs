@@ -11,6 +11,7 @@ use crate::catalog::{Context, Loaded};
 use crate::config::{PROMPT_FOLDER, Unit};
 use crate::files::Files;
 use crate::process::Excerpt;
+use crate::project::Within;
 use crate::spec::docs::journal;
 use crate::spec::layout::Layout;
 use crate::spec::text::decode;
@@ -35,7 +36,11 @@ pub fn agent_for(context: &Context, step: Step, files: &dyn Files) -> Result<Age
     let extra_args =
         shell_words::split(setting("agentArgs").unwrap_or_default()).map_err(|why| values.invalid("agentArgs", why))?;
     let command = if own("agent").is_some() { own("agentCommand") } else { setting("agentCommand") };
-    Agent::choose(Choice { name: setting("agent"), command, model: setting("model"), extra_args: &extra_args }, files)
+    let choice = Choice { name: setting("agent"), command, model: setting("model"), extra_args: &extra_args };
+    match context.project() {
+        Some(project) => Agent::choose(choice, &Within(files, project)),
+        None => Agent::choose(choice, files),
+    }
 }
 
 pub fn keeps_journal(context: &Context, feature: &Feature) -> bool {
@@ -53,9 +58,10 @@ pub fn build(
 ) -> Result<Prompt> {
     let (feature, work) = (&loaded.feature, &next.work);
     let is_bare = feature.folder.is_bare_branch();
+    let project = context.subproject_of(&feature.folder.path);
     let own = match work.step {
         Step::Implement if is_bare => Some(BRANCH_PROMPT.to_owned()),
-        step => override_for(context, step)?,
+        step => override_for(context, project, step)?,
     };
     let mut instructions =
         vec![COMMON_PROMPT, own.as_deref().or(papers::own_instructions(work)).unwrap_or(profile(work.step).prompt)];
@@ -113,18 +119,22 @@ pub fn build(
         add("Why the last attempt did not pass", setback.account());
     }
     let command = profile(work.step).command.filter(|_| own.is_none() && feature.folder.layout == Layout::Speckit);
-    Ok(Prompt { command, instructions: instructions.join("\n"), data })
+    Ok(Prompt { command, project: project.map(str::to_owned), instructions: instructions.join("\n"), data })
 }
 
 /// The user's prompt for this step: the file in `speckit.prompt.<step>`, else the team's.
-fn override_for(context: &Context, step: Step) -> Result<Option<String>> {
+fn override_for(context: &Context, project: Option<&str>, step: Step) -> Result<Option<String>> {
     let (repo, key) = (&context.repo, format!("prompt.{step}"));
     let bytes = match context.settings.values.text(&key) {
         Some(path) => {
             let main = repo.worktrees()?.into_iter().next().map(|main| main.path).unwrap_or_default();
             Some(std::fs::read(main.join(path)).map_err(|why| context.settings.values.invalid(&key, why))?)
         }
-        None => repo.files(repo.tree_of(context.base_tip()?)?).read(&format!("{PROMPT_FOLDER}/{step}.md"))?,
+        None => {
+            let (files, path) = (repo.files(repo.tree_of(context.base_tip()?)?), format!("{PROMPT_FOLDER}/{step}.md"));
+            let own = project.map(|project| Within(&files, project).read(&path)).transpose()?.flatten();
+            own.map_or_else(|| files.read(&path), |bytes| Ok(Some(bytes)))?
+        }
     };
     Ok(bytes.map(|bytes| decode(&bytes).into_owned()))
 }

@@ -281,6 +281,9 @@ impl Session<'_> {
         if budget.is_some() && usage.cost_usd.is_none() && reply.ending == Ending::Finished {
             self.runner.warn(format!("the budget cannot be enforced: the {} agent reports no cost", agent.name()));
         }
+        if reply.lingered {
+            self.runner.warn("the agent gave its result and did not exit, so it was ended; its work counts");
+        }
         if !reply.denied.is_empty() {
             self.runner.warn(format!(
                 "the agent was refused {}; `git config --add speckit.allow COMMAND` permits a command",
@@ -337,19 +340,24 @@ impl Session<'_> {
 
     fn agent_environment(&self, attempt: &Attempt) -> Result<Vec<(String, OsString)>> {
         let folder = &self.folder;
+        // Spec Kit's scripts start from the project, and so do the paths that they are given.
+        let project =
+            self.context.subproject_of(&folder.path).filter(|it| self.worktree.path.join(it).join(".specify").is_dir());
+        let in_project = project.and_then(|project| folder.path.get(project.len() + 1..));
         let own = [
             ("SPECKIT_STEP", attempt.work.step.to_string()),
             ("SPECKIT_FEATURE", folder.id.clone()),
             ("SPECKIT_FEATURE_DIR", folder.path.clone()),
             ("SPECKIT_TASKS", attempt.work.task_ids().join(" ")),
             ("SPECKIT_ATTEMPT", attempt.number.to_string()),
-            ("SPECIFY_FEATURE_DIRECTORY", folder.path.clone()),
+            ("SPECIFY_FEATURE_DIRECTORY", in_project.unwrap_or(&folder.path).to_owned()),
             // Older versions of Spec Kit select the feature by this instead.
             ("SPECIFY_FEATURE", folder.id.clone()),
             ("SPECIFY_FEATURE_NO_PERSIST", "1".to_owned()),
         ];
         let mut environment = gates::environment(self.context, &self.worktree)?;
         environment.extend(own.map(|(name, value)| (name.to_owned(), value.into())));
+        environment.extend(project.map(|it| ("SPECIFY_INIT_DIR".to_owned(), self.worktree.path.join(it).into())));
         environment.extend(attempt.work.topic.as_ref().map(|topic| ("SPECKIT_TOPIC".to_owned(), topic.into())));
         Ok(environment)
     }

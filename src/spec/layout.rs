@@ -33,6 +33,13 @@ pub enum Layout {
     StatusBlocks,
 }
 
+impl Folder {
+    /// The folder below the root whose `specs` holds this one.
+    pub fn project(&self) -> Option<&str> {
+        self.path.split_once("/specs/").map(|(project, _)| project).filter(|project| !project.starts_with('.'))
+    }
+}
+
 impl Layout {
     pub fn name(self) -> &'static str {
         match self {

@@ -140,8 +140,7 @@ impl Briefing {
         }
         briefing.linked.truncate(MOST_LINKED);
 
-        let subproject = feature.folder.path.split_once("/specs/").map(|(project, _)| project);
-        let own = subproject.map(|project| format!("{project}/{}", PROJECT_CONVENTIONS[0]));
+        let own = feature.folder.project().map(|project| format!("{project}/{}", PROJECT_CONVENTIONS[0]));
         for source in
             PROJECT_CONVENTIONS.map(str::to_owned).into_iter().chain(own).chain([feature.file("conventions.md")])
         {

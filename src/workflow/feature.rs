@@ -88,7 +88,8 @@ impl Docs {
                 return Ok(None);
             }
             // Once there are tasks, nobody asks whether the earlier files were filled in.
-            let copied = tasks.tasks.is_empty() && Docs::template(files, kind).is_some_and(|blank| blank == text);
+            let copied =
+                tasks.tasks.is_empty() && Docs::template(files, folder, kind).is_some_and(|blank| blank == text);
             anyhow::Ok((!copied).then_some(text))
         };
         // Spec Kit's own specify step writes `requirements.md`, which is about the spec's form.
@@ -108,15 +109,16 @@ impl Docs {
     }
 
     /// The project's template for this kind of file.
-    pub fn template(files: &dyn Files, kind: Kind) -> Option<String> {
+    pub fn template(files: &dyn Files, feature: &Folder, kind: Kind) -> Option<String> {
         let name = match kind {
             Kind::Spec => "spec",
             Kind::Plan => "plan",
             Kind::Tasks => "tasks",
         };
+        let project = feature.project().map(|project| format!("{project}/")).unwrap_or_default();
         for folder in [".specify/templates/overrides", ".specify/templates"] {
             // A template only helps to spot an unfilled copy, so one that cannot be read counts as absent.
-            if let Ok(Some(bytes)) = files.read(&format!("{folder}/{name}-template.md")) {
+            if let Ok(Some(bytes)) = files.read(&format!("{project}{folder}/{name}-template.md")) {
                 return Some(markdown(&bytes).into_owned());
             }
         }

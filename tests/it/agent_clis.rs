@@ -160,7 +160,7 @@ fn does_a_step(case: &Case) {
     ]);
     let model = Model::start(json!({"rules": [{"when": "Plan\\s+the wishes", "steps": steps}]}));
     let data = vec![("Description".into(), HOSTILE.into()), ("Title".into(), "Wish list".into())];
-    let prompt = Prompt { command: Some("plan"), instructions: "Plan the wishes.".into(), data };
+    let prompt = Prompt { command: Some("plan"), instructions: "Plan the wishes.".into(), data, project: None };
     let (reply, activity) = bench.run(&model, &prompt, false);
 
     let last = model.requests().into_iter().rfind(|request| !request.tools.is_empty()).expect("a request");

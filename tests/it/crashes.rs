@@ -164,3 +164,18 @@ fn a_worktree_that_lost_its_link_is_left_alone() {
     sandbox.speckit_in(&sandbox.repo.join("inside/001-notes"), "rollback").exits(1).says("is not a valid worktree");
     assert_eq!(sandbox.sh("git rev-parse HEAD; git status --porcelain; cat a.txt; ls inside/*"), before);
 }
+
+#[test]
+fn an_agent_that_gives_its_result_and_hangs_is_ended_and_its_work_counts() {
+    let results =
+        [r#"echo '{"type":"result","result":"Built."}'"#, r#"printf 'Built.\n```json\n{"summary": "All."}\n```\n'"#];
+    for result in results {
+        let sandbox = Sandbox::feature();
+        sandbox.sh(
+            "git config speckit.stepTimeout 3s; git config speckit.gateTimeout 1m; git config speckit.commitTimeout 1m",
+        );
+        sandbox.agent(&format!("build; {result}; pause agent"));
+        sandbox.speckit("step").ok().says("did not exit, so it was ended");
+        assert!(!sandbox.is_running("agent") && sandbox.status(FEATURE)["tasks"]["done"] == 2);
+    }
+}

@@ -42,20 +42,36 @@ pub struct Allowlist {
 }
 
 impl Allowlist {
-    pub fn new<'a>(root: &Path, allowed: &[String], inputs: impl Iterator<Item = &'a str>) -> Allowlist {
+    /// `project` is the folder below `root` that has Spec Kit's scripts, if `root` does not.
+    pub fn new<'a>(
+        root: &Path,
+        project: Option<&str>,
+        allowed: &[String],
+        inputs: impl Iterator<Item = &'a str>,
+    ) -> Allowlist {
         let mut list = Allowlist::default();
         list.commands.extend(ALWAYS.iter().map(|&command| command.to_owned()));
         list.commands.extend(allowed.iter().flat_map(|line| simple_commands(line)));
         // Gemini's file tool refuses what git ignores.
         list.spellings.extend(inputs.map(|path| format!("cat {path}")));
-        let project = Disk(root.to_owned());
+        // A space or a parenthesis in its name would change what a rule allows.
+        let is_plain = |project: &&str| project.chars().all(|char| char.is_alphanumeric() || "._-/".contains(char));
+        let prefix = project.filter(is_plain).map(|project| format!("{project}/")).unwrap_or_default();
+        let project = Disk(root.join(project.unwrap_or_default()));
         for (flavour, runner, other_runner) in FLAVOURS {
             let folder = format!(".specify/scripts/{flavour}");
             for entry in project.list(&folder).unwrap_or_default() {
                 if !entry.is_dir && is_for_agents(&entry.name) {
                     let script = format!("{folder}/{}", entry.name);
                     list.commands.insert(format!("{runner}{script}"));
-                    let paths = [format!("./{script}"), format!("{}/{script}", root.display()), script];
+                    list.commands.insert(format!("{runner}{prefix}{script}"));
+                    let paths = [
+                        format!("./{script}"),
+                        format!("./{prefix}{script}"),
+                        format!("{}/{prefix}{script}", root.display()),
+                        format!("{prefix}{script}"),
+                        script,
+                    ];
                     for path in paths {
                         list.spellings.extend([format!("{runner}{path}"), format!("{other_runner}{path}")]);
                     }

@@ -175,7 +175,8 @@ impl<'a> Listener<'a> {
         if let Ending::Failed(message) | Ending::Unauthorized(message) | Ending::Limited { message, .. } = &mut ending {
             *message = Excerpt::of(anstream::adapter::strip_str(message).to_string().trim(), MAX_ERROR_BYTES);
         }
-        Reply { ending, text: self.message.unwrap_or(stdout), usage: self.usage, denied: self.denied }
+        let lingered = ending == Ending::Finished && end != End::Exited(0);
+        Reply { ending, lingered, text: self.message.unwrap_or(stdout), usage: self.usage, denied: self.denied }
     }
 
     fn ending(&mut self, end: End, stdout: &str, stderr: &str) -> Ending {

@@ -89,6 +89,8 @@ pub struct Reply {
     pub usage: Usage,
     /// The tool calls that its permissions refused, worded as activity.
     pub denied: Vec<String>,
+    /// It gave its result, and then had to be ended.
+    pub lingered: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]

@@ -14,6 +14,7 @@ use super::transcript::Transcript;
 use super::{Agent, Call, Ending, Kind, Reply, Usage, custom};
 use crate::files::Disk;
 use crate::process::{self, End, Excerpt, Flow, Job, Stream};
+use crate::spec::docs::reply;
 
 /// How long a CLI may take to exit after its final result.
 const CLI_GRACE: Duration = Duration::from_secs(10);
@@ -37,6 +38,7 @@ impl Agent {
                 text: String::new(),
                 usage: Usage::default(),
                 denied: vec![],
+                lingered: false,
             });
         }
         let grace = if self.cli().is_some() { CLI_GRACE } else { SCRIPT_GRACE };
@@ -53,7 +55,12 @@ impl Agent {
         let prompt = call.prompt.render(Some(cli), &Disk(call.cwd.to_owned()));
         let _inputs = Inputs::write(call.cwd, &prompt.inputs)?;
         let scratch = tempfile::tempdir().context("cannot create a temporary folder")?;
-        let allowlist = Allowlist::new(call.cwd, call.allowed, prompt.inputs.iter().map(|(path, _)| path.as_str()));
+        let allowlist = Allowlist::new(
+            call.cwd,
+            call.prompt.project.as_deref(),
+            call.allowed,
+            prompt.inputs.iter().map(|(path, _)| path.as_str()),
+        );
         let launch =
             Launch { agent: self, call, allowlist, command: prompt.command.as_deref(), scratch: scratch.path() };
         (cli.configure)(&mut command, &launch)?;
@@ -86,6 +93,13 @@ impl Agent {
         }
         if !listener.has_verdict() {
             listener.hear_afterwards(custom::read_closing_object(&outcome.stdout));
+            // The block that prompts ask for is the last thing in a reply.
+            if outcome.end == End::TimedOut
+                && outcome.stdout.trim_end().ends_with("```")
+                && matches!(reply::data(&outcome.stdout), Ok(Some(_)))
+            {
+                listener.hear_afterwards([event::Event::Ended(Ending::Finished)]);
+            }
         }
         Ok(outcome)
     }

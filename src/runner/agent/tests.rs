@@ -19,7 +19,12 @@ fn custom(script: &str) -> Agent {
 }
 
 fn plan(data: &str) -> Prompt {
-    Prompt { command: Some("plan"), instructions: "Plan it.".into(), data: vec![("The idea".into(), data.into())] }
+    Prompt {
+        command: Some("plan"),
+        instructions: "Plan it.".into(),
+        data: vec![("The idea".into(), data.into())],
+        project: None,
+    }
 }
 
 fn run(script: &str, prompt: &Prompt, timeout: Duration) -> Result<(Reply, Vec<String>)> {

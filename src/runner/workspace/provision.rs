@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context as _, Result};
 use bstr::{BString, ByteSlice};
 
-use crate::catalog::Context;
+use crate::catalog::{Context, within};
 use crate::fail;
 use crate::files::Disk;
 use crate::git::{HookLimits, Worktree, is_under};
@@ -84,8 +84,8 @@ pub fn provision(
 fn detected_setup(context: &Context, disk: &Disk) -> Result<Option<String>> {
     let mut commands = Vec::new();
     for path in &context.subprojects {
-        let folder = shell_words::quote(&format!("./{path}")).into_owned();
-        commands.extend(project::setup(&project::Within(disk, path))?.map(|setup| format!("(cd {folder} && {setup})")));
+        commands
+            .extend(project::setup(&project::Within(disk, path))?.map(|setup| format!("({})", within(path, &setup))));
     }
     Ok(project::setup(disk)?.or((!commands.is_empty()).then(|| commands.join(" && "))))
 }
@@ -93,12 +93,15 @@ fn detected_setup(context: &Context, disk: &Disk) -> Result<Option<String>> {
 /// Untracked Spec Kit and agent files, and what `.worktreeinclude` names.
 fn wanted_from(context: &Context, source: &Worktree) -> Result<Vec<BString>> {
     let checkout = context.repo.checkout(source);
-    let present: Vec<&str> = AGENT_FILES.into_iter().filter(|path| source.path.join(path).exists()).collect();
+    let in_projects =
+        context.subprojects.iter().flat_map(|project| AGENT_FILES.map(|path| format!("{project}/{path}")));
+    let usual: Vec<String> = in_projects.chain(AGENT_FILES.map(str::to_owned)).collect();
+    let present: Vec<&str> = usual.iter().map(String::as_str).filter(|path| source.path.join(path).exists()).collect();
     let mut paths = if present.is_empty() { Vec::new() } else { checkout.untracked_under(&present)? };
     // Another worktree has its own selection of a feature, and takes only its own feature's folder.
     paths.retain(|path| {
         let is_spec = context.roots.iter().any(|root| is_under(path, &root.path));
-        !is_spec && path != ".specify/feature.json" && !project::is_leftover(&path.to_str_lossy())
+        !is_spec && !path.ends_with(b".specify/feature.json") && !project::is_leftover(&path.to_str_lossy())
     });
     let include = source.path.join(".worktreeinclude");
     if include.is_file() {

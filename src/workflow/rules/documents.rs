@@ -68,6 +68,6 @@ pub(super) fn check(evidence: &Evidence, ruling: &mut Ruling) -> Result<()> {
 fn unfilled(evidence: &Evidence, kind: Kind, name: &str) -> Result<Option<String>> {
     let path = evidence.file(name);
     let Some(written) = text(evidence.after, &path)? else { return Ok(Some(format!("{path} was not written"))) };
-    let blank = Docs::template(evidence.after, kind);
+    let blank = Docs::template(evidence.after, evidence.folder, kind);
     Ok(template::unfilled(kind, &written, blank.as_deref()).map(|why| format!("{path} {why}")))
 }

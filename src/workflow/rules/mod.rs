@@ -72,7 +72,8 @@ fn text(files: &dyn Files, path: &str) -> Result<Option<String>> {
 
 /// The files in which projects instruct agents.
 pub fn is_instructions(path: &str) -> bool {
-    matches!(path, "CLAUDE.md" | "AGENTS.md" | "GEMINI.md" | ".claude/CLAUDE.md" | ".github/copilot-instructions.md")
+    matches!(path.rsplit('/').next(), Some("CLAUDE.md" | "AGENTS.md" | "GEMINI.md"))
+        || path.ends_with(".github/copilot-instructions.md")
 }
 
 pub fn is_documentation(path: &str) -> bool {
@@ -82,8 +83,7 @@ pub fn is_documentation(path: &str) -> bool {
 }
 
 fn is_protected(path: &str) -> bool {
-    path == TEAM_FILE
-        || is_under(path, ".speckit")
+    path.split('/').any(|part| part == TEAM_FILE || part == ".speckit")
         || path == "memory/constitution.md"
         || path.ends_with(".specify/memory/constitution.md")
 }

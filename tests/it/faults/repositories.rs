@@ -177,3 +177,52 @@ fn a_project_in_a_subfolder() {
     sandbox.speckit_in(&project, "run --describe 'Tag notes'").ok();
     assert!(project.join("specs/002-tag-notes/spec.md").exists());
 }
+
+#[test]
+fn a_project_in_a_subfolder_has_its_own_commands_templates_roadmap_and_settings() {
+    let mut sandbox = Sandbox::project();
+    sandbox.unset("gate.test");
+    let settings = "[speckit]\nmaxRetries = 1\nworktreeSetup = touch set-up.log\nagentCommand = false\n\
+                    [speckit \"gate\"]\nown = ls set-up.log docs\n";
+    sandbox.write("apps/web/.speckitconfig", settings);
+    sandbox.write("apps/web/docs/MILESTONES.md", "## M1: Start\n\n#### 001-notes\n\nKeep notes.\n");
+    sandbox.write(
+        "apps/web/.specify/templates/plan-template.md",
+        "# Plan of the team\n\nDescribe the approach in this place.\n",
+    );
+    sandbox.write("apps/web/.speckit/prompts/tasks.md", "Write few tasks.\n");
+    sandbox.commit();
+    sandbox.write("apps/web/.claude/commands/speckit.plan.md", "Plan it.\n");
+    sandbox.agent(
+        r#"echo "$SPECIFY_INIT_DIR/$SPECIFY_FEATURE_DIRECTORY" >"$OUT/folder"
+        case $SPECKIT_STEP in plan) cp apps/web/.specify/templates/plan-template.md "$dir/plan.md" ;; *) build ;; esac"#,
+    );
+    sandbox.speckit("run --milestone M1").exits(3).says("plan did not pass in 2 attempts");
+    assert!(sandbox.prompt(2).starts_with("Read apps/web/.claude/commands/speckit.plan.md and follow it"));
+    assert_eq!(
+        sandbox.read("../folder").trim(),
+        sandbox.worktree(FEATURE).join("apps/web/specs/001-notes").to_str().unwrap()
+    );
+
+    sandbox.agent("build; echo Learned. >>apps/web/CLAUDE.md");
+    sandbox.sh("git speckit unblock; git speckit step; git speckit step");
+    assert!(sandbox.prompt(5).contains("Write few tasks."));
+    sandbox.agent("build; [ $SPECKIT_ATTEMPT = 2 ] || : >apps/web/.speckitconfig");
+    sandbox.repo = sandbox.repo.join("apps/web");
+    sandbox.speckit("run").ok().says("which a step may not change").says("apps/web:own passed");
+    assert_eq!(sandbox.read("CLAUDE.md"), "Learned.\nLearned.\n");
+}
+
+#[test]
+fn spec_kits_own_scripts_find_a_project_in_a_subfolder() {
+    let Some(_) = outside::program("specify") else { return };
+    let sandbox = Sandbox::project();
+    sandbox.sh("mkdir -p apps/web; cd apps/web; specify init --here --force --integration claude --script sh --non-interactive --ignore-agent-tools");
+    sandbox.write("apps/web/specs/001-notes/spec.md", "# Notes\n\n- FR-001: A note can be saved.\n");
+    sandbox.commit();
+    sandbox.agent(r#"apps/web/.specify/scripts/bash/setup-plan.sh --json >"$OUT/paths""#);
+    sandbox.speckit("step").exits(1).says("template");
+    let plan = sandbox.worktree(FEATURE).join("apps/web/specs/001-notes/plan.md");
+    assert!(sandbox.read("../paths").contains(&format!(r#""IMPL_PLAN":"{}""#, plan.display())));
+    assert!(sandbox.prompt(1).starts_with("Read apps/web/.claude/skills/speckit-plan/SKILL.md"));
+}
