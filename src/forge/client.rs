@@ -1,5 +1,6 @@
 //! Runs a forge's command-line client under a time limit, and turns its failures into ours.
 
+use std::collections::HashMap;
 use std::path::PathBuf;
 use std::process::Command;
 use std::time::Duration;
@@ -10,7 +11,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use super::Kind;
-use super::locate::{Place, configured_host};
+use super::locate::{Place, configured_host, folder_in};
 use crate::error::{Exit, Failure};
 use crate::fail;
 use crate::process::{self, End, Excerpt, Flow, Job, Stream};
@@ -38,14 +39,27 @@ impl Environment {
     }
 }
 
+#[derive(Clone)]
 pub(super) struct Client {
     pub kind: &'static Kind,
     pub place: Place,
     pub cwd: PathBuf,
     pub environment: Environment,
+    /// The repository that a branch is pushed to. The entry without a name is for all other branches.
+    pub sources: HashMap<Option<String>, Place>,
 }
 
 impl Client {
+    pub fn source(&self, branch: &str) -> &Place {
+        self.sources.get(&Some(branch.to_owned())).or(self.sources.get(&None)).unwrap_or(&self.place)
+    }
+
+    /// The folder that the client's own variable gives for this host.
+    pub fn configured_folder(&self) -> Option<String> {
+        let is_this_host = configured_host(self.kind, &self.environment).as_ref() == Some(&self.place.host);
+        folder_in(&self.environment.get(self.kind.host_variable).filter(|_| is_this_host)?)
+    }
+
     /// Runs the client and passes on each line of its stdout.
     pub fn stream(&self, args: &[&str], stdin: &[u8], on_line: &mut dyn FnMut(&[u8])) -> Result<()> {
         let job = Job { command: self.command(args)?, stdin, timeout: TIME_LIMIT, mark: "forge" };
@@ -128,8 +142,10 @@ impl Client {
             command.env(self.kind.host_variable, host);
         }
         // The option takes no port.
-        if let Some(option) = self.kind.host_option.filter(|_| !host.contains(':')) {
+        if let Some(option) = self.kind.host_option.filter(|_| args[0] == "api" && !host.contains(':')) {
             command.arg(format!("{option}={host}"));
+            // With the option, the client overlooks the folder in its variable.
+            command.envs(self.kind.folder_variable.zip(self.configured_folder()));
         }
         Ok(command)
     }
@@ -154,7 +170,7 @@ impl Client {
     }
 
     fn unavailable(&self, reason: &str) -> Failure {
-        let (program, Place { host, path }) = (self.kind.program, &self.place);
+        let (program, Place { host, path, .. }) = (self.kind.program, &self.place);
         Failure::new(
             "forge_unavailable",
             format!("{program} failed for {host}/{path}: {reason}"),

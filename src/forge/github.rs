@@ -22,6 +22,7 @@ pub(super) const KIND: Kind = Kind {
     repo_variable: "GH_REPO",
     quiet: &[("GH_PROMPT_DISABLED", "1"), ("GH_NO_UPDATE_NOTIFIER", "1"), ("GH_DEBUG", "0")],
     host_option: None,
+    folder_variable: None,
     connect: |client| Box::new(GitHub(client)),
 };
 
@@ -29,7 +30,7 @@ pub(super) const KIND: Kind = Kind {
 const BRANCHES_PER_QUERY: usize = 25;
 
 const PULL: &str = "number url state isDraft headRefName baseRefName headRefOid isCrossRepository mergeCommit { oid }
-    mergeable mergeStateStatus reviewDecision isInMergeQueue autoMergeRequest { enabledAt }
+    headRepositoryOwner { login } mergeable mergeStateStatus reviewDecision isInMergeQueue autoMergeRequest { enabledAt }
     latestOpinionatedReviews(first: 20, writersOnly: true) { nodes { state } }";
 
 const COMMIT: &str = "oid statusCheckRollup { contexts(first: 100, after: $after) {
@@ -47,7 +48,11 @@ struct GitHub(Client);
 impl GitHub {
     /// Selects `fields` of the repository. Each variable is given with its GraphQL type.
     fn query(&self, fields: &str, variables: &[(&str, &str, Value)]) -> Result<Value> {
-        let (owner, name) = self.0.place.path.split_once('/').unwrap_or_default();
+        self.query_in(&self.0.place.path, fields, variables)
+    }
+
+    fn query_in(&self, path: &str, fields: &str, variables: &[(&str, &str, Value)]) -> Result<Value> {
+        let (owner, name) = path.split_once('/').unwrap_or_default();
         let (mut declared, mut values) = (String::new(), json!({"owner": owner, "name": name}));
         for (variable, kind, value) in variables {
             declared += &format!(", ${variable}: {kind}");
@@ -78,11 +83,21 @@ impl GitHub {
             let answer = self.query(&selection, &variables)?;
             for ((branch, _), (alias, _)) in batch.iter().zip(&names) {
                 let before = found.len();
-                found.extend(nodes(&answer[alias]).iter().filter(|node| node["isCrossRepository"] == false).cloned());
+                found.extend(nodes(&answer[alias]).iter().filter(|node| self.is_ours(branch, node)).cloned());
                 wanted.extend(next_page(&answer[alias]).filter(|_| found.len() == before).map(|next| (*branch, next)));
             }
         }
         Ok(found)
+    }
+
+    fn fork_owner(&self, branch: &str) -> Option<&str> {
+        self.fork(&self.0, branch)?.split('/').next()
+    }
+
+    fn is_ours(&self, branch: &str, node: &Value) -> bool {
+        let owner = self.fork_owner(branch);
+        node["isCrossRepository"] == owner.is_some()
+            && owner.is_none_or(|owner| owner.eq_ignore_ascii_case(text(&node["headRepositoryOwner"]["login"])))
     }
 
     fn pull(&self, node: &Value) -> Result<Pull> {
@@ -162,6 +177,16 @@ impl Backend for GitHub {
         self.query("id", &[]).map(drop)
     }
 
+    fn is_fork(&self, path: &str) -> Result<bool> {
+        Ok(self.query_in(path, "isFork", &[])?["isFork"] == true)
+    }
+
+    fn may_merge(&self, _: &Pull) -> Result<bool> {
+        // An app's token has no permission to name, and is left to try.
+        let answer = self.query("viewerPermission", &[])?;
+        Ok(matches!(text(&answer["viewerPermission"]), "" | "ADMIN" | "MAINTAIN" | "WRITE"))
+    }
+
     fn find(&self, branch: &str) -> Result<Option<Pull>> {
         let pulls: Result<Vec<Pull>> = self.list(&[branch], PULL, &[])?.iter().map(|node| self.pull(node)).collect();
         Ok(relevant(pulls?, |pull| pull.state))
@@ -177,7 +202,9 @@ impl Backend for GitHub {
     }
 
     fn create(&self, branch: &str, base: &str, title: &str, body: &str) -> Result<u64> {
-        let (head, base, title) = (format!("--head={branch}"), format!("--base={base}"), format!("--title={title}"));
+        let owner = self.fork_owner(branch).map(|owner| format!("{owner}:")).unwrap_or_default();
+        let (head, base, title) =
+            (format!("--head={owner}{branch}"), format!("--base={base}"), format!("--title={title}"));
         let url = self.command(["pr", "create"], &[&head, &base, &title, "--body-file=-"], body)?;
         self.0.understood(url.rsplit('/').next().unwrap_or_default().parse())
     }
@@ -191,7 +218,7 @@ impl Backend for GitHub {
         self.checks_in(pull, &self.query(&fields, &[FIRST_PAGE])?["pullRequest"])
     }
 
-    fn job_log(&self, job: u64, on_line: &mut dyn FnMut(&[u8])) -> Result<bool> {
+    fn job_log(&self, _: &Pull, job: u64, on_line: &mut dyn FnMut(&[u8])) -> Result<bool> {
         let endpoint = self.endpoint(&format!("actions/jobs/{job}/logs"));
         // A recent gh prints a coloured log only with this flag, and an older one does not know it.
         let read = match self.0.stream(&["api", &endpoint, "--allow-escape-sequences"], &[], on_line) {

@@ -7,11 +7,13 @@
 //! its name, which the project sets with `workflow:name`.
 
 use std::collections::HashMap;
+use std::sync::OnceLock;
 
 use anyhow::Result;
 use serde_json::{Value, json};
 
 use super::client::{Client, escape, next_page, nodes, optional, text};
+use super::locate::{Place, folder_in};
 use super::model::{Check, Outcome, relevant};
 use super::{Backend, Checks, Comment, Kind, Mergeable, Method, Pull, PullState, Review, Run};
 
@@ -24,7 +26,8 @@ pub(super) const KIND: Kind = Kind {
     repo_variable: "GITLAB_REPO",
     quiet: &[("GLAB_NO_PROMPT", "true"), ("GLAB_CHECK_UPDATE", "false")],
     host_option: Some("--hostname"),
-    connect: |client| Box::new(GitLab(client)),
+    folder_variable: Some("GITLAB_SUBFOLDER"),
+    connect: |client| Box::new(GitLab(client, OnceLock::new())),
 };
 
 const BRANCHES_PER_QUERY: usize = 50;
@@ -42,11 +45,41 @@ const LIST: &str = "query($path: ID!, $branches: [String!], $after: String) { pr
         merge_when_pipeline_succeeds: autoMergeEnabled approvedBy { nodes { username } } headPipeline { status }
       } } } }";
 
-struct GitLab(Client);
+/// The client, and the folder that GitLab is served under, once that has been needed.
+struct GitLab(Client, OnceLock<Option<String>>);
 
 impl GitLab {
     fn endpoint(&self, rest: &str) -> String {
-        format!("projects/{}{rest}", escape(&self.0.place.path))
+        endpoint_in(self.path(&self.0.place), rest)
+    }
+
+    /// A URL cannot tell a folder from a group, so the client's settings do.
+    fn folder(&self) -> Option<String> {
+        let host = format!("--host={}", self.0.place.host);
+        let setting = |name| self.0.output(&["config", "get", name, &host], &[]).ok();
+        (self.0.configured_folder())
+            .or_else(|| folder_in(&format!("/{}", setting("subfolder")?)))
+            .or_else(|| folder_in(&setting("api_host")?))
+    }
+
+    /// The first answer from the project, or else from the branch's fork, where its pipelines usually run.
+    fn here_or_in_fork<T>(&self, branch: &str, mut ask: impl FnMut(&str) -> Result<Option<T>>) -> Result<Option<T>> {
+        let paths = [self.path(&self.0.place)].into_iter().chain(self.fork(&self.0, branch));
+        paths.map(&mut ask).find_map(Result::transpose).transpose()
+    }
+
+    /// Tells whether a merge request comes from the repository that its branch is pushed to.
+    fn ours_among<'a>(&'a self, branches: &[&str]) -> Result<impl Fn(&Value) -> bool + use<'a>> {
+        let mut ids = HashMap::new();
+        for fork in branches.iter().filter_map(|branch| self.fork(&self.0, branch)) {
+            if !ids.contains_key(fork) {
+                ids.insert(fork, self.0.get::<Value>(&endpoint_in(fork, ""))?["id"].clone());
+            }
+        }
+        Ok(move |request: &Value| {
+            let fork = self.fork(&self.0, text(&request["source_branch"]));
+            Some(&request["source_project_id"]) == fork.map_or(Some(&request["target_project_id"]), |it| ids.get(it))
+        })
     }
 
     fn get(&self, rest: &str) -> Result<Value> {
@@ -88,13 +121,21 @@ impl GitLab {
         let pipeline = &request["head_pipeline"];
         let mut covers_head = pipeline["sha"] == *pull.head;
         if !covers_head && text(&pipeline["ref"]).starts_with("refs/merge-requests/") {
-            let tested = self.get(&format!("/repository/commits/{}", escape(text(&pipeline["sha"]))))?;
+            let commit = format!("/repository/commits/{}", escape(text(&pipeline["sha"])));
+            let tested: Value = self.0.get(&self.endpoint_beside(pipeline, &commit))?;
             covers_head = tested["parent_ids"][1] == *pull.head;
         }
         if covers_head || pull.head.is_empty() {
             return Ok(pipeline.clone());
         }
-        Ok(self.get(&format!("/pipelines?sha={}&per_page=1", escape(&pull.head)))?[0].clone())
+        let newest = format!("/pipelines?sha={}&per_page=1", escape(&pull.head));
+        let ask = |path: &str| Ok(self.0.get::<Vec<Value>>(&endpoint_in(path, &newest))?.pop());
+        Ok(self.here_or_in_fork(&pull.branch, ask)?.unwrap_or_default())
+    }
+
+    /// In the project that `pipeline` ran in.
+    fn endpoint_beside(&self, pipeline: &Value, rest: &str) -> String {
+        pipeline["project_id"].as_u64().map_or_else(|| self.endpoint(rest), |id| endpoint_in(&id.to_string(), rest))
     }
 
     fn read_run(&self, pipeline: &Value) -> Result<Run> {
@@ -120,21 +161,36 @@ impl Backend for GitLab {
         self.get("").map(drop)
     }
 
+    fn path<'a>(&self, place: &'a Place) -> &'a str {
+        let may_have_folder = place.is_web && place.host != KIND.public_host && place.path.matches('/').count() > 1;
+        let folder = may_have_folder.then(|| self.1.get_or_init(|| self.folder()).as_deref()).flatten();
+        folder.and_then(|folder| place.path.strip_prefix(folder)?.strip_prefix('/')).unwrap_or(&place.path)
+    }
+
+    fn is_fork(&self, path: &str) -> Result<bool> {
+        Ok(self.0.get::<Value>(&endpoint_in(path, ""))?["forked_from_project"].is_object())
+    }
+
+    fn may_merge(&self, pull: &Pull) -> Result<bool> {
+        Ok(self.get(&format!("/merge_requests/{}", pull.number))?["user"]["can_merge"] != false)
+    }
+
     fn find(&self, branch: &str) -> Result<Option<Pull>> {
         let listed =
             self.get_all(&format!("/merge_requests?state=all&per_page=100&source_branch={}", escape(branch)))?;
-        let chosen = relevant(listed.into_iter().filter(is_ours), state);
+        let chosen = relevant(listed.into_iter().filter(self.ours_among(&[branch])?), state);
         // A list does not bring the merge status up to date.
         chosen.map(|request| self.view(self.0.read(&request["iid"])?)).transpose()
     }
 
     fn pulls(&self, branches: &[&str]) -> Result<Vec<(Pull, Checks)>> {
-        let mut found = Vec::new();
+        let (mut found, is_ours) = (Vec::new(), self.ours_among(branches)?);
         for batch in branches.chunks(BRANCHES_PER_QUERY) {
             let mut page = Some(Value::Null);
             while let Some(after) = page {
-                let answer =
-                    self.0.graphql(LIST, json!({"path": self.0.place.path, "branches": batch, "after": after}))?;
+                let answer = self
+                    .0
+                    .graphql(LIST, json!({"path": self.path(&self.0.place), "branches": batch, "after": after}))?;
                 // A project that cannot be seen is null, which must not read as "no merge requests".
                 let project = self.0.understood(answer["project"].get("mergeRequests").ok_or("no such project"))?;
                 for request in nodes(project).iter().filter(|request| is_ours(request)) {
@@ -149,9 +205,13 @@ impl Backend for GitLab {
     }
 
     fn create(&self, branch: &str, base: &str, title: &str, body: &str) -> Result<u64> {
-        let request =
+        let mut request =
             json!({"source_branch": branch, "target_branch": base, "title": title, "description": inert(body)});
-        self.0.read(&self.send("POST", "/merge_requests", request)?["iid"])
+        if self.fork(&self.0, branch).is_some() {
+            request["target_project_id"] = self.get("")?["id"].clone();
+        }
+        let endpoint = endpoint_in(self.path(self.0.source(branch)), "/merge_requests");
+        self.0.read(&self.0.send("POST", &endpoint, &request)?["iid"])
     }
 
     fn view(&self, number: u64) -> Result<Pull> {
@@ -168,14 +228,17 @@ impl Backend for GitLab {
         let Some(id) = pipeline["id"].as_u64() else { return Ok(Vec::new()) };
         // The pipeline's status decides, since it knows of child pipelines too. Its jobs only supply names and logs.
         let verdict = whole(&pipeline);
-        let mut jobs = self.get_all(&format!("/pipelines/{id}/jobs?per_page=100"))?;
+        let mut jobs: Vec<Value> =
+            self.0.get_all(&self.endpoint_beside(&pipeline, &format!("/pipelines/{id}/jobs?per_page=100")))?;
         jobs.retain(|job| job["allow_failure"] != true && outcome(job) == verdict.outcome);
         let check = |job: &Value| Check { name: text(&job["name"]).to_owned(), job: job["id"].as_u64(), ..whole(job) };
         Ok(if jobs.is_empty() { vec![verdict] } else { jobs.iter().rev().map(check).collect() })
     }
 
-    fn job_log(&self, job: u64, on_line: &mut dyn FnMut(&[u8])) -> Result<bool> {
-        Ok(optional(self.0.stream(&["api", &self.endpoint(&format!("/jobs/{job}/trace"))], &[], on_line))?.is_some())
+    fn job_log(&self, pull: &Pull, job: u64, on_line: &mut dyn FnMut(&[u8])) -> Result<bool> {
+        let trace = format!("/jobs/{job}/trace");
+        let read = |path: &str| optional(self.0.stream(&["api", &endpoint_in(path, &trace)], &[], on_line));
+        Ok(self.here_or_in_fork(&pull.branch, read)?.is_some())
     }
 
     fn merge(&self, pull: &Pull, method: Method) -> Result<()> {
@@ -220,8 +283,8 @@ impl Backend for GitLab {
     }
 }
 
-fn is_ours(request: &Value) -> bool {
-    request["source_project_id"] == request["target_project_id"]
+fn endpoint_in(project: &str, rest: &str) -> String {
+    format!("projects/{}{rest}", escape(project))
 }
 
 fn state(request: &Value) -> PullState {

@@ -13,6 +13,8 @@ pub(super) struct Place {
     pub host: String,
     /// `owner/name`, or `group/subgroup/name`.
     pub path: String,
+    /// From a web URL, where the path may begin with the folder that the forge is served under.
+    pub is_web: bool,
 }
 
 pub(super) fn locate(
@@ -37,7 +39,7 @@ pub(super) fn locate(
     let found = candidates.find_map(|kind| {
         let place = match &remote {
             Some(remote) => match host_on(kind, &remote.host, environment) {
-                Some(host) => Place { host, path: remote.path.clone() },
+                Some(host) => Place { host, ..remote.clone() },
                 None => chosen.map(|_| from_variables(kind, environment).unwrap_or_else(|| remote.clone()))?,
             },
             None => from_variables(kind, environment)?,
@@ -66,13 +68,17 @@ fn parse_url(url: &str) -> Option<Place> {
     let host = authority.rsplit('@').next()?.to_ascii_lowercase();
     // Only a web port is also the API's.
     let host = if is_web { host.trim_end_matches(":443") } else { without_port(&host) };
-    place(host, path)
+    place(host, path).map(|place| Place { is_web, ..place })
 }
 
 fn place(host: &str, path: &str) -> Option<Place> {
     let path = path.trim_matches('/');
     let path = path.strip_suffix(".git").unwrap_or(path);
-    (!host.is_empty() && path.contains('/')).then(|| Place { host: host.to_owned(), path: path.to_owned() })
+    (!host.is_empty() && path.contains('/')).then(|| Place {
+        host: host.to_owned(),
+        path: path.to_owned(),
+        is_web: false,
+    })
 }
 
 fn without_port(host: &str) -> &str {
@@ -83,6 +89,12 @@ fn without_port(host: &str) -> &str {
 pub(super) fn configured_host(kind: &Kind, environment: &Environment) -> Option<String> {
     let value = environment.get(kind.host_variable)?.to_ascii_lowercase();
     Some(value.rsplit("://").next()?.split('/').next()?.to_owned())
+}
+
+/// The folder in an address such as `https://example.com/gitlab/`.
+pub(super) fn folder_in(address: &str) -> Option<String> {
+    let (_, folder) = address.rsplit("://").next()?.split_once('/')?;
+    Some(folder.trim_matches('/').to_owned()).filter(|folder| !folder.is_empty())
 }
 
 /// The name that the client knows `host` by, if it is this kind of forge.

@@ -20,6 +20,7 @@ use anyhow::Result;
 use crate::fail;
 use client::Client;
 pub use client::Environment;
+use locate::Place;
 use model::Check;
 pub use model::{Checks, Comment, Mergeable, Method, Pull, PullState, Review, Run, RunState};
 
@@ -39,12 +40,24 @@ struct Kind {
     quiet: &'static [(&'static str, &'static str)],
     /// The option of `api` that names the host, where the variable alone does not decide.
     host_option: Option<&'static str>,
+    /// Names the folder that the forge is served under.
+    folder_variable: Option<&'static str>,
     connect: fn(Client) -> Box<dyn Backend>,
 }
 
-/// One forge's requests. Lists of pull requests are newest first within a branch, and leave out those from forks.
+/// One forge's requests. Lists of pull requests are newest first within a branch, and leave out those from
+/// any repository but the one that the branch is pushed to.
 trait Backend: Send + Sync {
     fn preflight(&self) -> Result<()>;
+    /// The repository's own path on the forge.
+    fn path<'a>(&self, place: &'a Place) -> &'a str {
+        &place.path
+    }
+    fn fork<'a>(&self, client: &'a Client, branch: &str) -> Option<&'a str> {
+        Some(self.path(client.source(branch))).filter(|path| !path.eq_ignore_ascii_case(self.path(&client.place)))
+    }
+    fn is_fork(&self, path: &str) -> Result<bool>;
+    fn may_merge(&self, pull: &Pull) -> Result<bool>;
     fn find(&self, branch: &str) -> Result<Option<Pull>>;
     fn pulls(&self, branches: &[&str]) -> Result<Vec<(Pull, Checks)>>;
     /// Returns the new pull request's number.
@@ -53,7 +66,7 @@ trait Backend: Send + Sync {
 
     fn checks(&self, pull: &Pull) -> Result<Vec<Check>>;
     /// Passes on each line of a job's log. False when the forge keeps none.
-    fn job_log(&self, job: u64, on_line: &mut dyn FnMut(&[u8])) -> Result<bool>;
+    fn job_log(&self, pull: &Pull, job: u64, on_line: &mut dyn FnMut(&[u8])) -> Result<bool>;
     fn merge(&self, pull: &Pull, method: Method) -> Result<()>;
     fn comment(&self, number: u64, body: &str) -> Result<()>;
     fn comments(&self, number: u64) -> Result<Vec<Comment>>;
@@ -64,7 +77,7 @@ trait Backend: Send + Sync {
 
 /// One repository on one forge.
 pub struct Forge {
-    kind: &'static Kind,
+    client: Client,
     backend: Box<dyn Backend>,
 }
 
@@ -82,14 +95,58 @@ impl Forge {
         environment: Environment,
     ) -> Result<Option<Forge>> {
         Ok(locate::locate(remote_url, setting, &environment)?.map(|(kind, place)| {
-            let client = Client { kind, place, cwd: cwd.to_owned(), environment };
-            Forge { kind, backend: (kind.connect)(client) }
+            let client = Client { kind, place, cwd: cwd.to_owned(), environment, sources: HashMap::new() };
+            Forge { backend: (kind.connect)(client.clone()), client }
         }))
     }
 
     /// `GitHub` or `GitLab`.
     pub fn name(&self) -> &'static str {
-        self.kind.name
+        self.client.kind.name
+    }
+
+    pub fn program(&self) -> &'static str {
+        self.client.kind.program
+    }
+
+    /// Its path in lower case, since the forges ignore case. May ask the client for its settings.
+    pub fn repository(&self) -> String {
+        self.backend.path(&self.client.place).to_ascii_lowercase()
+    }
+
+    pub fn shares_host_with(&self, other: &Forge) -> bool {
+        self.name() == other.name() && self.client.place.host == other.client.place.host
+    }
+
+    /// Says which repository `branch`, or else every other branch, is pushed to.
+    pub fn set_source(&mut self, branch: Option<&str>, source: &Forge) {
+        self.client.sources.insert(branch.map(str::to_owned), source.client.place.clone());
+        self.backend = (self.client.kind.connect)(self.client.clone());
+    }
+
+    /// The repository that `branch` is pushed to, unless it is this one.
+    pub fn fork(&self, branch: &str) -> Option<String> {
+        self.backend.fork(&self.client, branch).map(str::to_ascii_lowercase)
+    }
+
+    /// A copy that the forge does not know as a fork cannot be the source of a pull request.
+    pub fn require_source(&self, branch: &str) -> Result<()> {
+        match self.fork(branch) {
+            Some(fork) if !self.backend.is_fork(&fork)? => fail!(
+                "not_a_fork",
+                format!("{branch} is pushed to {fork}, which is not a fork of {}", self.repository()),
+                format!(
+                    "To open pull requests in {fork} itself, run `git config remote.NAME.{}-resolved base` for its remote.",
+                    self.program()
+                ),
+            ),
+            _ => Ok(()),
+        }
+    }
+
+    /// False when the pull request comes from a fork, and only the project's maintainers can merge it.
+    pub fn may_merge(&self, pull: &Pull) -> Result<bool> {
+        Ok(self.fork(&pull.branch).is_none() || self.backend.may_merge(pull)?)
     }
 
     /// Checks that the client is installed and logged in, and that the repository answers.
@@ -97,7 +154,7 @@ impl Forge {
         self.backend.preflight()
     }
 
-    /// The branch's open pull request, else its newest. One from a fork is never the branch's.
+    /// The branch's open pull request, else its newest. One from someone else's fork is never the branch's.
     pub fn find(&self, branch: &str) -> Result<Option<Pull>> {
         self.backend.find(branch)
     }
@@ -144,7 +201,7 @@ impl Forge {
                 keep_tail(&mut log, limit_bytes);
             }
         };
-        if !check.job.map_or(Ok(false), |job| self.backend.job_log(job, &mut keep))? {
+        if !check.job.map_or(Ok(false), |job| self.backend.job_log(pull, job, &mut keep))? {
             log = format!("{} failed, and {} keeps no log of it. {}\n", check.name, self.name(), check.url);
         }
         keep_tail(&mut log, limit_bytes);
@@ -186,6 +243,13 @@ impl Forge {
     }
 
     pub fn start_workflow(&self, workflow: &str, branch: &str) -> Result<()> {
+        if let Some(fork) = self.fork(branch) {
+            fail!(
+                "forge_unavailable",
+                format!("{workflow} cannot be started in {}, because {branch} is in {fork}", self.repository()),
+                "Have the workflow run on pull requests, or unset speckit.qaWorkflow.",
+            );
+        }
         self.backend.start_workflow(workflow, branch)
     }
 }

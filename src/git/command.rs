@@ -9,6 +9,7 @@ use anyhow::Result;
 use bstr::ByteSlice;
 
 use super::{Oid, Repo};
+use crate::config::{Settings, Values};
 use crate::fail;
 use crate::limits;
 use crate::process::{self, Captured, End, Job};
@@ -37,6 +38,9 @@ impl Git {
         for name in LOCATION_VARIABLES.into_iter().chain(CLASHING_VARIABLES) {
             command.env_remove(name);
         }
+        // A file monitor can hang or miss a change, and what a checkpoint misses, a rollback destroys.
+        let passed = std::env::var("GIT_CONFIG_PARAMETERS").unwrap_or_default();
+        command.env("GIT_CONFIG_PARAMETERS", format!("{passed} 'core.fsmonitor=false'").trim_start());
         // A worktree that has lost its `.git` file must not resolve to a checkout around it.
         if let Some(parent) = directory.parent() {
             command.env("GIT_CEILING_DIRECTORIES", parent);
@@ -81,11 +85,7 @@ impl Git {
         let verb = self.verb.clone();
         let output = self.output()?;
         if !output.success() {
-            fail!(
-                "git_failed",
-                format!("git {verb} failed: {}", output.stderr.to_str_lossy().trim()),
-                "Fix what git reports and run the command again."
-            );
+            return failed(&verb, output.stderr.to_str_lossy().trim());
         }
         Ok(output.stdout)
     }
@@ -100,6 +100,28 @@ impl Git {
         process::collect_leaving_children(job, limits::GIT_OUTPUT_BYTES)
     }
 
+    /// For commands that change a checkout and then run a hook. An interrupt would leave the files half
+    /// changed, so only the time limit ends them. Returns git's message if it fails.
+    pub fn run_with_hook(self, hook: &str, timeout: Duration) -> Result<Option<String>> {
+        let (verb, mark) = (self.verb.clone(), format!("hook-{:016x}", fastrand::u64(..)));
+        let (end, output) = process::interrupt::ignoring(|| self.run_within(timeout, &mark))?;
+        if end == End::TimedOut {
+            let waited = humantime::format_duration(timeout);
+            fail!(
+                "git_failed",
+                format!("git {verb} did not finish in {waited}: the {hook} hook or a filter is waiting for something"),
+                "Make it work without a terminal, or raise speckit.commitTimeout, then run the command again."
+            );
+        }
+        Ok((!end.success()).then(|| output.trim().to_owned()))
+    }
+
+    /// Like [`Self::run`], for commands that end with the `post-checkout` hook.
+    pub fn check_out(self, timeout: Duration) -> Result<()> {
+        let verb = self.verb.clone();
+        self.run_with_hook("post-checkout", timeout)?.map_or(Ok(()), |message| failed(&verb, &message))
+    }
+
     /// After an interrupt it still gets a few seconds, in which a run gives its claim back.
     pub fn run_on_network(self, timeout: Duration) -> Result<(End, String)> {
         const LAST_WORD: Duration = Duration::from_secs(5);
@@ -111,7 +133,16 @@ impl Git {
     }
 }
 
+fn failed<T>(verb: &str, message: &str) -> Result<T> {
+    fail!("git_failed", format!("git {verb} failed: {message}"), "Fix what git reports and run the command again.")
+}
+
 impl Repo {
+    /// The limit for a checkout or a fast-forward with its hook. Hooks are the user's own, and so is this.
+    pub(super) fn hook_timeout(&self) -> Result<Duration> {
+        Ok(Settings::new(Values::new(Vec::new(), self.config_section("speckit")))?.commit_timeout)
+    }
+
     /// git for work on the repository as a whole.
     pub(super) fn git(&self, args: &[&str]) -> Git {
         match self.root.as_ref().filter(|root| root.join(".git").exists()) {

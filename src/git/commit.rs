@@ -3,7 +3,6 @@
 use std::time::Duration;
 
 use anyhow::Result;
-use bstr::ByteSlice;
 
 use super::{Checkout, Oid};
 use crate::error::{Exit, Failure};
@@ -95,11 +94,11 @@ impl Checkout<'_> {
     pub fn fast_forward(&self, commit: Oid) -> Result<()> {
         let options = ["--quiet", "--ff-only", "--no-overwrite-ignore", "--no-autostash", "--no-verify-signatures"];
         self.repo.flush_objects()?;
-        let output = self.git(&["merge", "--no-squash"]).args(options).oid(commit).output()?;
-        if !output.success() {
+        let merge = self.git(&["merge", "--no-squash"]).args(options).oid(commit);
+        if let Some(message) = merge.run_with_hook("post-merge", self.repo.hook_timeout()?)? {
             fail!(
                 "checkout_in_the_way",
-                format!("cannot fast-forward {}: {}", self.root().display(), output.stderr.to_str_lossy().trim()),
+                format!("cannot fast-forward {}: {message}", self.root().display()),
                 "Commit or move those changes, then run the command again."
             );
         }

@@ -1,12 +1,20 @@
 //! Remotes. Nothing here ever forces, and every call has a time limit.
+//!
+//! A push counts only where others fetch. Two URLs cannot tell whether they are one repository, so a
+//! remote that has a push URL of its own is asked afterwards.
 
+use std::collections::HashMap;
 use std::time::Duration;
 
 use anyhow::Result;
 
 use super::Repo;
+use crate::error::Failure;
 use crate::fail;
-use crate::process::End;
+use crate::process::{End, interrupt};
+
+/// How long a read-only replica gets to show a push, in turn.
+const REPLICA_WAITS: [Duration; 3] = [Duration::ZERO, Duration::from_millis(500), Duration::from_millis(1500)];
 
 impl Repo {
     /// `origin`, else `upstream`, else the first remote by name.
@@ -30,9 +38,33 @@ impl Repo {
 
     /// What `url.<base>.insteadOf` makes of `url`, if any applies.
     pub fn rewritten_url(&self, url: &str) -> Option<String> {
+        self.rewritten_by(".insteadof", url)
+    }
+
+    /// The first URL that a push goes to, before any `insteadOf` rewriting.
+    pub fn push_url(&self, remote: &str) -> Option<String> {
+        self.push_urls(remote).into_iter().next()
+    }
+
+    fn push_urls(&self, remote: &str) -> Vec<String> {
+        let explicit = self.remote_setting(remote, "pushurl");
+        let rewrite = |url: String| self.rewritten_by(".pushinsteadof", &url).unwrap_or(url);
+        if explicit.is_empty() {
+            self.remote_setting(remote, "url").into_iter().map(rewrite).collect()
+        } else {
+            explicit
+        }
+    }
+
+    fn remote_setting(&self, remote: &str, name: &str) -> Vec<String> {
+        let wanted = format!("{remote}.{name}");
+        self.config_section("remote").into_iter().filter(|(key, _)| *key == wanted).map(|(_, value)| value).collect()
+    }
+
+    fn rewritten_by(&self, rule: &str, url: &str) -> Option<String> {
         let rules = self.config_section("url");
         let rewrite = |(key, start): &(String, String)| {
-            Some((start.len(), format!("{}{}", key.strip_suffix(".insteadof")?, url.strip_prefix(start)?)))
+            Some((start.len(), format!("{}{}", key.strip_suffix(rule)?, url.strip_prefix(start)?)))
         };
         rules.iter().rev().filter_map(rewrite).max_by_key(|(length, _)| *length).map(|(_, url)| url)
     }
@@ -76,10 +108,66 @@ impl Repo {
     }
 
     pub fn push_with_hooks(&self, remote: &str, refspecs: &[String], timeout: Duration, hooks: bool) -> Result<()> {
+        let pushed = self.push_unconfirmed(remote, refspecs, timeout, hooks);
+        let urls = self.push_urls(remote);
+        let is_rejected = pushed.as_ref().is_err_and(|error| Failure::is(error, "push_rejected"));
+        // Of several URLs, one may fail while the one that counts has taken the push.
+        let may_have_arrived = pushed.is_ok() || urls.len() > 1;
+        if urls == Vec::from_iter(self.remote_url(remote)) || !(may_have_arrived || is_rejected) {
+            return pushed;
+        }
+        for wait in REPLICA_WAITS {
+            interrupt::sleep(wait);
+            match self.arrival(remote, refspecs, timeout)? {
+                Arrival::Complete => return Ok(()),
+                Arrival::Overtaken if is_rejected => return pushed,
+                _ if pushed.is_err() && !is_rejected => return pushed,
+                _ => {}
+            }
+        }
+        fail!(
+            "remote_failed",
+            format!("what is pushed to {remote} does not show where {remote} is fetched from, so others cannot see it"),
+            "`git remote -v` shows both URLs. Make them one repository, or set speckit.remote to a remote where they are."
+        )
+    }
+
+    /// What the remote's fetch URL has of `refspecs`, each of which is `COMMIT:REF`.
+    fn arrival(&self, remote: &str, refspecs: &[String], timeout: Duration) -> Result<Arrival> {
+        let pushed: HashMap<&str, &str> =
+            refspecs.iter().filter_map(|refspec| refspec.split_once(':')).map(|(tip, name)| (name, tip)).collect();
+        let (end, output) = self.git(&["ls-remote", "--", remote]).args(pushed.keys()).run_on_network(timeout)?;
+        check("fetch from", remote, end, &output, timeout)?;
+        let mut arrived = 0;
+        for (theirs, name) in output.lines().filter_map(|line| line.split_once('\t')) {
+            let Some(ours) = pushed.get(name) else { continue };
+            let (ours, theirs) = (ours.parse()?, theirs.parse()?);
+            if !self.has_object(theirs) {
+                self.fetch(remote, &[name.to_owned()], timeout)?;
+            }
+            if self.is_ancestor(ours, theirs)? {
+                arrived += 1;
+            } else if !self.is_ancestor(theirs, ours)? {
+                return Ok(Arrival::Overtaken);
+            }
+        }
+        Ok(if arrived == pushed.len() { Arrival::Complete } else { Arrival::Missing })
+    }
+
+    /// A push that need not show at the remote's fetch URL.
+    pub fn push_unconfirmed(&self, remote: &str, refspecs: &[String], timeout: Duration, hooks: bool) -> Result<()> {
         self.flush_objects()?;
-        let push = self.git(&["push", "--porcelain", "--no-follow-tags"]).args((!hooks).then_some("--no-verify"));
+        // git also moves each ref that a pushed one is fetched into, which can be a branch or a record of ours.
+        let is_a_copy = |to: &str| to.starts_with("refs/remotes/") || to.starts_with("refs/speckit/remotes/");
+        let fetched = self.remote_setting(remote, "fetch");
+        let moves_ours = fetched.iter().filter_map(|refspec| refspec.split_once(':')).any(|(_, to)| !is_a_copy(to));
+        let (no_mirror, no_copies) =
+            (format!("remote.{remote}.mirror=false"), format!("remote.{remote}.fetch=^refs/*"));
+        let push = self.git(&["-c", &no_mirror]).args(["-c", &no_copies].into_iter().filter(|_| moves_ours));
+        let push = push.args(["push", "--porcelain", "--no-follow-tags"]).args((!hooks).then_some("--no-verify"));
         let push = push.args((refspecs.len() > 1).then_some("--atomic")).arg("--").arg(remote).args(refspecs);
-        let (end, output) = push.run_on_network(timeout)?;
+        // Only git's wording tells a lost race from a refusal.
+        let (end, output) = push.env("LANGUAGE", "en").run_on_network(timeout)?;
         if !end.success() && has_lost_a_race(&output) {
             fail!(
                 "push_rejected",
@@ -89,6 +177,13 @@ impl Repo {
         }
         check("push to", remote, end, &output, timeout)
     }
+}
+
+enum Arrival {
+    Complete,
+    /// Someone else's commit is in the place of one.
+    Overtaken,
+    Missing,
 }
 
 /// Whether a push failed because someone else pushed first, so that trying again can help.

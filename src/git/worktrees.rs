@@ -98,7 +98,7 @@ impl Repo {
 
     fn add_worktree_with(&self, path: &Path, options: &[&str], revision: &str) -> Result<Worktree> {
         let add = self.git(&["-c", "checkout.workers=0", "worktree", "add", "--quiet"]);
-        add.args(options).arg("--").arg(path).arg(revision).run()?;
+        add.args(options).arg("--").arg(path).arg(revision).check_out(self.hook_timeout()?)?;
         let path = dunce::canonicalize(path)?;
         let added = self.worktrees()?.into_iter().find(|worktree| worktree.path == path);
         added.ok_or_else(|| anyhow::anyhow!("git does not list the new worktree {}", path.display()))

@@ -4,11 +4,15 @@ mod merge;
 mod pull;
 mod qa;
 mod repair;
+mod route;
 mod squash;
 
 use std::fmt::Write;
 
 use anyhow::Result;
+
+use route::Route;
+pub use route::forge;
 
 use super::transaction::tick_summaries;
 use super::{Outcome, Session, blocked, command_for, gates};
@@ -20,17 +24,6 @@ use crate::forge::Forge;
 use crate::git::Oid;
 use crate::store::{Cause, Cost, Failed, GateResult, Happened, Id, Progress, Step, Work};
 use crate::workflow::{Feature, Next, TASKS};
-
-/// The forge behind the repository's remote, if it has one.
-pub fn forge(context: &Context) -> Result<Option<Forge>> {
-    let Some(url) = context.remote.as_ref().and_then(|remote| context.repo.remote_url(remote)) else { return Ok(None) };
-    let (repo, setting) = (&context.repo, context.settings.values.text("forge"));
-    let cwd = repo.root().unwrap_or(repo.common_dir());
-    // `insteadOf` can spell out a short name such as `gh:`, and can also lead from a forge to its mirror.
-    let spelt_out = repo.rewritten_url(&url).filter(|full| full.contains(':') && !full.starts_with("file:"));
-    let names_a_forge = Forge::detect(&url, None, cwd)?.is_some();
-    Forge::detect(&spelt_out.filter(|_| !names_a_forge).unwrap_or(url), setting, cwd)
-}
 
 /// The branch's tip, and the gates' results on it.
 struct Proven {
@@ -55,8 +48,8 @@ impl Session<'_> {
     pub(super) fn land(&self, loaded: Loaded) -> Result<Outcome> {
         let (context, progress) = (self.context, &loaded.feature.state.progress);
         let chosen = context.policy_for(self.id())?.land;
-        let forge = if matches!(chosen, None | Some(Land::Pr)) { forge(context)? } else { None };
-        let how = match (chosen, &forge) {
+        let route = if matches!(chosen, None | Some(Land::Pr)) { Route::of(context)? } else { None };
+        let how = match (chosen, route.as_ref().map(|route| &route.forge)) {
             (Some(Land::Pr), None) => fail!(
                 "no_forge",
                 "speckit.land is pr, but the remote is not on GitHub or GitLab",
@@ -68,7 +61,12 @@ impl Session<'_> {
             (Some(how), _) => how,
             (None, None) => Land::Local,
             (None, Some(forge)) => {
-                let question = format!("Push {} and open a pull request on {}?", self.id(), forge.name());
+                let question = format!(
+                    "Push {} and open a pull request in {} on {}?",
+                    self.id(),
+                    forge.repository(),
+                    forge.name()
+                );
                 if !self.runner.options.landing_asked
                     && !self.is_published(forge, progress)?
                     && self.runner.observer.confirm(&question) != Some(true)
@@ -87,8 +85,8 @@ impl Session<'_> {
         self.began("land");
         self.checkout().require_no_operation()?;
         let loaded = proceed!(self.commit_inputs(loaded));
-        match forge {
-            Some(forge) => self.land_by_pull_request(&forge, loaded, false),
+        match route {
+            Some(route) => self.land_by_pull_request(&route, loaded, false),
             None => self.land_by_squash(loaded, how == Land::Push),
         }
     }

@@ -6,11 +6,11 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
-use super::{Proven, Stage, proceed, remarks};
+use super::{Proven, Route, Stage, proceed, remarks};
 use crate::catalog::Loaded;
 use crate::files::Files;
-use crate::forge::{Checks, Forge, Mergeable, Pull, PullState, Review};
-use crate::git::{Oid, branch_ref};
+use crate::forge::{Checks, Mergeable, Pull, PullState, Review};
+use crate::git::Oid;
 use crate::process::interrupt;
 use crate::runner::transaction::subject;
 use crate::runner::{Outcome, Session, command_for, interrupted, sharing};
@@ -51,34 +51,35 @@ impl Poll {
 
 impl Session<'_> {
     /// `is_outdated` says that the forge wants the base brought in.
-    pub(super) fn land_by_pull_request(&self, forge: &Forge, mut loaded: Loaded, is_outdated: bool) -> Result<Outcome> {
-        let context = self.context;
-        let (remote, branch) =
-            (context.remote.clone().unwrap_or_default(), self.worktree.branch.clone().unwrap_or_default());
+    pub(super) fn land_by_pull_request(&self, route: &Route, mut loaded: Loaded, is_outdated: bool) -> Result<Outcome> {
+        let (context, forge, branch) = (self.context, &route.forge, self.worktree.branch.clone().unwrap_or_default());
         forge.preflight()?;
         let found = forge.find(&branch)?;
         if let Some(pull) = found.as_ref().filter(|pull| pull.state != PullState::Open)
-            && let Some(outcome) = self.ended_pull(&loaded, pull)?
+            && let Some(outcome) = self.ended_pull(route, &loaded, pull)?
         {
             return Ok(outcome);
         }
         let found = found.filter(|pull| pull.state == PullState::Open);
-        context.fetch_branch(&context.base)?;
-        if found.is_some() {
-            // Reviewers push suggestions, and the forge can update the branch.
-            context.fetch_branch(&branch)?;
+        forge.require_source(&branch)?;
+        let (base, base_name) =
+            route.fetch_base()?.map_or_else(|| context.base_tip().map(|tip| (tip, context.base.clone())), Ok)?;
+        // Reviewers push suggestions, and the forge can update the branch. With sync on, the branch is
+        // on the remote before it has a pull request.
+        let theirs = match (&found, sharing::remote(context)?) {
+            (Some(_), _) => route.fetch_branch(&branch)?,
+            (None, Some(remote)) => {
+                context.remote_branch(&branch)?.map(|tip| (tip, format!("{}/{branch}", remote.name)))
+            }
+            (None, None) => None,
+        };
+        if let Some((theirs, name)) = theirs {
+            loaded = proceed!(self.bring_in(loaded, theirs, &name, true));
         }
-        // With sync on, the branch is on the remote before it has a pull request.
-        if (found.is_some() || sharing::remote(context)?.is_some())
-            && let Some(theirs) = context.remote_branch(&branch)?
-        {
-            loaded = proceed!(self.bring_in(loaded, theirs, &format!("{remote}/{branch}"), true));
-        }
-        let base = context.remote_branch(&context.base)?.map_or_else(|| context.base_tip(), Ok)?;
         // Once it is open, a new head would restart its checks and may dismiss its reviews.
         let conflicts = self.conflicts_with(base)?;
         if found.is_none() || is_outdated || !conflicts.real.is_empty() || !conflicts.settled.is_empty() {
-            loaded = proceed!(self.bring_in(loaded, base, &format!("{remote}/{}", context.base), true));
+            loaded = proceed!(self.bring_in(loaded, base, &base_name, true));
         }
         if loaded.feature.merged {
             return self.note_merged(&loaded);
@@ -88,11 +89,7 @@ impl Session<'_> {
         let is_pushed = found.as_ref().is_some_and(|pull| pull.head == proven.tip);
         if !is_pushed {
             self.confirm_claim(None)?;
-            context.repo.push(
-                &remote,
-                &[format!("{}:{}", proven.tip, branch_ref(&branch))],
-                context.settings.remote_timeout,
-            )?;
+            route.push(&branch, proven.tip)?;
         }
         let body = self.pull_body(feature, &proven)?;
         let pull = match found {
@@ -110,7 +107,7 @@ impl Session<'_> {
             self.record(Happened::PullOpened(opened))?;
         }
         self.require_qa(forge, feature, &pull, proven.tip)?;
-        let pull = proceed!(self.await_green(forge, &loaded, pull.number, proven.tip));
+        let pull = proceed!(self.await_green(route, &loaded, pull.number, proven.tip));
         self.require_proof(feature, &proven)?;
         if !pull.queued {
             self.confirm_claim(None)?;
@@ -119,7 +116,7 @@ impl Session<'_> {
         let mut poll = Poll::new();
         loop {
             let pull = forge.view(pull.number)?;
-            if let Some(outcome) = self.ended_pull(&self.load()?, &pull)? {
+            if let Some(outcome) = self.ended_pull(route, &self.load()?, &pull)? {
                 return Ok(outcome);
             }
             if !poll.again_within(self.grace()?)? {
@@ -139,7 +136,7 @@ impl Session<'_> {
 
     /// The outcome if the pull request is merged, a stop if it was closed, and none if it is open or
     /// belongs to earlier work on a branch of the same name.
-    fn ended_pull(&self, loaded: &Loaded, pull: &Pull) -> Result<Option<Outcome>> {
+    fn ended_pull(&self, route: &Route, loaded: &Loaded, pull: &Pull) -> Result<Option<Outcome>> {
         let (repo, feature, tip) = (&self.context.repo, &loaded.feature, self.checkout().head_commit()?);
         let is_ours =
             feature.state.progress.pull.as_ref().is_some_and(|known| known.number == pull.number) || pull.head == tip;
@@ -159,7 +156,7 @@ impl Session<'_> {
         if head.is_some_and(|head| head != tip && repo.is_ancestor(head, tip).unwrap_or(false)) {
             return Ok(None);
         }
-        self.follow_remote(feature);
+        self.follow(feature, || Ok(route.fetch_base()?.map(|(tip, _)| tip)));
         let commit =
             pull.merge_commit.as_ref().and_then(|commit| commit.parse().ok()).filter(|commit| repo.has_object(*commit));
         let verified = head == Some(tip) && GateResult::prove(&self.store().gate_results(repo.tree_of(tip)?)?);
@@ -178,8 +175,8 @@ impl Session<'_> {
     }
 
     /// Waits until the pull request may be merged at `tip`.
-    fn await_green(&self, forge: &Forge, loaded: &Loaded, number: u64, tip: Oid) -> Stage<Pull> {
-        let (feature, values) = (&loaded.feature, &self.context.settings.values);
+    fn await_green(&self, route: &Route, loaded: &Loaded, number: u64, tip: Oid) -> Stage<Pull> {
+        let (forge, feature, values) = (&route.forge, &loaded.feature, &self.context.settings.values);
         let mut patience = values.duration("checkTimeout")?.unwrap_or(Duration::from_secs(30 * 60));
         if let Some(deadline) = self.runner.options.deadline {
             patience = patience.min(deadline.saturating_duration_since(Instant::now()));
@@ -190,7 +187,7 @@ impl Session<'_> {
         self.began(format!("waiting for the checks of pull request #{number}"));
         loop {
             let pull = forge.view(number)?;
-            if let Some(outcome) = self.ended_pull(&self.load()?, &pull)? {
+            if let Some(outcome) = self.ended_pull(route, &self.load()?, &pull)? {
                 return Ok(Err(outcome));
             }
             let stop = |code, why: &str| Err(self.wait_on(feature, &pull, code, why.to_owned()));
@@ -210,8 +207,14 @@ impl Session<'_> {
                 (Review::ChangesRequested, _) => return stop("changes_requested", "has changes requested"),
                 _ if pull.draft => return stop("pull_draft", "is a draft"),
                 (Review::Awaited, _) => return stop("review_awaited", "awaits review"),
-                (_, Mergeable::Conflicting | Mergeable::Behind) if checks.is_some() && self.base_has_moved(tip)? => {
-                    return self.land_by_pull_request(forge, self.load()?, true).map(Err);
+                (_, Mergeable::Conflicting | Mergeable::Behind)
+                    if checks.is_some() && self.base_has_moved(route, tip)? =>
+                {
+                    return self.land_by_pull_request(route, self.load()?, true).map(Err);
+                }
+                // GitLab does not even work out the merge status for someone who cannot merge.
+                _ if is_green && !pull.queued && !forge.may_merge(&pull)? => {
+                    return stop("merge_pending", "waits for a maintainer to merge it");
                 }
                 (_, Mergeable::Yes) if is_green => return Ok(Ok(pull)),
                 _ if is_green && pull.queued => return Ok(Ok(pull)),
@@ -241,11 +244,8 @@ impl Session<'_> {
         }
     }
 
-    fn base_has_moved(&self, tip: Oid) -> Result<bool> {
-        self.context.fetch_branch(&self.context.base)?;
-        self.context
-            .remote_branch(&self.context.base)?
-            .map_or(Ok(false), |base| Ok(!self.context.repo.is_ancestor(base, tip)?))
+    fn base_has_moved(&self, route: &Route, tip: Oid) -> Result<bool> {
+        route.fetch_base()?.map_or(Ok(false), |(base, _)| Ok(!self.context.repo.is_ancestor(base, tip)?))
     }
 
     /// Whether the project has CI that would report on a pull request.

@@ -3,7 +3,7 @@
 
 use anyhow::Result;
 
-use super::forge;
+use super::{Route, forge};
 use crate::catalog::Loaded;
 use crate::forge::{Checks, Forge, Pull, PullState, Review, RunState};
 use crate::git::Oid;
@@ -42,6 +42,9 @@ impl Session<'_> {
     fn base_to_merge(&self, fix: Fix) -> Result<Option<(Oid, String)>> {
         let context = self.context;
         let Some(remote) = context.remote.as_ref().filter(|_| fix == Fix::MergeMain) else { return Ok(None) };
+        if let Some(route) = Route::of(context)? {
+            return route.fetch_base();
+        }
         context.fetch_branch(&context.base)?;
         Ok(context.remote_branch(&context.base)?.map(|base| (base, format!("{remote}/{}", context.base))))
     }

@@ -43,7 +43,9 @@ impl Session<'_> {
                 confirmed => confirmed?,
             }
             if pushes {
-                self.follow_remote(&loaded.feature);
+                self.follow(&loaded.feature, || {
+                    context.fetch_branch(&context.base).and(context.remote_branch(&context.base))
+                });
             } else if context.base_tip()? == base {
                 self.advance_base(&loaded.feature, commit)?;
             } else {
@@ -93,10 +95,11 @@ impl Session<'_> {
     }
 
     /// After a landing on the remote, brings the local base along where that is a fast-forward.
-    pub(super) fn follow_remote(&self, feature: &Feature) {
+    pub(super) fn follow(&self, feature: &Feature, fetch: impl FnOnce() -> Result<Option<Oid>>) {
         let follow = || {
-            self.context.fetch_branch(&self.context.base)?;
-            self.advance_base(feature, self.context.base_tip()?)
+            let (fetched, known) = (fetch()?, self.context.base_tip()?);
+            let is_ahead = |tip: &Oid| self.context.repo.is_ancestor(known, *tip).unwrap_or(false);
+            self.advance_base(feature, fetched.filter(is_ahead).unwrap_or(known))
         };
         if let Err(error) = follow() {
             self.runner.warn(format!("the local {} was not brought up to date: {error:#}", self.context.base));

@@ -5,6 +5,7 @@ mod git_settings;
 mod injected;
 mod jobs;
 mod machine;
+mod remotes;
 mod repositories;
 
 use crate::support::sandbox::{FEATURE, Sandbox};

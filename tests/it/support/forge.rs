@@ -2,7 +2,7 @@
 //!
 //! It serves one project, `acme/demo`, on loopback. The project's branches are those of a bare repository: push to
 //! that path with plain git, and a merge really moves the base branch there. The clients are real; the server's rules
-//! and wording only approximate the real ones.
+//! and wording only approximate the real ones. `fork.git` beside that repository is `dev/demo`, the user's fork.
 
 // Each test module steers the server with a few of these methods.
 #![allow(dead_code)]
@@ -133,6 +133,10 @@ impl ForgeServer {
         self.project().require_up_to_date = on;
     }
 
+    pub fn set_read_only(&self, on: bool) {
+        self.project().is_read_only = on;
+    }
+
     pub fn set_draft(&self, number: u64, draft: bool) {
         self.project().pull_mut(number).draft = draft;
     }
@@ -144,12 +148,12 @@ impl ForgeServer {
 
     /// Opens a pull request as a person would, and returns its number.
     pub fn open(&self, branch: &str, base: &str) -> u64 {
-        self.project().open(branch, base, branch, "", false).unwrap()
+        self.project().open(branch, base, branch, "", None).unwrap()
     }
 
     /// Opens one from a stranger's fork, whose branch has the same name as one of ours.
     pub fn open_from_fork(&self, branch: &str, base: &str) -> u64 {
-        self.project().open(branch, base, branch, "", true).unwrap()
+        self.project().open(branch, base, branch, "", Some(project::STRANGER)).unwrap()
     }
 
     /// Merges as an administrator or the queue would, whatever the review says.
@@ -232,7 +236,7 @@ fn serve(kind: Kind, project: &Mutex<Project>, mut request: tiny_http::Request) 
     // A request to a proxy names the host too.
     let url = request.url().trim_start_matches("http://");
     let (path, query) = url.split_once('?').unwrap_or((url, ""));
-    let path: Vec<String> = path.split('/').skip(1).map(decode).collect();
+    let path: Vec<String> = path.split('/').skip(1).skip_while(|part| *part == "folder").map(decode).collect();
     let call = Call {
         method: request.method().as_str(),
         path: path.iter().map(String::as_str).collect(),

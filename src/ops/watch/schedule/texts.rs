@@ -15,9 +15,12 @@ impl Task {
     pub fn systemd_service(&self) -> String {
         let quoted = |text: &str| format!("\"{}\"", text.replace('\\', "\\\\").replace('"', "\\\"").replace('%', "%%"));
         let command: Vec<String> = self.command.iter().map(|word| quoted(word).replace('$', "$$")).collect();
+        // systemd refuses a quote or a backslash in the program's own path, and reads no `$$` there.
+        let needs_shell = self.command[0].contains(['\'', '"', '\\', '$']);
+        let shell = if needs_shell { r#"/bin/sh -c "exec \"$$@\"" sh "# } else { "" };
         // By default systemd would end the workers together with the pass that started them.
         format!(
-            "[Unit]\nDescription=git speckit watch\n\n[Service]\nType=oneshot\nKillMode=process\nEnvironment={}\nExecStart={}\n",
+            "[Unit]\nDescription=git speckit watch\n\n[Service]\nType=oneshot\nKillMode=process\nEnvironment={}\nExecStart={shell}{}\n",
             quoted(&format!("PATH={}", self.path)),
             command.join(" ")
         )
@@ -80,5 +83,7 @@ mod tests {
             task.cron_line("/p"),
             r#"0 */2 * * * read -r PATH </p && export PATH && /bin/tool '/a b/100\% <$x> & "y"' >/dev/null 2>&1 # n"#
         );
+        let task = Task { command: vec!["/o'neil/tool".to_owned()], ..task };
+        assert!(task.systemd_service().contains(r#"ExecStart=/bin/sh -c "exec \"$$@\"" sh "/o'neil/tool""#));
     }
 }

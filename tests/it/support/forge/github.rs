@@ -61,7 +61,7 @@ fn field(project: &mut Project, parent: &Value, name: &str, arguments: &Value) -
         "__type" => json!({"fields": [{"name": "isInMergeQueue"}, {"name": "mergeQueue"}, {"name": "event"}]}),
         "repository" if arguments["name"] != "demo" => return refuse(404, "Could not resolve to a Repository"),
         "repository" => json!({
-            "id": "R_1", "name": "demo", "owner": {"login": "acme"}, "url": SITE, "viewerPermission": "WRITE",
+            "id": "R_1", "name": "demo", "owner": {"login": "acme"}, "url": SITE, "viewerPermission": if project.is_read_only { "READ" } else { "WRITE" }, "isFork": arguments["owner"] == US,
         }),
         "defaultBranchRef" => json!({"name": project.default_branch()}),
         "node" if arguments.is_object() => pull_request(project, &subject?),
@@ -73,7 +73,8 @@ fn field(project: &mut Project, parent: &Value, name: &str, arguments: &Value) -
         "statusCheckRollup" if parent["__typename"] == "Commit" => rollup(project, text(&parent["oid"])),
         "createPullRequest" => {
             let [branch, base, title, body] = ["headRefName", "baseRefName", "title", "body"].map(|k| text(&input[k]));
-            let number = project.open(branch, base, title, body, false)?;
+            let forked = branch.strip_prefix("dev:");
+            let number = project.open(forked.unwrap_or(branch), base, title, body, forked.map(|_| US))?;
             changed(project, number)
         }
         "mergePullRequest" | "enablePullRequestAutoMerge" => {
@@ -137,8 +138,8 @@ fn pull_request(project: &mut Project, pull: &PullRequest) -> Value {
         "__typename": "PullRequest", "id": format!("PR_{}", pull.number), "number": pull.number,
         "url": format!("{SITE}/pull/{}", pull.number), "title": pull.title, "body": pull.body, "state": state(pull),
         "isDraft": pull.draft, "headRefName": pull.branch, "headRefOid": pull.head, "baseRefName": pull.base,
-        "isCrossRepository": pull.from_fork,
-        "headRepositoryOwner": {"login": if pull.from_fork { "stranger" } else { "acme" }},
+        "isCrossRepository": pull.fork.is_some(),
+        "headRepositoryOwner": {"login": pull.fork.unwrap_or("acme")},
         "mergeable": mergeable, "mergeStateStatus": status, "reviewDecision": decision,
         "mergeCommit": pull.merge_commit.as_deref().map(commit),
         "isMergeQueueEnabled": project.merge_queue, "isInMergeQueue": pull.queued,

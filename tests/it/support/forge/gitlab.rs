@@ -14,11 +14,16 @@ pub fn answer(project: &mut Project, call: &Call) -> Answer {
             return Ok(graphql::execute(&call.body, &mut |_, name, with| Ok(field(project, name, with))));
         }
         ["api", "v4", "user"] => return Ok(user(project, US)),
-        ["api", "v4", "projects", "acme/demo" | "1", ref rest @ ..] => rest,
+        ["api", "v4", "projects", "acme/demo" | "1" | "dev/demo" | "3", ref rest @ ..] => rest,
+        ["api", "v4", "projects", "copy/demo"] => return Ok(json!({"id": 4})),
         _ => return refuse(404, "404 Project Not Found"),
     };
-    let body = &call.body;
+    let (body, fork) = (&call.body, matches!(call.path[3], "dev/demo" | "3").then_some(US));
+    let pipelines_are_here = fork.is_some() == project.pulls.iter().any(|pull| pull.fork == Some(US));
     match (call.method, path) {
+        ("GET", []) if fork.is_some() => Ok(json!({"id": 3, "forked_from_project": {"id": 1}})),
+        ("GET", ["pipelines", _, "jobs"] | ["jobs", ..]) if !pipelines_are_here => refuse(404, "404 Not found"),
+        ("POST", ["merge_requests"]) if fork.is_some() && body["target_project_id"] != 1 => refuse(422, "No target"),
         ("GET", []) => Ok(json!({"id": 1, "default_branch": project.default_branch()})),
         ("GET", ["merge_requests"]) => {
             let mut pulls = project.pulls.clone();
@@ -28,7 +33,7 @@ pub fn answer(project: &mut Project, call: &Call) -> Answer {
         ("POST", ["merge_requests"]) => {
             let [branch, base, title, about] =
                 ["source_branch", "target_branch", "title", "description"].map(|key| text(&body[key]));
-            let number = project.open(branch, base, title, about, false)?;
+            let number = project.open(branch, base, title, about, fork)?;
             answer_about(project, call, &number.to_string(), &[])
         }
         (_, ["merge_requests", number, action @ ..]) => answer_about(project, call, number, action),
@@ -112,7 +117,8 @@ fn pipeline(project: &mut Project, commit: &str) -> Option<Value> {
     let checks = project.checks_of(commit);
     let by_weight = [Ci::Pending, Ci::Failed, Ci::Cancelled, Ci::Passed, Ci::Skipped];
     let result = by_weight.into_iter().find(|result| checks.iter().any(|check| check.1 == *result))?;
-    Some(json!({"id": project.id_of(commit), "sha": commit, "status": status(result)}))
+    let home = if project.pulls.iter().any(|pull| pull.fork == Some(US)) { 3 } else { 1 };
+    Some(json!({"id": project.id_of(commit), "project_id": home, "sha": commit, "status": status(result)}))
 }
 
 fn run(run: &WorkflowRun) -> Value {
@@ -142,7 +148,7 @@ fn merge_request(project: &mut Project, pull: &PullRequest) -> Value {
     };
     json!({
         "iid": pull.number, "title": pull.title, "description": pull.body, "state": state, "draft": pull.draft,
-        "source_project_id": if pull.from_fork { 2 } else { 1 }, "target_project_id": 1,
+        "source_project_id": pull.fork.map_or(1, |owner| if owner == US { 3 } else { 2 }), "user": {"can_merge": !project.is_read_only}, "target_project_id": 1,
         "source_branch": pull.branch, "target_branch": pull.base, "sha": pull.head,
         "has_conflicts": detail == "conflict", "detailed_merge_status": detail,
         "head_pipeline": pipeline(project, &pull.head), "merge_commit_sha": pull.merge_commit,

@@ -10,6 +10,7 @@ use super::{Answer, Refusal, refuse};
 
 /// The user who is logged in.
 pub const US: &str = "dev";
+pub const STRANGER: &str = "stranger";
 pub const WRITERS: [&str; 2] = [US, "maintainer"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -33,7 +34,8 @@ pub struct PullRequest {
     pub head: String,
     pub state: PullState,
     pub draft: bool,
-    pub from_fork: bool,
+    /// The owner of the fork that it comes from.
+    pub fork: Option<&'static str>,
     pub queued: bool,
     pub merge_commit: Option<String>,
     pub remarks: Vec<Remark>,
@@ -70,8 +72,15 @@ pub(super) struct Project {
     pub review: Review,
     pub merge_queue: bool,
     pub require_up_to_date: bool,
+    /// Whether the user who is logged in may only read the project.
+    pub is_read_only: bool,
     pub outage: Option<u16>,
     pub requests: usize,
+}
+
+/// A stranger's fork has the same commits as the project.
+fn label(branch: &str, fork: Option<&str>) -> String {
+    if fork == Some(US) { format!("{US}:{branch}") } else { branch.to_owned() }
 }
 
 impl Project {
@@ -89,6 +98,7 @@ impl Project {
             review: Review::NotRequired,
             merge_queue: false,
             require_up_to_date: false,
+            is_read_only: false,
             outage: None,
             requests: 0,
         }
@@ -108,11 +118,16 @@ impl Project {
     }
 
     pub fn follow_pushes(&mut self) {
-        let refs = self.git(&["for-each-ref", "--format=%(refname:strip=2) %(objectname)", "refs/heads"]);
-        let refs = refs.unwrap_or_default();
+        // Our fork lies beside the project, which sees its branches as `dev:NAME`.
+        let fork = self.bare.with_file_name("fork.git");
+        if fork.exists() {
+            self.git(&["fetch", "-q", fork.to_str().unwrap(), "+refs/heads/*:refs/forked/*"]);
+        }
+        let refs = self.git(&["for-each-ref", "--format=%(refname) %(objectname)", "refs/heads", "refs/forked"]);
+        let refs = refs.unwrap_or_default().replace("refs/heads/", "").replace("refs/forked/", "dev:");
         self.tips = refs.lines().filter_map(|line| line.split_once(' ')).map(|(n, id)| (n.into(), id.into())).collect();
         for pull in self.pulls.iter_mut().filter(|pull| pull.state == PullState::Open) {
-            if let Some(tip) = self.tips.get(&pull.branch) {
+            if let Some(tip) = self.tips.get(&label(&pull.branch, pull.fork)) {
                 pull.head.clone_from(tip);
             }
         }
@@ -147,13 +162,20 @@ impl Project {
         &mut self.pulls[number as usize - 1]
     }
 
-    pub fn open(&mut self, branch: &str, base: &str, title: &str, body: &str, from_fork: bool) -> Answer<u64> {
-        let head = self.tip(branch)?;
+    pub fn open(
+        &mut self,
+        branch: &str,
+        base: &str,
+        title: &str,
+        body: &str,
+        fork: Option<&'static str>,
+    ) -> Answer<u64> {
+        let head = self.tip(&label(branch, fork))?;
         if self.contains(&self.tip(base)?, &head) {
             return refuse(422, &format!("No commits between {base} and {branch}"));
         }
-        let taken = |pull: &PullRequest| pull.branch == branch && pull.state == PullState::Open && !pull.from_fork;
-        if !from_fork && self.pulls.iter().any(taken) {
+        let taken = |pull: &PullRequest| pull.branch == branch && pull.state == PullState::Open && pull.fork == fork;
+        if fork != Some(STRANGER) && self.pulls.iter().any(taken) {
             return refuse(409, &format!("A pull request already exists for {branch}"));
         }
         let number = self.pulls.len() as u64 + 1;
@@ -166,7 +188,7 @@ impl Project {
             head,
             state: PullState::Open,
             draft: false,
-            from_fork,
+            fork,
             queued: false,
             merge_commit: None,
             remarks: Vec::new(),
