@@ -24,7 +24,7 @@ specify) mkdir -p "$SPECKIT_FEATURE_DIR"; printf '# Notes\n\n- FR-001: A note is
 retro) echo Fine. >"$SPECKIT_FEATURE_DIR/retrospective.md" ;;
 esac"#;
 
-const IMPLEMENT: &str = r#"echo "$1" >"$2.txt"; exec sed -i "s/^- . . $2 /- [x] $2 /" "specs/$1/tasks.md""#;
+const IMPLEMENT: &str = r#"for task in $2; do echo "$1" >"$task.txt"; sed -i "s/^- . . $task /- [x] $task /" "specs/$1/tasks.md"; done"#;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Interface {
