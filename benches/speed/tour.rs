@@ -21,10 +21,11 @@ const AGENT: &str = r#"case $SPECKIT_STEP in
 implement) exec sh "$HOME/implement" "$SPECKIT_FEATURE" "$SPECKIT_TASKS" ;;
 assess) echo '{"classification": "directional", "gaps": [], "topics": ["a"]}' ;;
 specify) mkdir -p "$SPECKIT_FEATURE_DIR"; printf '# Notes\n\n- FR-001: A note is saved.\n' >"$SPECKIT_FEATURE_DIR/spec.md" ;;
-retro) echo Fine. >"$SPECKIT_FEATURE_DIR/retrospective.md" ;;
+retro) echo Fine. >"$SPECKIT_FEATURE_DIR/retro.md" ;;
 esac"#;
 
-const IMPLEMENT: &str = r#"for task in $2; do echo "$1" >"$task.txt"; sed -i "s/^- . . $task /- [x] $task /" "specs/$1/tasks.md"; done"#;
+const IMPLEMENT: &str =
+    r#"for task in $2; do echo "$1" >"$task.txt"; sed -i "s/^- . . $task /- [x] $task /" "specs/$1/tasks.md"; done"#;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Interface {
@@ -138,10 +139,11 @@ impl Round<'_> {
         self.run("run FEATURE --land none");
         self.run("land FEATURE --land local");
         self.run("sync");
-        self.run("complete FEATURE --skip-accept --skip-docs --skip-release");
+
         self.run("worktree remove FEATURE");
         self.run("worktree restore FEATURE");
-        self.sh("git worktree remove --force FEATURE");
+        self.run("complete FEATURE --skip-accept --skip-docs --skip-release");
+        self.sh("git worktree remove --force FEATURE; git worktree remove --force FEATURE-2");
         self.exits("new Save notes in notes.txt --branch idea", 3);
         self.run("answer save-notes-txt light --no-run");
         self.run("clear save-notes-txt --yes");
