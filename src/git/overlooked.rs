@@ -18,14 +18,8 @@ pub(super) struct Overlooked {
 const BITS: [(Flags, &str); 2] =
     [(Flags::SKIP_WORKTREE, "--skip-worktree"), (Flags::ASSUME_VALID, "--assume-unchanged")];
 
-pub(super) fn read_index(worktree: &Worktree, hash: gix::hash::Kind) -> Result<gix::index::File> {
-    let options = gix::index::decode::Options { thread_limit: Some(1), ..Default::default() };
-    Ok(gix::index::File::at(worktree.git_dir.join("index"), hash, true, options)?)
-}
-
-/// Without those that a sparse checkout leaves out. Judging an unreadable index is left to git.
-pub(super) fn list(worktree: &Worktree, hash: gix::hash::Kind) -> Vec<Overlooked> {
-    let Ok(index) = read_index(worktree, hash) else { return Vec::new() };
+/// Without those that a sparse checkout leaves out.
+pub(super) fn list(worktree: &Worktree, index: &gix::index::File) -> Vec<Overlooked> {
     let overlooked = |entry: &gix::index::Entry| {
         let (bit, option) = BITS.into_iter().find(|(bit, _)| entry.flags.contains(*bit))?;
         let kind = match entry.mode {
@@ -34,7 +28,7 @@ pub(super) fn list(worktree: &Worktree, hash: gix::hash::Kind) -> Vec<Overlooked
             Mode::SYMLINK => LeafKind::Symlink,
             _ => return None,
         };
-        let path = entry.path(&index);
+        let path = entry.path(index);
         let is_expected = bit == Flags::ASSUME_VALID || worktree.path.join(path.to_path_lossy()).exists();
         is_expected.then(|| Overlooked { path: path.into(), kind, option })
     };
@@ -42,8 +36,9 @@ pub(super) fn list(worktree: &Worktree, hash: gix::hash::Kind) -> Vec<Overlooked
 }
 
 impl Checkout<'_> {
+    /// Judging an unreadable index is left to git.
     pub(super) fn overlooked(&self) -> Vec<Overlooked> {
-        list(self.worktree, self.repo.inner.object_hash())
+        self.index().map(|index| list(self.worktree, &index)).unwrap_or_default()
     }
 
     /// The files on disk whose changes `git status` is told not to see.

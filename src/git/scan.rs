@@ -1,8 +1,5 @@
 //! What has changed in a worktree, and when, for a board that asks this of a hundred at once.
-//!
-//! Comparing the folders with the index sieves out the files that cannot have changed, in this
-//! process and without hashing any. git then judges only what is left, so filters, ignore rules and
-//! submodules mean what they do to git, and a clean worktree starts no process. No lock is taken.
+//! No lock is taken.
 
 use std::path::Path;
 use std::time::SystemTime;
@@ -10,7 +7,8 @@ use std::time::SystemTime;
 use anyhow::Result;
 use bstr::{BString, ByteSlice};
 
-use super::{Checkout, Oid};
+use super::Checkout;
+use super::status::{Purpose, Status};
 
 #[derive(Clone, Debug, Default)]
 pub struct Scan {
@@ -21,44 +19,12 @@ pub struct Scan {
 }
 
 impl Checkout<'_> {
-    pub(super) fn index(&self) -> Result<gix::index::File> {
-        super::overlooked::read_index(self.worktree, self.repo.inner.object_hash())
-    }
-
-    /// The only paths that can differ from `head_tree`, or none if that cannot be told.
-    #[cfg(unix)]
-    fn suspects(&self, head_tree: Oid, cache: Option<&Path>) -> Option<Vec<BString>> {
-        /// With more paths than this, naming them costs git more than looking at everything.
-        const MAX_SUSPECTS: usize = 100;
-        let written = self.worktree.git_dir.join("index").metadata().ok()?.modified().ok()?;
-        let index = self.index().ok()?;
-        // git keeps the tree that the index would make, for as long as nothing is staged.
-        index.tree().filter(|tree| tree.num_entries.is_some() && tree.id == head_tree)?;
-        super::sieve::suspects(self.root(), &index, written, cache)
-            .ok()
-            .filter(|suspects| suspects.len() <= MAX_SUSPECTS)
-    }
-
-    #[cfg(not(unix))]
-    fn suspects(&self, _: Oid, _: Option<&Path>) -> Option<Vec<BString>> {
-        None
-    }
-
     /// `cache` is a file of this worktree's own, which makes the next scan faster.
     pub fn scan(&self, cache: Option<&Path>) -> Result<Scan> {
         self.require_valid()?;
-        let suspects = self.suspects(self.repo.tree_of(self.head_commit()?)?, cache);
-        if suspects.as_ref().is_some_and(Vec::is_empty) {
-            return Ok(Scan::default());
-        }
-        let status = self.git(&["--no-optional-locks", "--literal-pathspecs", "status", "--porcelain", "-z"]);
-        let status = status.args(["--untracked-files=all", "--ignored=matching", "--no-renames", "--"]);
-        let output = status.args(suspects.iter().flatten().map(|path| path.to_os_str_lossy())).run()?;
-        let mut scan = Scan::default();
-        for (state, path) in output.split_str("\0").filter_map(|line| line.split_at_checked(3)) {
-            if state == b"!! " { &mut scan.ignored } else { &mut scan.changed }.push(path.into());
-        }
-        Ok(scan)
+        let Status { tracked, untracked, ignored } =
+            self.status(self.index().ok().as_ref(), Purpose::Board { cache })?;
+        Ok(Scan { changed: tracked.into_iter().map(|entry| entry.path).chain(untracked).collect(), ignored })
     }
 
     /// When the newest of these paths was written. For a deleted file, its folder tells.

@@ -1,122 +1,157 @@
 //! The paths of a worktree that may differ from its index, found without hashing any file.
 //!
 //! Files are looked at in the index's order, which is the order that git made them in and much the
-//! fastest for the kernel. A folder's names matter only when it has more than the index knows.
+//! fastest for the kernel.
 
 #![allow(clippy::unnecessary_cast, reason = "the types of `Stat`'s fields differ between systems")]
 
 use std::collections::HashSet;
+use std::fs::File;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::os::fd::OwnedFd;
 use std::path::Path;
-use std::time::SystemTime;
 
 use bstr::{BString, ByteSlice};
 use gix::index::entry::{Flags, Mode};
 use gix::index::{Entry, State};
 use rustix::fs::{AtFlags, Dir, FileType, OFlags, Stat, fstat, openat, statat};
 
-/// Listing fewer folders than this costs less than keeping a cache of them.
-const FEWEST_FOLDERS: usize = 16;
+use super::is_under;
 
-/// Whatever is not exactly as `index` has it. `written` is when the index was.
-///
-/// `cache` is a file of facts that cannot go stale: that the folder with this inode and change time
-/// has so many names. They save listing it again.
-pub(super) fn suspects(
-    root: &Path,
-    index: &State,
-    written: SystemTime,
-    cache: Option<&Path>,
-) -> std::io::Result<Vec<BString>> {
-    let written = written.duration_since(std::time::UNIX_EPOCH).unwrap_or_default();
+/// With more paths than this, naming them costs git more than looking at everything.
+const MOST_SUSPECTS: usize = 100;
+/// Listing fewer folders than this costs less than keeping a cache of them.
+const FEWEST_CACHED: usize = 16;
+
+/// That the folder with some inode and change time has so many names. It cannot go stale.
+type Fact = [u8; 8];
+
+/// Whatever is not exactly as `index` has it, or none if git had better look itself. `cache` is a file
+/// of facts, which save listing a folder again.
+pub(super) fn suspects(root: &Path, index: &State, cache: Option<&Path>, threads: usize) -> Option<Vec<BString>> {
     let cached = cache.and_then(|path| std::fs::read(path).ok()).unwrap_or_default();
-    let mut sieve = Sieve {
-        index,
-        written: (written.as_secs() as u32, written.subsec_nanos()),
-        earlier: cached.as_chunks().0.iter().copied().collect(),
-        facts: Vec::new(),
-        suspects: Vec::new(),
+    let sieve = Sieve {
+        root: File::open(root).ok()?,
+        written: (index.timestamp().unix_seconds() as u32, index.timestamp().nanoseconds()),
+        known: cached.as_chunks().0.iter().copied().collect(),
     };
-    sieve.folder(std::fs::File::open(root)?.into(), b"", index.entries())?;
+    let (mut suspects, mut facts) = (Vec::<BString>::new(), Vec::new());
+    for sifted in crate::parallel::map_on(threads, &folders(index), |folder| sieve.sift(folder)) {
+        let Sifted { paths, fact } = sifted.ok()?;
+        facts.extend(fact);
+        for path in paths {
+            // What a folder that became a link leads to is not in the worktree.
+            if !suspects.iter().any(|outer| is_under(&path, outer)) {
+                suspects.push(path);
+            }
+            (suspects.len() <= MOST_SUSPECTS).then_some(())?;
+        }
+    }
     if let Some((path, folder)) = cache.and_then(|path| Some((path, path.parent()?)))
-        && sieve.facts.len() >= FEWEST_FOLDERS
-        && sieve.facts.as_flattened() != cached
+        && facts.len() >= FEWEST_CACHED
+        && facts.as_flattened() != cached
     {
         // Without it, or with a torn one, the next scan only takes longer.
-        let _ = std::fs::create_dir_all(folder).and_then(|()| std::fs::write(path, sieve.facts.as_flattened()));
+        let _ = std::fs::create_dir_all(folder).and_then(|()| std::fs::write(path, facts.as_flattened()));
     }
-    Ok(sieve.suspects)
+    Some(suspects)
 }
 
-struct Sieve<'a> {
-    index: &'a State,
-    /// Within this tick of the file system's clock, a second change leaves the same times as the first.
+#[derive(Default)]
+struct Folder<'a> {
+    /// With its closing slash.
+    path: &'a [u8],
+    /// The name of each file with its entry, and of each folder.
+    children: Vec<(&'a [u8], Option<&'a Entry>)>,
+}
+
+/// The folders that are checked out, each before those in it.
+fn folders(index: &State) -> Vec<Folder<'_>> {
+    let (mut folders, mut open) = (vec![Folder::default()], vec![0]);
+    for entry in index.entries().iter().filter(|entry| !entry.flags.contains(Flags::SKIP_WORKTREE)) {
+        let path = entry.path(index).as_bytes();
+        while open.pop_if(|at| !path.starts_with(folders[*at].path)).is_some() {}
+        let mut at = open[open.len() - 1];
+        while let Some(length) = path[folders[at].path.len()..].find_byte(b'/') {
+            let start = folders[at].path.len();
+            folders[at].children.push((&path[start..start + length], None));
+            at = folders.len();
+            open.push(at);
+            folders.push(Folder { path: &path[..=start + length], children: Vec::new() });
+        }
+        let name = &path[folders[at].path.len()..];
+        folders[at].children.push((name, Some(entry)));
+    }
+    folders
+}
+
+struct Sieve {
+    root: File,
+    /// When the index was. Within that tick of the clock, a second change leaves the same times as the first.
     written: (u32, u32),
-    earlier: HashSet<[u8; 8]>,
-    facts: Vec<[u8; 8]>,
-    suspects: Vec<BString>,
+    known: HashSet<Fact>,
 }
 
-impl<'a> Sieve<'a> {
-    /// `prefix` is the folder's path with its closing slash, and `entries` are all those below it.
-    fn folder(&mut self, folder: OwnedFd, prefix: &[u8], mut entries: &'a [Entry]) -> std::io::Result<()> {
-        let (index, is_checked_out) = (self.index, |entry: &Entry| !entry.flags.contains(Flags::SKIP_WORKTREE));
-        let mut known: Vec<&[u8]> = Vec::new();
-        while let Some(first) = entries.first() {
-            let path = first.path(index).as_bytes();
-            let slash = path[prefix.len()..].find_byte(b'/').map(|at| prefix.len() + at);
-            let count = slash.map_or(1, |at| entries.partition_point(|it| it.path(index).starts_with(&path[..=at])));
-            let (own, name) = (&entries[..count], &path[prefix.len()..slash.unwrap_or(path.len())]);
-            entries = &entries[count..];
-            if !own.iter().any(is_checked_out) {
-                continue;
-            }
-            let as_folder = OFlags::RDONLY | OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC;
-            let is_same = match slash {
-                Some(at) => match openat(&folder, name, as_folder, rustix::fs::Mode::empty()) {
-                    Ok(inner) => self.folder(inner, &path[..=at], own).map(|()| true)?,
-                    Err(_) => false,
-                },
-                None => statat(&folder, name, AtFlags::SYMLINK_NOFOLLOW).is_ok_and(|stat| self.is_same(first, &stat)),
-            };
-            match is_same {
-                true => known.push(name),
-                false => self.suspects.push([prefix, name].concat().into()),
+#[derive(Default)]
+struct Sifted {
+    paths: Vec<BString>,
+    fact: Option<Fact>,
+}
+
+impl Sieve {
+    fn sift(&self, Folder { path, children }: &Folder) -> std::io::Result<Sifted> {
+        let flags = OFlags::RDONLY | OFlags::DIRECTORY | OFlags::CLOEXEC;
+        let folder = match openat(&self.root, [b"./", *path].concat(), flags, rustix::fs::Mode::empty()) {
+            // The folder above finds that too.
+            Err(rustix::io::Errno::NOENT | rustix::io::Errno::NOTDIR) => return Ok(Sifted::default()),
+            opened => opened?,
+        };
+        let (mut present, mut changed) = (Vec::with_capacity(children.len()), Vec::new());
+        for &(name, entry) in children {
+            let stat = statat(&folder, name, AtFlags::SYMLINK_NOFOLLOW).ok();
+            present.extend(stat.map(|_| name));
+            if !stat.is_some_and(|stat| self.is_same(entry, &stat)) {
+                changed.push(name.to_vec());
             }
         }
-        self.others(folder, prefix, known)
-    }
-
-    /// Adds the folder's names that are not `known`, all of which it has.
-    fn others(&mut self, folder: OwnedFd, prefix: &[u8], mut known: Vec<&[u8]>) -> std::io::Result<()> {
         let stat = fstat(&folder)?;
-        let changed = (stat.st_ctime as u32, stat.st_ctime_nsec as u32);
-        let fact = BuildHasherDefault::<DefaultHasher>::new().hash_one((stat.st_ino, changed, known.len()));
-        if !self.earlier.contains(&fact.to_le_bytes()) {
-            let mut found = Dir::new(folder)?.collect::<Result<Vec<_>, _>>()?;
-            found.retain(|entry| !matches!(entry.file_name().to_bytes(), b"." | b".." | b".git"));
-            if found.len() != known.len() {
-                known.sort_unstable();
-                let names = found.iter().map(|entry| entry.file_name().to_bytes());
-                let unknown = names.filter(|name| known.binary_search(name).is_err());
-                self.suspects.extend(unknown.map(|name| [prefix, name].concat().into()));
-                return Ok(());
-            }
-        }
-        self.facts.extend((changed < self.written).then_some(fact.to_le_bytes()));
-        Ok(())
+        let time = (stat.st_ctime as u32, stat.st_ctime_nsec as u32);
+        let fact =
+            BuildHasherDefault::<DefaultHasher>::new().hash_one((stat.st_ino, time, present.len())).to_le_bytes();
+        let others = if self.known.contains(&fact) { Vec::new() } else { other_names(folder, present)? };
+        Ok(Sifted {
+            fact: (others.is_empty() && time < self.written).then_some(fact),
+            paths: changed.into_iter().chain(others).map(|name| [path, &name[..]].concat().into()).collect(),
+        })
     }
 
-    fn is_same(&self, entry: &Entry, stat: &Stat) -> bool {
-        let is_executable = FileType::from_raw_mode(stat.st_mode) == FileType::RegularFile && stat.st_mode & 0o100 != 0;
-        let modified = (stat.st_mtime as u32, stat.st_mtime_nsec as u32);
+    fn is_same(&self, entry: Option<&Entry>, stat: &Stat) -> bool {
+        let kind = FileType::from_raw_mode(stat.st_mode);
+        let Some(Entry { mode, stat: indexed, .. }) = entry else { return kind == FileType::Directory };
+        let is_executable = kind == FileType::RegularFile && stat.st_mode & 0o100 != 0;
         // The index holds the lower 32 bits of each number.
-        entry.mode != Mode::COMMIT
-            && is_executable == (entry.mode == Mode::FILE_EXECUTABLE)
-            && entry.stat.size == stat.st_size as u32
-            && (entry.stat.ctime.secs, entry.stat.ctime.nsecs) == (stat.st_ctime as u32, stat.st_ctime_nsec as u32)
-            && (entry.stat.mtime.secs, entry.stat.mtime.nsecs) == modified
+        let modified = (stat.st_mtime as u32, stat.st_mtime_nsec as u32);
+        *mode != Mode::COMMIT
+            && is_executable == (*mode == Mode::FILE_EXECUTABLE)
+            && indexed.size == stat.st_size as u32
+            && (indexed.ctime.secs, indexed.ctime.nsecs) == (stat.st_ctime as u32, stat.st_ctime_nsec as u32)
+            && (indexed.mtime.secs, indexed.mtime.nsecs) == modified
             && modified < self.written
+            // git marks an entry that it cannot vouch for by a size of zero.
+            && (indexed.size > 0 || entry.is_some_and(|entry| entry.id.is_empty_blob()))
     }
+}
+
+/// The folder's names apart from those that are known to be `present`.
+fn other_names(folder: OwnedFd, mut present: Vec<&[u8]>) -> std::io::Result<Vec<Vec<u8>>> {
+    let mut others = Vec::new();
+    present.sort();
+    for entry in Dir::new(folder)? {
+        let entry = entry?;
+        let name = entry.file_name().to_bytes();
+        if !matches!(name, b"." | b".." | b".git") && present.binary_search(&name).is_err() {
+            others.push(name.to_vec());
+        }
+    }
+    Ok(others)
 }

@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use super::command::Git;
 use super::scratch::ScratchIndex;
+use super::status::Purpose;
 use super::{Checkout, Leaf, LeafKind, Oid};
 use crate::limits;
 
@@ -132,12 +133,9 @@ impl Checkout<'_> {
     /// happened to `.gitignore`: what was out of reach stays so, and what was captured is again.
     pub fn snapshot(&self, scope: Scope, earlier: Option<&Snapshot>) -> Result<Snapshot> {
         self.require_valid()?;
-        let (worktree, hash) = (self.worktree, self.repo.inner.object_hash());
-        let (status, overlooked) = std::thread::scope(|threads| {
-            let listing = threads.spawn(|| super::overlooked::list(worktree, hash));
-            (self.status(earlier.is_none()), listing.join().expect("listing does not panic"))
-        });
-        let status = status?;
+        let listed = self.index().ok();
+        let status = self.status(listed.as_ref(), Purpose::Snapshot { refreshes: earlier.is_none() })?;
+        let overlooked = listed.map(|listed| super::overlooked::list(self.worktree, &listed)).unwrap_or_default();
         let (branch, head) = (self.head()?.0, self.head_commit()?);
         let head_tree = self.repo.tree_of(head)?;
         let staged = status.tracked.iter().filter(|entry| entry.differs_from_head);

@@ -1,4 +1,9 @@
 //! `git status`, parsed.
+//!
+//! `sieve` first rules out the files that cannot have changed. git then judges only what is left, so
+//! filters, ignore rules and submodules mean what they do to git, and a clean worktree starts no process.
+
+use std::path::Path;
 
 use anyhow::{Result, bail};
 use bstr::{BString, ByteSlice};
@@ -25,16 +30,64 @@ pub(super) struct Tracked {
     pub conflicted: bool,
 }
 
+#[derive(Clone, Copy)]
+#[cfg_attr(not(unix), expect(dead_code, reason = "there is no sieve to use the cache"))]
+pub(super) enum Purpose<'a> {
+    /// With `refreshes`, git may rewrite the index so that later scans need not read unchanged files.
+    Snapshot { refreshes: bool },
+    /// One of many worktrees that are scanned side by side. Changes inside submodules count too.
+    Board { cache: Option<&'a Path> },
+}
+
 fn leaf(mode: &[u8], id: &[u8]) -> Result<Option<Leaf>> {
     LeafKind::from_octal(mode).map(|kind| Ok(Leaf { kind, id: Oid::from_hex(id)? })).transpose()
 }
 
 impl Checkout<'_> {
-    /// With `refreshes`, git may rewrite the index so that later scans need not read unchanged files.
-    pub(super) fn status(&self, refreshes: bool) -> Result<Status> {
-        let options = ["--untracked-files=all", "--ignored=matching", "--no-renames", "--ignore-submodules=dirty"];
-        let git = self.git(&["status", "--porcelain=v2", "-z"]).args(options);
-        let output = if refreshes { git } else { git.env("GIT_OPTIONAL_LOCKS", "0") }.run()?;
+    pub(super) fn index(&self) -> Result<gix::index::File> {
+        let options = gix::index::decode::Options { thread_limit: Some(1), ..Default::default() };
+        Ok(gix::index::File::at(self.worktree.git_dir.join("index"), self.repo.inner.object_hash(), true, options)?)
+    }
+
+    /// The only paths that can differ from HEAD, or none if that cannot be told.
+    #[cfg(unix)]
+    fn suspects(&self, index: &gix::index::File, purpose: Purpose) -> Option<Vec<BString>> {
+        const FEWEST_PER_THREAD: usize = 500;
+        // With a monitor, git need not look at every file.
+        if self.repo.config_value("core.fsmonitor").is_some() && self.repo.config_flag("core.fsmonitor") != Some(false)
+        {
+            return None;
+        }
+        // git keeps the tree that the index would make, for as long as nothing is staged.
+        let head_tree = self.repo.tree_of(self.head_commit().ok()?).ok()?;
+        index.tree().filter(|tree| tree.num_entries.is_some() && tree.id == head_tree)?;
+        let (cache, threads) = match (purpose, index.entries().len() / FEWEST_PER_THREAD) {
+            (Purpose::Board { cache }, _) => (cache, 1),
+            (_, 0 | 1) => (None, 1),
+            (_, most) => (None, most.min(crate::parallel::processors())),
+        };
+        super::sieve::suspects(self.root(), index, cache, threads)
+    }
+
+    #[cfg(not(unix))]
+    fn suspects(&self, _: &gix::index::File, _: Purpose) -> Option<Vec<BString>> {
+        None
+    }
+
+    /// Without `index`, as when it is unreadable, all is left to git.
+    pub(super) fn status(&self, index: Option<&gix::index::File>, purpose: Purpose) -> Result<Status> {
+        let suspects = index.and_then(|index| self.suspects(index, purpose));
+        if suspects.as_ref().is_some_and(Vec::is_empty) {
+            return Ok(Status::default());
+        }
+        let git = self.git(&["--literal-pathspecs", "status", "--porcelain=v2", "-z", "--no-renames"]);
+        let git = match purpose {
+            Purpose::Snapshot { refreshes: true } => git.arg("--ignore-submodules=dirty"),
+            Purpose::Snapshot { .. } => git.arg("--ignore-submodules=dirty").env("GIT_OPTIONAL_LOCKS", "0"),
+            Purpose::Board { .. } => git.env("GIT_OPTIONAL_LOCKS", "0"),
+        };
+        let paths = suspects.iter().flatten().map(|path| path.to_os_str_lossy());
+        let output = git.args(["--untracked-files=all", "--ignored=matching", "--"]).args(paths).run()?;
         let mut status = Status::default();
         for line in output.split_str("\0").filter(|line| !line.is_empty()) {
             let fields = |count| line.splitn_str(count, " ").collect::<Vec<_>>();
