@@ -27,6 +27,7 @@ pub mod git;
 pub mod config;
 pub mod process;
 
+pub mod digest;
 pub mod error;
 pub mod files;
 pub mod inert;

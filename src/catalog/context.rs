@@ -32,6 +32,44 @@ pub struct Context {
     pub flags: Vec<(String, String)>,
 }
 
+/// The settings as they are written, before any is judged, and the branch that the team's are from.
+pub struct Sources {
+    pub team: Vec<(String, String)>,
+    pub personal: Vec<(String, String)>,
+    base: String,
+    remote: Option<String>,
+}
+
+impl Sources {
+    pub fn read(repo: &Repo, flags: &[(&str, String)]) -> Result<Sources> {
+        let personal = repo.config_section("speckit");
+        let mut sources = Sources { team: Vec::new(), personal, base: String::new(), remote: None };
+        let own = sources.values(flags);
+        let remote = own.text("remote").map(str::to_owned).or_else(|| repo.default_remote());
+        let named = |values: &Values| {
+            let local_name = |name: &str| {
+                remote.as_ref().and_then(|remote| name.strip_prefix(&format!("{remote}/"))).unwrap_or(name).to_owned()
+            };
+            values.text("base").map(local_name)
+        };
+        let team =
+            |base: &str| newest(repo, remote.as_deref(), base)?.map_or(Ok(Vec::new()), |tip| team_settings(repo, tip));
+        sources.base = named(&own).map_or_else(|| usual_base(repo, remote.as_deref()), Ok)?;
+        sources.team = team(&sources.base)?;
+        if let Some(chosen) = named(&sources.values(flags)).filter(|chosen| *chosen != sources.base) {
+            sources.team = Some(team(&chosen)?).filter(|theirs| !theirs.is_empty()).unwrap_or(sources.team);
+            sources.base = chosen;
+        }
+        Ok(Sources { remote, ..sources })
+    }
+
+    fn values(&self, flags: &[(&str, String)]) -> Values {
+        let mut values = Values::new(self.team.clone(), self.personal.clone());
+        flags.iter().for_each(|(key, text)| values.set(key, text));
+        values
+    }
+}
+
 impl Context {
     /// `flags` are settings given on the command line, which win over all others.
     pub fn open(directory: &Path, flags: &[(&str, String)]) -> Result<Context> {
@@ -50,32 +88,12 @@ impl Context {
 
     /// Also for a repository without commits, which can be set up but has no catalog.
     pub fn maybe_empty(repo: Repo, flags: &[(&str, String)]) -> Result<Context> {
-        let personal = repo.config_section("speckit");
-        let layered = |team| {
-            let mut values = Values::new(team, personal.clone());
-            flags.iter().for_each(|(key, text)| values.set(key, text));
-            values
-        };
-        let own = layered(Vec::new());
-        let remote = own.text("remote").map(str::to_owned).or_else(|| repo.default_remote());
-        let named = |values: &Values| {
-            let local_name = |name: &str| {
-                remote.as_ref().and_then(|remote| name.strip_prefix(&format!("{remote}/"))).unwrap_or(name).to_owned()
-            };
-            values.text("base").map(local_name)
-        };
-        let mut base = named(&own).map_or_else(|| usual_base(&repo, remote.as_deref()), Ok)?;
-        let team = |base: &str| {
-            newest(&repo, remote.as_deref(), base)?.map_or(Ok(Vec::new()), |tip| team_settings(&repo, tip))
-        };
-        let mut values = layered(team(&base)?);
-        if let Some(chosen) = named(&values).filter(|chosen| *chosen != base) {
-            let theirs = team(&chosen)?;
-            base = chosen;
-            if !theirs.is_empty() {
-                values = layered(theirs);
-            }
-        }
+        let sources = Sources::read(&repo, flags)?;
+        Context::from_sources(repo, sources, flags)
+    }
+
+    pub fn from_sources(repo: Repo, sources: Sources, flags: &[(&str, String)]) -> Result<Context> {
+        let (values, Sources { base, remote, .. }) = (sources.values(flags), sources);
         let settings = Settings::new(values)?;
         Ok(Context {
             directory: repo.root().unwrap_or(repo.common_dir()).to_owned(),

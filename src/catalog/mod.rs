@@ -19,7 +19,7 @@ use std::sync::{Arc, OnceLock};
 
 use anyhow::Result;
 
-pub use context::Context;
+pub use context::{Context, Sources};
 pub use load::{Loaded, code_change, is_all_ticked};
 pub use place::{Place, Source};
 pub use select::{Selection, Target};

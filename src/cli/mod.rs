@@ -12,6 +12,7 @@ mod demo;
 mod dialogue;
 mod diff;
 mod discover;
+mod doctor;
 mod done;
 mod graph;
 mod handoff;
@@ -186,6 +187,8 @@ commands! {
         Demo demo,
         /// Show what the project is, and install the hooks
         Init init,
+        /// Check git, the agent, gates, hooks, settings and state, and name each remedy
+        Doctor doctor,
         /// Print the script that completes `git speckit` in bash, zsh or fish
         Completions completions,
         /// Serve the operations to an agent over the Model Context Protocol, on stdio

@@ -36,6 +36,11 @@ impl Repo {
 
     /// Returns whether any was removed.
     pub(super) fn clear_abandoned_locks(&self) -> bool {
+        self.abandoned_locks().iter().filter(|lock| std::fs::remove_file(lock).is_ok()).count() > 0
+    }
+
+    /// It waits a moment for a lock that is new.
+    pub fn abandoned_locks(&self) -> Vec<PathBuf> {
         let shared = ["packed-refs.lock", "HEAD.lock"].map(|name| self.common_dir.join(name));
         let mut locks: Vec<_> = shared.into_iter().filter_map(|lock| made(&lock).map(|time| (lock, time))).collect();
         find_locks(&self.common_dir.join("refs"), &mut locks);
@@ -51,13 +56,10 @@ impl Repo {
             }
             abandoned.extend(stays().then_some(*time));
         }
-        let mut has_removed = false;
-        for (lock, time) in &locks {
+        locks.retain(|(lock, time)| {
             let distance = |own: &SystemTime| own.duration_since(*time).unwrap_or_else(|behind| behind.duration());
-            if abandoned.iter().any(|own| distance(own) < SAME_TRANSACTION) && made(lock) == Some(*time) {
-                has_removed |= std::fs::remove_file(lock).is_ok();
-            }
-        }
-        has_removed
+            abandoned.iter().any(|own| distance(own) < SAME_TRANSACTION) && made(lock) == Some(*time)
+        });
+        locks.into_iter().map(|(lock, _)| lock).collect()
     }
 }

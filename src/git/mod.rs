@@ -9,6 +9,7 @@ mod blame;
 mod checkout;
 mod command;
 mod commit;
+mod health;
 mod locks;
 mod merge;
 mod notes;

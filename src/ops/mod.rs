@@ -7,6 +7,7 @@ pub mod context;
 pub mod decisions;
 pub mod demo;
 pub mod discover;
+pub mod doctor;
 pub mod envelope;
 pub mod graph;
 pub mod handoff;

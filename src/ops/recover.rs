@@ -242,12 +242,11 @@ fn restore(catalog: &Catalog, target: &Saved, label: &str) -> Result<Restored> {
         Ok(saved)
     })?;
     let left = checkout.restore(&now, &target.snapshot)?;
-    let seen_gates = feature.map(|feature| store.memo(feature)).transpose()?.map(|memo| memo.gates);
     store.write(|transaction| {
         for (name, id) in
             refs.iter().filter(|(name, _)| Some(name) != target.snapshot.branch.as_deref().map(branch_ref).as_ref())
         {
-            transaction.set(name, id.map(|id| id.0))?;
+            transaction.take_ref_back(target, name, *id)?;
         }
         transaction.set_restoring(worktree, None)?;
         if ends_step {
@@ -265,10 +264,6 @@ fn restore(catalog: &Catalog, target: &Saved, label: &str) -> Result<Restored> {
         }
         Ok(())
     })?;
-    // A gate that the feature has seen does not vanish by going back to before it did.
-    if let Some((feature, gates)) = feature.zip(seen_gates) {
-        store.write(|transaction| transaction.amend_memo(feature, |memo| memo.gates = gates))?;
-    }
     Ok(Restored {
         id: target.id(),
         label: target.about.label.clone(),

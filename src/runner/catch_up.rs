@@ -6,7 +6,7 @@ use super::transaction::Open;
 use super::{Notice, Observer, Runner, sharing};
 use crate::catalog::Context;
 use crate::git::{Oid, Snapshot, Worktree, branch_ref};
-use crate::store::{FEATURES, Id, LOCAL, Remote, SavedKind, State, key};
+use crate::store::{FEATURES, Id, Local, Remote, SavedKind, State, key};
 
 pub struct CatchUp<'a> {
     pub context: &'a Context,
@@ -215,5 +215,5 @@ impl CatchUp<'_> {
 }
 
 fn superseded_ref(feature: &str, commit: Oid) -> String {
-    format!("{LOCAL}superseded/{}-{}", key(feature), Id(commit).short())
+    format!("{}{}-{}", Local::Superseded.prefix(), key(feature), Id(commit).short())
 }

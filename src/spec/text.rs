@@ -52,12 +52,9 @@ pub fn checked_markdown<'a>(bytes: &'a [u8], path: &str) -> Result<Cow<'a, str>>
     Ok(text)
 }
 
-/// A short hash (64-bit FNV-1a, in hex). It is stored in refs, so it must never change.
+/// What a record knows a text by.
 pub fn fingerprint(text: &str) -> String {
-    let hash = text
-        .bytes()
-        .fold(0xcbf2_9ce4_8422_2325_u64, |hash, byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3));
-    format!("{hash:016x}")
+    crate::digest::digest(text.as_bytes())
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

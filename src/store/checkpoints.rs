@@ -8,8 +8,8 @@ use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::names::{LOCAL, local_ref, memo_ref};
-use super::{Id, Store, Timestamp, Transaction, record};
+use super::names::{LOCAL, Local, local_ref, memo_ref};
+use super::{Id, Memo, Store, Timestamp, Transaction, record};
 use crate::fail;
 use crate::git::{Extras, Oid, Snapshot, Worktree};
 
@@ -27,8 +27,8 @@ pub enum SavedKind {
 impl SavedKind {
     pub const ALL: [SavedKind; 3] = [SavedKind::Checkpoint, SavedKind::Attempt, SavedKind::Backup];
 
-    fn prefix(self) -> String {
-        format!("{LOCAL}{}/", ["checkpoints", "attempts", "backups"][self as usize])
+    pub(super) fn prefix(self) -> String {
+        [Local::Checkpoints, Local::Attempts, Local::Backups][self as usize].prefix()
     }
 }
 
@@ -39,7 +39,13 @@ pub struct Checkpoint {
     pub label: String,
     pub timestamp: Timestamp,
     pub worktree: String,
+    /// The feature that was being worked on, if that is known.
+    #[serde(rename = "feature")]
+    pub belongs_to: Option<String>,
+    /// It was saved under a claim, and not because somebody asked.
+    pub automatic: bool,
     /// The feature whose progress goes back with the files, and the tip of its events.
+    #[serde(rename = "events")]
     pub feature: Option<(String, Option<Id>)>,
     /// Other refs that go back with the files, and what they pointed at.
     pub refs: Vec<(String, Option<Id>)>,
@@ -89,13 +95,23 @@ struct KeptBody {
     baseline: Id,
 }
 
-fn pointer(kind: &str, worktree: &Worktree) -> String {
+/// The part of a journal that the store knows.
+#[derive(Deserialize)]
+pub(super) struct OfFeature {
+    pub feature: String,
+}
+
+fn pointer(kind: Local, worktree: &Worktree) -> String {
     local_ref(kind, &worktree.id())
 }
 
 impl Store<'_> {
     pub fn saved(&self, commit: Oid) -> Result<Saved> {
-        let (found, body) = record::read::<Body>(self.repo, commit, &commit.to_string())?;
+        self.saved_at(commit, &commit.to_string())
+    }
+
+    pub(super) fn saved_at(&self, commit: Oid, name: &str) -> Result<Saved> {
+        let (found, body) = record::read::<Body>(self.repo, commit, name)?;
         let head = *found.parents.first().ok_or_else(|| anyhow::anyhow!("checkpoint {commit} has no parent"))?;
         let snapshot = Snapshot {
             branch: body.branch,
@@ -142,48 +158,57 @@ impl Store<'_> {
         }
     }
 
-    fn pointed_at(&self, kind: &str, worktree: &Worktree) -> Result<Option<Saved>> {
+    fn pointed_at(&self, kind: Local, worktree: &Worktree) -> Result<Option<Saved>> {
         self.repo.find_ref(&pointer(kind, worktree))?.map(|commit| self.saved(commit)).transpose()
     }
 
     pub fn latest_checkpoint(&self, worktree: &Worktree) -> Result<Option<Saved>> {
-        self.pointed_at("latest", worktree)
+        self.pointed_at(Local::Latest, worktree)
     }
 
     /// The worktree as it was before the last thing that the tool did in it.
     pub fn undo_point(&self, worktree: &Worktree) -> Result<Option<Saved>> {
-        self.pointed_at("undo", worktree)
+        self.pointed_at(Local::Undo, worktree)
     }
 
     /// Where a rollback or an undo was going when it was cut short.
     pub fn restoring(&self, worktree: &Worktree) -> Result<Option<Saved>> {
-        self.pointed_at("restoring", worktree)
+        self.pointed_at(Local::Restoring, worktree)
     }
 
     /// Keeps `tree` and the trees of `now` from being pruned while something slow runs.
     pub fn pin(&self, worktree: &Worktree, tree: Oid, now: &Snapshot) -> Result<()> {
-        let (repo, running) = (self.repo, self.repo.find_ref(&pointer("running", worktree))?);
+        let (repo, running) = (self.repo, self.repo.find_ref(&pointer(Local::Running, worktree))?);
         let reachable = [now.head_tree, repo.empty_tree(), running.map_or(Ok(now.head_tree), |tip| repo.tree_of(tip))?];
-        let mut pinned = None;
-        for tree in std::collections::BTreeSet::from([tree, now.work, now.index, now.unfiltered]) {
-            if !reachable.contains(&tree) {
-                pinned = Some(repo.write_commit(tree, pinned.as_slice(), "in use\n")?);
-            }
+        let mut trees = std::collections::BTreeSet::from([tree, now.work, now.index, now.unfiltered]);
+        trees.retain(|tree| !reachable.contains(tree));
+        if trees.is_empty() {
+            return Ok(());
         }
-        pinned.map_or(Ok(()), |_| self.write(|transaction| transaction.set(&pointer("pinned", worktree), pinned)))
+        self.write(|transaction| {
+            let mut pinned = None;
+            for tree in trees {
+                pinned = Some(record::anchor(repo, tree, pinned.as_slice(), "in use")?);
+            }
+            transaction.set(&pointer(Local::Pinned, worktree), pinned)
+        })
     }
 
     pub fn kept(&self, worktree: &Worktree, feature: &str) -> Result<Option<Kept>> {
-        let name = pointer("kept", worktree);
+        let name = pointer(Local::Kept, worktree);
         let Some(tip) = self.repo.find_ref(&name)? else { return Ok(None) };
-        let (commit, body) = record::read::<KeptBody>(self.repo, tip, &name)?;
-        let kept = Kept { head_tree: body.head_tree.0, baseline: body.baseline.0, work: commit.tree };
-        Ok((body.feature == feature).then_some(kept))
+        self.kept_at(tip, &name).map(|(owner, kept)| (owner == feature).then_some(kept))
+    }
+
+    /// With the feature that it belongs to.
+    pub(super) fn kept_at(&self, tip: Oid, name: &str) -> Result<(String, Kept)> {
+        let (commit, body) = record::read::<KeptBody>(self.repo, tip, name)?;
+        Ok((body.feature, Kept { head_tree: body.head_tree.0, baseline: body.baseline.0, work: commit.tree }))
     }
 
     /// The step that has begun in this worktree and not ended: its checkpoint, and the runner's journal.
     pub fn running<Journal: DeserializeOwned>(&self, worktree: &Worktree) -> Result<Option<(Saved, Journal)>> {
-        let name = pointer("running", worktree);
+        let name = pointer(Local::Running, worktree);
         let Some(tip) = self.repo.find_ref(&name)? else { return Ok(None) };
         let (commit, journal) = record::read(self.repo, tip, &name)?;
         commit.parents.first().map(|checkpoint| Ok((self.saved(*checkpoint)?, journal))).transpose()
@@ -202,7 +227,13 @@ impl Transaction<'_> {
         refs: &[String],
     ) -> Result<Saved> {
         let repo = self.store.repo;
+        let belongs_to = match feature.or(self.under.as_ref().map(|(claimed, _)| claimed.as_str())) {
+            None => self.store.running::<OfFeature>(worktree)?.map(|(_, journal)| journal.feature),
+            known => known.map(str::to_owned),
+        };
         let mut about = Checkpoint {
+            belongs_to,
+            automatic: self.under.is_some(),
             kind,
             label: label.to_owned(),
             timestamp: Timestamp::now(),
@@ -213,7 +244,7 @@ impl Transaction<'_> {
         if let Some(feature) = feature {
             about.feature = Some((feature.to_owned(), self.recorded(feature)?.tip.map(Id)));
         }
-        let own = [Some(pointer("kept", worktree)), feature.map(memo_ref)];
+        let own = [Some(pointer(Local::Kept, worktree)), feature.map(memo_ref)];
         for name in own.iter().flatten().chain(refs).collect::<std::collections::BTreeSet<_>>() {
             about.refs.push((name.clone(), self.get(name)?.map(Id)));
         }
@@ -221,9 +252,9 @@ impl Transaction<'_> {
         let mut anchors = vec![snapshot.head];
         anchors.extend(about.refs.iter().filter_map(|(_, id)| id.map(|id| id.0)));
         if snapshot.unfiltered != repo.empty_tree() {
-            anchors.push(repo.write_commit(snapshot.unfiltered, &[], "files before filters\n")?);
+            anchors.push(record::anchor(repo, snapshot.unfiltered, &[], "files before filters")?);
         }
-        let index = repo.write_commit(snapshot.index, &anchors, "index\n")?;
+        let index = record::anchor(repo, snapshot.index, &anchors, "index")?;
         let body = Body {
             about,
             branch: snapshot.branch.clone(),
@@ -235,25 +266,41 @@ impl Transaction<'_> {
         let saved = Saved { commit, about: body.about, snapshot: snapshot.clone() };
         self.set(&saved.ref_name(), Some(commit))?;
         if kind == SavedKind::Checkpoint {
-            self.set(&pointer("latest", worktree), Some(commit))?;
+            self.set(&pointer(Local::Latest, worktree), Some(commit))?;
         }
         Ok(saved)
     }
 
+    /// Takes one of the refs that were saved with `saved` back to `id`.
+    pub fn take_ref_back(&mut self, saved: &Saved, name: &str, id: Option<Id>) -> Result<()> {
+        let id = id.map(|id| id.0);
+        match saved.about.feature.as_ref().filter(|(feature, _)| memo_ref(feature) == name) {
+            // A gate that the feature has seen does not vanish by going back to before it did.
+            Some((feature, _)) => {
+                let earlier = self.store.memo_at(id, name)?;
+                self.amend_memo(feature, |memo| *memo = Memo { gates: std::mem::take(&mut memo.gates), ..earlier })
+            }
+            None => self.set(name, id),
+        }
+    }
+
     pub fn set_undo_point(&mut self, worktree: &Worktree, saved: &Saved) -> Result<()> {
-        self.set(&pointer("undo", worktree), Some(saved.commit))
+        self.set(&pointer(Local::Undo, worktree), Some(saved.commit))
     }
 
     pub fn set_kept(&mut self, worktree: &Worktree, feature: &str, kept: Option<Kept>) -> Result<()> {
         let repo = self.store.repo;
         let write = |kept: Kept| {
-            let head = repo.write_commit(kept.head_tree, &[], "head\n")?;
-            let baseline = repo.write_commit(kept.baseline, &[head], "baseline\n")?;
+            let head = record::anchor(repo, kept.head_tree, &[], "head")?;
+            let baseline = record::anchor(repo, kept.baseline, &[head], "baseline")?;
             let body =
                 KeptBody { feature: feature.to_owned(), head_tree: Id(kept.head_tree), baseline: Id(kept.baseline) };
             record::write(repo, kept.work, &[baseline], "work that has not passed", &body)
         };
-        self.set(&pointer("kept", worktree), kept.filter(|kept| kept.work != kept.baseline).map(write).transpose()?)
+        self.set(
+            &pointer(Local::Kept, worktree),
+            kept.filter(|kept| kept.work != kept.baseline).map(write).transpose()?,
+        )
     }
 
     /// Marks a step as under way. `tree` stays reachable while it is, and so do its earlier trees.
@@ -264,17 +311,17 @@ impl Transaction<'_> {
         tree: Oid,
         journal: &impl Serialize,
     ) -> Result<()> {
-        let name = pointer("running", worktree);
+        let name = pointer(Local::Running, worktree);
         let parents: Vec<Oid> = [checkpoint.commit].into_iter().chain(self.get(&name)?).collect();
         self.set(&name, Some(record::write(self.store.repo, tree, &parents, "step under way", journal)?))
     }
 
     /// Marks the worktree as on its way to `target`, or as arrived.
     pub fn set_restoring(&mut self, worktree: &Worktree, target: Option<&Saved>) -> Result<()> {
-        self.set(&pointer("restoring", worktree), target.map(|target| target.commit))
+        self.set(&pointer(Local::Restoring, worktree), target.map(|target| target.commit))
     }
 
     pub fn clear_running(&mut self, worktree: &Worktree) -> Result<()> {
-        self.set(&pointer("running", worktree), None)
+        self.set(&pointer(Local::Running, worktree), None)
     }
 }

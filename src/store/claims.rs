@@ -9,7 +9,7 @@ use std::time::Duration;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use super::names::{CLAIMS, NUMBERS, claims_ref, key, local_ref};
+use super::names::{CLAIMS, Local, NUMBERS, claims_ref, key, local_ref};
 use super::{Store, TaskRef, Timestamp, Transaction, record};
 use crate::error::{Exit, Failure};
 use crate::git::{Oid, Worktree};
@@ -20,6 +20,10 @@ pub struct Claims {
     /// Raised by every new claim, and never lowered.
     pub fence: u64,
     pub claims: Vec<Claim>,
+    /// When `gc` dropped the history behind this record. Without that, a copy from before cannot be
+    /// told from a new claim, so no claim whose lease had ended by then is taken in.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub swept: Option<Timestamp>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -86,7 +90,7 @@ impl Claim {
 /// An index from a worktree to the features on which it holds claims, so that finding them does not
 /// mean reading every feature's. The claim records stay the truth.
 fn held_by(worktree_id: &str) -> String {
-    local_ref("held", worktree_id) + "/"
+    local_ref(Local::Held, worktree_id) + "/"
 }
 
 impl Store<'_> {

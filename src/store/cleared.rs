@@ -5,11 +5,9 @@ use anyhow::Result;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::names::{LOCAL, local_ref, memo_ref};
+use super::names::{Local, local_ref, memo_ref};
 use super::{Happened, Id, Store, Timestamp, Transaction, record};
 use crate::git::branch_ref;
-
-const KIND: &str = "cleared";
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Cleared {
@@ -27,8 +25,8 @@ impl Store<'_> {
     /// The feature that was cleared last, unless it has been brought back or started again.
     pub fn last_cleared(&self) -> Result<Option<Cleared>> {
         let mut all = Vec::new();
-        for (key, tip) in self.repo.list_refs(&format!("{LOCAL}{KIND}/"))? {
-            let (_, cleared) = record::read::<Cleared>(self.repo, tip, &format!("{LOCAL}{KIND}/{key}"))?;
+        for (key, tip) in self.repo.list_refs(&Local::Cleared.prefix())? {
+            let (_, cleared) = record::read::<Cleared>(self.repo, tip, &(Local::Cleared.prefix() + &key))?;
             all.extend(self.recorded(&cleared.feature)?.state.cleared.then_some(cleared));
         }
         Ok(all.into_iter().max_by_key(|cleared| cleared.timestamp))
@@ -38,9 +36,9 @@ impl Store<'_> {
 impl Transaction<'_> {
     /// Ends the feature's events with a tombstone, and deletes its branch and what this clone remembers of it.
     pub fn clear(&mut self, feature: &str, branch: Option<&str>, backup: Option<String>) -> Result<()> {
-        let (name, events) = (local_ref(KIND, feature), self.recorded(feature)?.tip.map(Id));
+        let (name, events) = (local_ref(Local::Cleared, feature), self.recorded(feature)?.tip.map(Id));
         let mut refs = Vec::new();
-        for name in [memo_ref(feature), local_ref("shared", feature)].into_iter().chain(branch.map(branch_ref)) {
+        for name in [memo_ref(feature), local_ref(Local::Shared, feature)].into_iter().chain(branch.map(branch_ref)) {
             refs.extend(self.get(&name)?.map(|id| (name.clone(), Id(id))));
             self.set(&name, None)?;
         }

@@ -7,7 +7,8 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use super::Store;
-use super::names::{digest, key};
+use super::names::key;
+use crate::digest::digest;
 use crate::error::Failure;
 
 /// Shows that a process is alive for exactly as long as it is: the system drops the lock when the
@@ -24,8 +25,17 @@ impl Drop for Presence {
 }
 
 impl Store<'_> {
+    pub fn local_folder(&self) -> PathBuf {
+        self.repo.common_dir().join("speckit")
+    }
+
+    /// Where the `.git` of a repository that an agent made goes. It is not ours to delete at will.
+    pub fn nested_folder(&self) -> PathBuf {
+        self.repo.common_dir().join("speckit-nested")
+    }
+
     pub fn local_path(&self, kind: &str, name: &str) -> PathBuf {
-        self.repo.common_dir().join("speckit").join(kind).join(key(name))
+        self.local_folder().join(kind).join(key(name))
     }
 
     /// Waits for the named lock, and holds it until the file is dropped.

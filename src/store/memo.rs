@@ -6,8 +6,9 @@ use anyhow::Result;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::names::{digest, memo_ref};
+use super::names::memo_ref;
 use super::{Store, Transaction, record};
+use crate::digest::digest;
 use crate::git::Oid;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -41,8 +42,12 @@ pub struct Memo {
 impl Store<'_> {
     pub fn memo(&self, feature: &str) -> Result<Memo> {
         let name = memo_ref(feature);
-        let Some(tip) = self.repo.find_ref(&name)? else { return Ok(Memo::default()) };
-        let (commit, memo) = record::read(self.repo, tip, &name)?;
+        self.memo_at(self.repo.find_ref(&name)?, &name)
+    }
+
+    pub(super) fn memo_at(&self, tip: Option<Oid>, name: &str) -> Result<Memo> {
+        let Some(tip) = tip else { return Ok(Memo::default()) };
+        let (commit, memo) = record::read(self.repo, tip, name)?;
         Ok(Memo { imported: Some(commit.tree).filter(|tree| *tree != self.repo.empty_tree()), ..memo })
     }
 }

@@ -2,6 +2,8 @@
 
 use std::fmt::Write;
 
+use crate::digest::digest;
+
 pub const FEATURES: &str = "refs/speckit/features/";
 pub const CLAIMS: &str = "refs/speckit/claims/";
 pub const LOCAL: &str = "refs/speckit/local/";
@@ -11,12 +13,49 @@ pub const GATE_NOTES: &str = "refs/notes/speckit-gates";
 /// Stands for a feature in the claims record that clones race for when they number a new one.
 pub const NUMBERS: &str = ".numbers";
 
-/// FNV-1a. Stored names depend on it, so it must never change.
-pub(super) fn digest(bytes: &[u8]) -> String {
-    let hash = bytes
-        .iter()
-        .fold(0xcbf2_9ce4_8422_2325_u64, |hash, byte| (hash ^ u64::from(*byte)).wrapping_mul(0x0100_0000_01b3));
-    format!("{hash:016x}")
+macro_rules! local_kinds {
+    ($($kind:ident $name:literal,)*) => {
+        /// The folders under [`LOCAL`]. `docs/storage.md` describes each.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub enum Local {
+            $($kind,)*
+        }
+
+        impl Local {
+            pub const ALL: &[Local] = &[$(Local::$kind,)*];
+
+            pub fn prefix(self) -> String {
+                format!("{LOCAL}{}/", [$($name,)*][self as usize])
+            }
+        }
+    };
+}
+
+local_kinds! {
+    Checkpoints "checkpoints",
+    Attempts "attempts",
+    Backups "backups",
+    Worktrees "worktrees",
+    Cleared "cleared",
+    Superseded "superseded",
+    Latest "latest",
+    Undo "undo",
+    Restoring "restoring",
+    Running "running",
+    Kept "kept",
+    Pinned "pinned",
+    Held "held",
+    Memos "memos",
+    Terms "terms",
+    Shared "shared",
+    Void "void",
+    Init "init",
+}
+
+impl Local {
+    /// The refs in which a worktree keeps its place.
+    pub(super) const POINTERS: [Local; 6] =
+        [Local::Latest, Local::Undo, Local::Restoring, Local::Running, Local::Kept, Local::Pinned];
 }
 
 /// A name as one ref component that is distinct for distinct names on every file system.
@@ -46,11 +85,11 @@ pub(super) fn claims_ref(feature: &str) -> String {
 }
 
 pub(super) fn memo_ref(feature: &str) -> String {
-    local_ref("features", feature)
+    local_ref(Local::Memos, feature)
 }
 
-pub(super) fn local_ref(kind: &str, name: &str) -> String {
-    format!("{LOCAL}{kind}/{}", key(name))
+pub(super) fn local_ref(kind: Local, name: &str) -> String {
+    kind.prefix() + &key(name)
 }
 
 #[cfg(test)]

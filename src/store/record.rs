@@ -64,6 +64,11 @@ pub(super) fn write(repo: &Repo, tree: Oid, parents: &[Oid], subject: &str, body
     repo.write_commit(tree, parents, &message)
 }
 
+/// A record with nothing to say, which keeps its tree and its parents reachable.
+pub(super) fn anchor(repo: &Repo, tree: Oid, parents: &[Oid], subject: &str) -> Result<Oid> {
+    write(repo, tree, parents, subject, &serde_json::Map::new())
+}
+
 pub(super) fn check_size(repo: &Repo, id: Oid, name: &str) -> Result<()> {
     if repo.object_size(id)?.is_some_and(|size| size > limits::RECORD_BYTES) {
         fail!(

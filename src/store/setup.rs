@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use super::names::local_ref;
+use super::names::{Local, local_ref};
 use super::{Id, Store, record};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -37,7 +37,7 @@ pub struct WrittenSetting {
 
 impl Store<'_> {
     pub fn setup(&self, part: &str) -> Result<Setup> {
-        let name = local_ref("init", part);
+        let name = local_ref(Local::Init, part);
         self.repo.find_ref(&name)?.map_or(Ok(Setup::default()), |tip| Ok(record::read(self.repo, tip, &name)?.1))
     }
 
@@ -46,7 +46,7 @@ impl Store<'_> {
             let mut setup = self.setup(part)?;
             change(&mut setup);
             let record = || record::write(self.repo, self.repo.empty_tree(), &[], &format!("init: {part}"), &setup);
-            transaction.set(&local_ref("init", part), (setup != Setup::default()).then(record).transpose()?)
+            transaction.set(&local_ref(Local::Init, part), (setup != Setup::default()).then(record).transpose()?)
         })
     }
 }

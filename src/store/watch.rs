@@ -6,7 +6,7 @@ use anyhow::Result;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::names::local_ref;
+use super::names::{Local, local_ref};
 use super::{Happened, Id, Progress, Step, Store, Timestamp, Transaction, record};
 
 macro_rules! fixes {
@@ -134,7 +134,7 @@ pub struct Terms {
 impl Store<'_> {
     /// None unless the feature was run or adopted in this clone.
     pub fn terms(&self, feature: &str) -> Result<Option<Terms>> {
-        let name = local_ref("terms", feature);
+        let name = local_ref(Local::Terms, feature);
         self.repo.find_ref(&name)?.map(|tip| Ok(record::read(self.repo, tip, &name)?.1)).transpose()
     }
 }
@@ -145,6 +145,6 @@ impl Transaction<'_> {
         if self.store.terms(feature)?.as_ref() == Some(terms) {
             return Ok(());
         }
-        self.set(&local_ref("terms", feature), Some(record::write(repo, repo.empty_tree(), &[], feature, terms)?))
+        self.set(&local_ref(Local::Terms, feature), Some(record::write(repo, repo.empty_tree(), &[], feature, terms)?))
     }
 }

@@ -8,6 +8,7 @@ mod completions;
 mod corpus;
 mod corpus_specs;
 mod crashes;
+mod doctor;
 mod faults;
 mod forge_clis;
 mod gates;

@@ -9,6 +9,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 pub use merged::{post_commit, post_merge};
+pub(super) use pre_push::Mode as PrePush;
 pub use pre_push::pre_push;
 pub use session_start::session_start;
 

@@ -16,7 +16,7 @@ use crate::spec::layout::Folder;
 use crate::store::{Claim, LOCAL};
 
 #[derive(Clone, Copy, Default, PartialEq)]
-enum Mode {
+pub(in crate::ops) enum Mode {
     #[default]
     Enforce,
     Warn,

@@ -23,6 +23,7 @@ use serde::Serialize;
 
 pub use ci::Service;
 pub use found::{Features, Found};
+pub(super) use git_hooks::{HookState, hook_states, repair_hook};
 
 use crate::catalog::Context;
 use crate::error::Failure;
@@ -104,7 +105,11 @@ struct Changes<'a> {
     vacated: Vec<PathBuf>,
 }
 
-impl Changes<'_> {
+impl<'a> Changes<'a> {
+    fn new(repo: &'a Repo) -> Changes<'a> {
+        Changes { repo, part: "", made: Vec::new(), notes: Vec::new(), vacated: Vec::new() }
+    }
+
     /// `path` from the worktree's root, if it is inside.
     fn shown(&self, path: &Path) -> String {
         super::shown(self.repo.root().and_then(|root| path.strip_prefix(root).ok()).unwrap_or(path))
@@ -137,7 +142,7 @@ fn each_part<'a>(
     parts: impl Iterator<Item = &'a Part>,
     act: impl Fn(&Part, &mut Changes) -> Result<()>,
 ) -> Report {
-    let mut changes = Changes { repo, part: "", made: Vec::new(), notes: Vec::new(), vacated: Vec::new() };
+    let mut changes = Changes::new(repo);
     let mut error = None;
     for part in parts {
         changes.part = part.name;

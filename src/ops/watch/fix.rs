@@ -125,7 +125,7 @@ impl Chore<'_> {
 }
 
 /// Records no event, which would pass for activity and put off the worker.
-fn free(context: &Context, feature: &str, claim: &Claim, look: Option<&Look>) -> Result<()> {
+pub(in crate::ops) fn free_claim(context: &Context, feature: &str, claim: &Claim) -> Result<bool> {
     let store = context.store();
     let is_freed = store.write(|transaction| {
         let is_dead = transaction.claims(feature)?.claims.iter().any(|now| now.id == claim.id && !store.is_live(now));
@@ -134,9 +134,15 @@ fn free(context: &Context, feature: &str, claim: &Claim, look: Option<&Look>) ->
     if is_freed {
         crate::process::end_marked(&claim.id);
         let _ = std::fs::remove_file(store.local_path("live", &claim.id));
-        if let Some(look) = look.filter(|look| claim.holder.worktree.is_none() && !look.facts.is_held) {
-            context.repo.checkout(&look.worktree).clear_stale_locks();
-        }
+    }
+    Ok(is_freed)
+}
+
+fn free(context: &Context, feature: &str, claim: &Claim, look: Option<&Look>) -> Result<()> {
+    if free_claim(context, feature, claim)?
+        && let Some(look) = look.filter(|look| claim.holder.worktree.is_none() && !look.facts.is_held)
+    {
+        context.repo.checkout(&look.worktree).clear_stale_locks();
     }
     Ok(())
 }

@@ -25,6 +25,7 @@ use serde::Serialize;
 pub use armed::{is_watched, open_board};
 pub use dispatch::{Claimed, adopt, claim};
 pub use fix::Action;
+pub(super) use fix::free_claim;
 pub(super) use look::Look;
 pub use plan::Entry;
 pub use row::{HolderState, Row};

@@ -31,6 +31,7 @@ use crate::files::Files;
 use clis::Cli;
 
 pub use clis::{McpFormat, ProjectFiles};
+pub use custom::first_program;
 pub use inputs::FOLDER as INPUT_FOLDER;
 pub use prompt::Prompt;
 pub use transcript::activity_of;

@@ -34,7 +34,7 @@ impl Session<'_> {
             if !parse_config_section(&config, "remote").is_ok_and(|remotes| remotes.is_empty()) {
                 continue;
             }
-            let home = self.context.repo.common_dir().join("speckit-nested");
+            let home = self.store().nested_folder();
             let aside = home.join(new_id());
             if std::fs::create_dir_all(&home).and_then(|()| std::fs::rename(&git_dir, &aside)).is_ok() {
                 checkout.stage([(folder, None)])?;

@@ -9,30 +9,27 @@ use serde::de::IgnoredAny;
 
 use crate::error::{Exit, Failure};
 use crate::git::Oid;
-use crate::store::names::{LOCAL, local_ref};
+use crate::store::names::{Local, local_ref};
 use crate::store::{Remote, State, Store, Transaction};
-
-const SHARED: &str = "shared";
-const VOID: &str = "void";
 
 impl Store<'_> {
     pub fn shared_point(&self, feature: &str) -> Result<Option<Oid>> {
-        self.repo.find_ref(&local_ref(SHARED, feature))
+        self.repo.find_ref(&local_ref(Local::Shared, feature))
     }
 
     /// Every shared point, by the feature's key.
     pub fn shared_points(&self) -> Result<Vec<(String, Oid)>> {
-        self.repo.list_refs(&format!("{LOCAL}{SHARED}/"))
+        self.repo.list_refs(&Local::Shared.prefix())
     }
 
     /// The last commit that was made under a lost claim, until the branch has been taken off it.
     pub fn void_work(&self, feature: &str) -> Result<Option<Oid>> {
-        self.repo.find_ref(&local_ref(VOID, feature))
+        self.repo.find_ref(&local_ref(Local::Void, feature))
     }
 
     /// The keys of the features that have such a commit.
     pub fn keys_with_void_work(&self) -> Result<Vec<String>> {
-        Ok(self.repo.list_refs(&format!("{LOCAL}{VOID}/"))?.into_iter().map(|(key, _)| key).collect())
+        Ok(self.repo.list_refs(&Local::Void.prefix())?.into_iter().map(|(key, _)| key).collect())
     }
 
     /// The branch's tip, without whatever a step that is under way has committed.
@@ -74,10 +71,10 @@ impl Store<'_> {
 
 impl Transaction<'_> {
     pub fn set_shared_point(&mut self, feature: &str, commit: Option<Oid>) -> Result<()> {
-        self.set(&local_ref(SHARED, feature), commit)
+        self.set(&local_ref(Local::Shared, feature), commit)
     }
 
     pub fn set_void_work(&mut self, feature: &str, commit: Option<Oid>) -> Result<()> {
-        self.set(&local_ref(VOID, feature), commit)
+        self.set(&local_ref(Local::Void, feature), commit)
     }
 }

@@ -30,7 +30,11 @@ fn replay(base: &Claims, ours: &Claims, theirs: &Claims) -> Claims {
             claims.push(new.clone());
         }
     }
-    Claims { feature: theirs.feature.clone(), fence: ours.fence.max(theirs.fence), claims }
+    let swept = ours.swept.max(theirs.swept);
+    if swept != base.swept {
+        claims.retain(|claim| Some(claim.expires) > swept);
+    }
+    Claims { feature: theirs.feature.clone(), fence: ours.fence.max(theirs.fence), claims, swept }
 }
 
 impl Transaction<'_> {

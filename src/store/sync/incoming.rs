@@ -64,6 +64,15 @@ impl Store<'_> {
         Ok(items)
     }
 
+    /// Why each thing that was fetched cannot be joined. No ref changes.
+    pub fn set_aside(&self, remote: &Remote) -> Result<Vec<Failure>> {
+        let mut report = Exchanged::default();
+        for item in self.differing(remote)? {
+            self.propose(|transaction| transaction.take_in(remote, &item, &mut report))?;
+        }
+        Ok(report.set_aside.into_values().collect())
+    }
+
     /// The features with results or claims that the remote does not have yet.
     pub fn unsynced(&self, remote: &Remote) -> Result<Vec<String>> {
         let ahead = |name: &str| -> Result<Option<(Oid, Option<Oid>)>> {

@@ -8,6 +8,7 @@ mod proof;
 mod recover;
 mod setup;
 mod sync;
+mod upkeep;
 mod watch;
 mod work;
 
