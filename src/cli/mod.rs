@@ -14,6 +14,7 @@ mod diff;
 mod discover;
 mod doctor;
 mod done;
+mod gc;
 mod graph;
 mod handoff;
 pub mod help;
@@ -189,6 +190,8 @@ commands! {
         Init init,
         /// Check git, the agent, gates, hooks, settings and state, and name each remedy
         Doctor doctor,
+        /// Expire old checkpoints, backups and transcripts, and pack the state
+        Gc gc,
         /// Print the script that completes `git speckit` in bash, zsh or fish
         Completions completions,
         /// Serve the operations to an agent over the Model Context Protocol, on stdio

@@ -5,6 +5,9 @@ use bstr::ByteSlice;
 
 use super::{Leaf, LeafKind, Oid, Repo};
 
+/// The message of every notes commit of ours.
+pub const NOTES_MESSAGE: &str = "Notes added by git speckit\n";
+
 /// Where git may have put the note of `object`: it adds levels of folders as notes grow in number.
 fn paths(object: Oid) -> [String; 3] {
     let hex = object.to_string();
@@ -39,7 +42,7 @@ impl Repo {
         }
         let edits = edits.iter().map(|(path, note)| (path.as_bytes().as_bstr(), *note));
         let tree = self.edit_tree(self.notes_tree(parents.first().copied())?, edits)?;
-        self.write_commit(tree, parents, "Notes added by git speckit\n")
+        self.write_commit(tree, parents, NOTES_MESSAGE)
     }
 
     /// The objects whose notes were added or changed from `earlier` to `tip`.

@@ -16,7 +16,7 @@ pub struct Commit {
     pub time: i64,
 }
 
-fn loose_path(common_dir: &std::path::Path, id: Oid) -> std::path::PathBuf {
+pub(super) fn loose_path(common_dir: &std::path::Path, id: Oid) -> std::path::PathBuf {
     let hex = id.to_string();
     common_dir.join("objects").join(&hex[..2]).join(&hex[2..])
 }

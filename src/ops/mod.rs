@@ -9,6 +9,7 @@ pub mod demo;
 pub mod discover;
 pub mod doctor;
 pub mod envelope;
+pub mod gc;
 pub mod graph;
 pub mod handoff;
 pub mod hold;

@@ -15,6 +15,7 @@ pub mod sharing;
 mod step;
 pub mod team;
 pub mod transaction;
+pub mod upkeep;
 pub mod workspace;
 
 use std::cell::RefCell;

@@ -43,6 +43,12 @@ impl Store<'_> {
         lock_file(&self.local_path("locks", name))
     }
 
+    /// Like [`Store::lock`], but none if another process holds it.
+    pub fn try_lock(&self, name: &str) -> Result<Option<File>> {
+        let file = crate::process::open_log(&self.local_path("locks", name))?;
+        Ok(file.try_lock().is_ok().then_some(file))
+    }
+
     pub fn announce(&self, name: &str) -> Result<Presence> {
         let path = self.local_path("live", name);
         Ok(Presence { _lock: lock_file(&path)?, path })

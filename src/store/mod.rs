@@ -6,7 +6,9 @@
 mod checkpoints;
 mod claims;
 mod cleared;
+mod compact;
 mod event;
+mod expiry;
 mod history;
 mod inspect;
 pub mod intake;
@@ -31,6 +33,7 @@ pub use checkpoints::{Checkpoint, Kept, Saved, SavedKind};
 pub use claims::{Claim, ClaimRequest, Claims, Holder};
 pub use cleared::Cleared;
 pub use event::{Event, Happened};
+pub use expiry::{Keepsake, Tombstone};
 pub use history::Recorded;
 pub use local::Presence;
 pub use memo::{Gate, Memo};

@@ -7,6 +7,7 @@ use crate::digest::digest;
 pub const FEATURES: &str = "refs/speckit/features/";
 pub const CLAIMS: &str = "refs/speckit/claims/";
 pub const LOCAL: &str = "refs/speckit/local/";
+pub(super) const REMOTES: &str = "refs/speckit/remotes/";
 pub const NOTES: &str = "refs/notes/speckit";
 pub const GATE_NOTES: &str = "refs/notes/speckit-gates";
 

@@ -7,7 +7,7 @@ use anyhow::Result;
 use super::Store;
 
 /// In bytes.
-#[derive(Clone, Copy, Debug, serde::Serialize, schemars::JsonSchema)]
+#[derive(Clone, Copy, Debug, Default, serde::Serialize, schemars::JsonSchema)]
 pub struct Size {
     /// The objects that our refs and notes reach, and no branch or tag does.
     pub objects: u64,

@@ -12,6 +12,7 @@ mod doctor;
 mod faults;
 mod forge_clis;
 mod gates;
+mod gc;
 mod generated;
 mod hooks;
 mod init;

@@ -37,9 +37,11 @@ const KNOWN: &[(Reader, &[&str])] = &[
     (any, &["remote", "remotePrefix", "notify", "schedule"]),
     (agent_name, &["agent", "agent.<step>"]),
     (words, &["agentArgs", "agentArgs.<step>"]),
-    (flag, &["sync"]),
+    (flag, &["sync", "autoGc"]),
+    (size, &["maxLogSize"]),
+    (time, &["keepCheckpoints", "keepAttempts", "keepBackups", "keepTombstones", "keepLogs"]),
     (time, &["limitWait", "checkTimeout", "checkGrace", "syncTimeout"]),
-    (parsed::<usize>, &["maxAgents", "maxQaRuns"]),
+    (parsed::<usize>, &["maxAgents", "maxQaRuns", "maxCheckpoints"]),
     (parsed::<NonZeroUsize>, &["maxWorkers", "maxResearchers"]),
     (parsed::<Rating>, &["<name>.rating"]),
     (parsed::<Land>, &["<name>.land"]),
@@ -61,6 +63,10 @@ fn any(_: &Values, _: &str) -> Result<()> {
 
 fn flag(values: &Values, key: &str) -> Result<()> {
     values.flag(key).map(drop)
+}
+
+fn size(values: &Values, key: &str) -> Result<()> {
+    values.size(key).map(drop)
 }
 
 fn time(values: &Values, key: &str) -> Result<()> {

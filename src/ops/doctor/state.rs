@@ -5,6 +5,7 @@ use anyhow::Result;
 use super::{Exam, Level};
 use crate::catalog::Context;
 use crate::error::Failure;
+use crate::runner::upkeep;
 use crate::store::Size;
 
 const EXPECTED_BYTES: u64 = 20_000_000;
@@ -33,6 +34,14 @@ pub(super) fn notes(context: &Context, exam: &mut Exam) -> Result<()> {
 }
 
 pub(super) fn size(context: &Context, exam: &mut Exam) -> Result<()> {
+    let log = upkeep::log(context.store());
+    if let Some(said) = std::fs::read_to_string(&log).unwrap_or_default().lines().rfind(|it| it.starts_with("error")) {
+        let message = format!("gc failed when it last ran by itself, with {said}");
+        exam.add(
+            Level::Warning,
+            Failure::new("gc_failed", message, "Run `git speckit gc` to see whether it still does."),
+        );
+    }
     let Size { objects, files } = context.store().size()?;
     let [all, objects_text, files_text] = [objects + files, objects, files].map(crate::store::bytes_in_words);
     let message = format!("{all}: {objects_text} of objects, {files_text} of transcripts and logs");

@@ -210,6 +210,8 @@ impl Session<'_> {
             transaction.set_running(&self.worktree, &checkpoint, attempt.baseline.0, &attempt)?;
             Ok(checkpoint)
         })?;
+        // `doctor` says so if the state grows, and the step matters more.
+        let _ = super::upkeep::count_step(self.context);
         if let Some(setback) = setback {
             // Ticks without the work behind them, as on another machine, would mislead the agent.
             if attempt.baseline.0 != before.work || next.work.fixes.is_some() {

@@ -8,10 +8,10 @@ use crate::config::Settings;
 use crate::error::Failure;
 use crate::fail;
 use crate::git::{Merged, Oid, Repo, is_valid_branch};
+use crate::store::names::REMOTES;
 use crate::store::{CLAIMS, FEATURES, NOTES};
 
 const OURS: &str = "refs/speckit/";
-const REMOTES: &str = "refs/speckit/remotes/";
 
 /// Merges the last two trees from the first, knowing what the files in a feature's folder mean.
 pub type Merge = fn(&Repo, &str, Oid, Oid, Oid) -> Result<Merged>;

@@ -1,7 +1,12 @@
 //! `doctor` and `gc`.
 
+use std::collections::BTreeMap;
+
+use super::count;
 use crate::error::Failure;
 use crate::ops::doctor::{self, Level};
+use crate::ops::gc::{self, Kind};
+use crate::store::bytes_in_words;
 use crate::ui::{Text, Tone, View};
 
 impl View for doctor::Report {
@@ -26,5 +31,50 @@ impl View for doctor::Report {
 
     fn failure(&self) -> Option<&Failure> {
         self.error.as_ref()
+    }
+}
+
+fn noun(kind: Kind) -> &'static str {
+    match kind {
+        Kind::Checkpoint => "checkpoint",
+        Kind::Attempt => "attempt",
+        Kind::Backup => "backup",
+        Kind::Pointer => "pointer",
+        Kind::Tombstone => "tombstone",
+        Kind::Transcript => "transcript",
+        Kind::Log => "log",
+        Kind::Cache => "cache",
+        Kind::NestedRepository => "nested git folder",
+    }
+}
+
+impl View for gc::Report {
+    fn text(&self, out: &mut Text) {
+        const LISTED: usize = 20;
+        let mut groups = BTreeMap::<_, usize>::new();
+        self.expired.iter().for_each(|item| *groups.entry((item.kind, &item.reason)).or_default() += 1);
+        for ((kind, reason), number) in &groups {
+            out.put(Tone::Strong, if self.dry_run { "Would expire " } else { "Expired " });
+            out.line(format!("{}: {reason}", count(*number, noun(*kind))));
+        }
+        if groups.is_empty() && self.kept.is_empty() {
+            out.line("Nothing is due.");
+        }
+        for item in self.kept.iter().take(LISTED) {
+            out.put(Tone::Caution, "Kept ")
+                .put(Tone::Plain, format!("{} {}: {}", noun(item.kind), item.id, item.reason));
+            out.put(Tone::Faint, format!(" ({})", item.name)).end();
+        }
+        if self.kept.len() > LISTED {
+            out.line(format!("{} more are kept, which --json lists.", self.kept.len() - LISTED));
+        }
+        if !self.kept.is_empty() {
+            out.put(Tone::Faint, "`git speckit gc --discard ID...` deletes those that you do not need.").end();
+        }
+        if self.packed > 0 {
+            out.line(format!("Packed {}.", count(self.packed, "object")));
+        }
+        out.line(format!("The state takes {}.", bytes_in_words(self.size.objects + self.size.files)));
+        out.next((self.dry_run && !groups.is_empty()).then(|| "git speckit gc".to_owned()).as_ref());
     }
 }

@@ -1,0 +1,30 @@
+//! `git speckit gc`
+
+use anyhow::Result;
+
+use crate::error::Exit;
+use crate::ops::gc::{self, Request};
+use crate::ui::Ui;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Say what would expire, and change nothing
+    #[arg(long, short = 'n')]
+    dry_run: bool,
+
+    /// Also delete these, which are due and were kept as the only copy of something
+    #[arg(long, value_name = "ID", num_args = 1..)]
+    discard: Vec<String>,
+
+    /// What a step starts: it prints nothing, and does not wait for another gc
+    #[arg(long, hide = true, conflicts_with_all = ["dry_run", "discard"])]
+    auto: bool,
+}
+
+pub fn run(ui: &Ui, Args { dry_run, discard, auto }: Args) -> Result<Exit> {
+    let context = crate::catalog::Context::open(&std::env::current_dir()?, &[])?;
+    if auto {
+        return gc::unattended(&context).map(|()| Exit::Success);
+    }
+    ui.show(&gc::gc(&context, &Request { dry_run, discard })?)
+}
