@@ -75,8 +75,9 @@ pub fn code_change(context: &Context, folder: &Folder, tip: Oid, tree: Oid) -> R
     });
     let listing: String = changes
         .iter()
-        .map(|change| {
-            format!("{} {:?}\n", change.path, change.after.map(|leaf| (leaf.kind as u8, leaf.id.to_string())))
+        .map(|change| match change.after {
+            Some(leaf) => format!("{} {} {}\n", leaf.kind.octal(), leaf.id, change.path),
+            None => format!("deleted {}\n", change.path),
         })
         .collect();
     Ok(CodeChange {

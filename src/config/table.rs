@@ -8,7 +8,7 @@ pub struct Setting {
     /// Here and in `meaning`, backticks mark what is typed as it stands.
     pub default: &'static str,
     pub meaning: &'static str,
-    /// It chooses what runs as the agent, what that may do, where files are written or what is published.
+    /// It chooses what runs as the agent, what that may do, where files are written, or what is published or deleted.
     /// A committed file could come from anyone, so only the user's own configuration counts.
     pub is_personal: bool,
 }
@@ -97,6 +97,16 @@ pub const SETTINGS: &[(&str, &[Setting])] = &[
         shared("maxQaRuns", "`20`", "QA runs up to which more are dispatched"),
         personal("notify", "", "A command that gets a JSON object on stdin when work is blocked, unblocked, waiting or finished"),
         personal("schedule", "", "Written by `watch schedule`"),
+    ]),
+    ("Upkeep", &[
+        personal("autoGc", "`true`", "Whether every 50th step starts `gc`"),
+        personal("keepCheckpoints", "`14d`", "How long a checkpoint is kept, unless its feature lands first"),
+        personal("maxCheckpoints", "`100`", "How many of the checkpoints that steps take are kept"),
+        personal("keepAttempts", "`30d`", "How long an attempt that did not pass is kept"),
+        personal("keepBackups", "`90d`", "How long what was overwritten, removed or cleared is kept"),
+        personal("keepTombstones", "`30d`", "How long the history of a feature's claims is kept after the last is released"),
+        personal("keepLogs", "`14d`", "How long transcripts, logs and caches are kept"),
+        personal("maxLogSize", "`4m`", "How much of the newest transcripts and logs is kept"),
     ]),
 ];
 

@@ -39,7 +39,7 @@ impl LeafKind {
         Self::MODES.iter().find(|row| row.2.as_bytes() == mode).map(|row| row.0)
     }
 
-    pub(super) fn octal(self) -> &'static str {
+    pub fn octal(self) -> &'static str {
         Self::MODES[self as usize].2
     }
 

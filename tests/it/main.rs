@@ -41,6 +41,7 @@ mod report;
 mod safety;
 mod saved_files;
 mod steps;
+mod storage;
 mod support;
 mod sync;
 mod task_claims;

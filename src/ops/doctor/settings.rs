@@ -1,20 +1,19 @@
-//! Every setting there is, and whether those that are set can be read.
+//! Whether the settings that are set exist, and can be read.
 //!
-//! A command reads only the settings that it needs, and a misspelt one is read by none. So this is
-//! the one place that knows them all, and tests hold it to the code and to the manual.
+//! A command reads only the settings that it needs, and a misspelt one is read by none, so a mistake
+//! can otherwise wait until the end of a run.
 
-use std::fmt::Display;
 use std::num::NonZeroUsize;
-use std::str::FromStr;
 
 use anyhow::Result;
 
 use super::{Exam, Level};
 use crate::catalog::{Context, Sources};
-use crate::config::{Land, Settings, TEAM_FILE, Values};
+use crate::config::{Land, Settings, TEAM_FILE, Values, table};
 use crate::error::Failure;
 use crate::forge::{Forge, Method};
 use crate::git::Repo;
+use crate::ops::gc;
 use crate::ops::hook::PrePush;
 use crate::runner::agent;
 use crate::spec::docs::traits::Rating;
@@ -23,58 +22,25 @@ use crate::workflow::Policy;
 use crate::workflow::board::Thresholds;
 use crate::workflow::graph::Strategy;
 
-/// Fails unless the value of this key can be read.
-type Reader = fn(&Values, &str) -> Result<()>;
-
-/// `<step>` stands for the name of a step, and `<name>` for any.
-const KNOWN: &[(Reader, &[&str])] = &[
-    (at_start, &["specRoot", "base", "unit", "skip", "rating", "optionalTasks", "maxRetries", "progressLog"]),
-    (at_start, &["progressTail", "commitTimeout", "maxFileSize", "stepTimeout", "gateTimeout", "worktreeRoot"]),
-    (at_start, &["land", "lease", "remoteTimeout", "escalation", "maxRounds"]),
-    (any, &["agentCommand", "agentCommand.<step>", "model", "model.<step>", "allow", "prompt.<step>"]),
-    (any, &["gate.<name>", "worktreeSetup", "worktreeTeardown", "commitFormat", "branchPattern", "qaWorkflow"]),
-    (any, &["workspace.<name>.path", "workspace.<name>.dependsOn", "workspace.<name>.gate.<name>"]),
-    (any, &["remote", "remotePrefix", "notify", "schedule"]),
-    (agent_name, &["agent", "agent.<step>"]),
-    (words, &["agentArgs", "agentArgs.<step>"]),
-    (flag, &["sync", "autoGc"]),
-    (size, &["maxLogSize"]),
-    (time, &["keepCheckpoints", "keepAttempts", "keepBackups", "keepTombstones", "keepLogs"]),
-    (time, &["limitWait", "checkTimeout", "checkGrace", "syncTimeout"]),
-    (parsed::<usize>, &["maxAgents", "maxQaRuns", "maxCheckpoints"]),
-    (parsed::<NonZeroUsize>, &["maxWorkers", "maxResearchers"]),
-    (parsed::<Rating>, &["<name>.rating"]),
-    (parsed::<Land>, &["<name>.land"]),
-    (parsed::<Method>, &["mergeMethod"]),
-    (parsed::<Strategy>, &["strategy"]),
-    (parsed::<PrePush>, &["prePush"]),
-    (forge, &["forge"]),
-    (stale, &["stale"]),
-];
-
-/// For those that every command reads when it starts.
-fn at_start(values: &Values, _: &str) -> Result<()> {
-    Policy::new(&Settings::new(values.clone())?).map(drop)
-}
-
-fn any(_: &Values, _: &str) -> Result<()> {
-    Ok(())
-}
-
-fn flag(values: &Values, key: &str) -> Result<()> {
-    values.flag(key).map(drop)
-}
-
-fn size(values: &Values, key: &str) -> Result<()> {
-    values.size(key).map(drop)
-}
-
-fn time(values: &Values, key: &str) -> Result<()> {
-    values.duration(key).map(drop)
-}
-
-fn parsed<T: FromStr<Err: Display>>(values: &Values, key: &str) -> Result<()> {
-    values.parsed::<T>(key).map(drop)
+/// Fails unless the value can be read. `pattern` is the setting's name in the table.
+fn read(values: &Values, pattern: &str, key: &str) -> Result<()> {
+    match pattern {
+        "agent" | "agent.<step>" => agent_name(values, key),
+        "agentArgs" | "agentArgs.<step>" => words(values, key),
+        "sync" | "autoGc" => values.flag(key).map(drop),
+        "limitWait" | "checkTimeout" | "checkGrace" | "syncTimeout" => values.duration(key).map(drop),
+        "maxAgents" | "maxQaRuns" => values.parsed::<usize>(key).map(drop),
+        "maxWorkers" | "maxResearchers" => values.parsed::<NonZeroUsize>(key).map(drop),
+        "<feature>.rating" => values.parsed::<Rating>(key).map(drop),
+        "<feature>.land" => values.parsed::<Land>(key).map(drop),
+        "mergeMethod" => values.parsed::<Method>(key).map(drop),
+        "strategy" => values.parsed::<Strategy>(key).map(drop),
+        "prePush" => values.parsed::<PrePush>(key).map(drop),
+        "forge" => forge(values, key),
+        "stale" => stale(values, key),
+        // The others are read in groups, or are any text.
+        _ => Policy::new(&Settings::new(values.clone())?).and(gc::Limits::new(values)).map(drop),
+    }
 }
 
 fn words(values: &Values, key: &str) -> Result<()> {
@@ -100,11 +66,11 @@ fn stale(values: &Values, key: &str) -> Result<()> {
 }
 
 /// Every known name that `key` could be meant as, with the parts that are free taken from it.
-fn candidates(key: &str) -> Vec<(Reader, String)> {
+fn candidates(key: &str) -> Vec<(&'static str, String)> {
     let (parts, mut all) = (key.split('.').collect::<Vec<_>>(), Vec::new());
-    for (reader, pattern) in KNOWN.iter().flat_map(|(reader, names)| names.iter().map(move |name| (*reader, *name))) {
+    for pattern in table::all().map(|setting| setting.name) {
         if pattern.contains("<step>") {
-            all.extend(Step::ALL.iter().map(|step| (reader, pattern.replace("<step>", step.name()))));
+            all.extend(Step::ALL.iter().map(|step| (pattern, pattern.replace("<step>", step.name()))));
             continue;
         }
         // The first free part takes any further dots.
@@ -112,15 +78,17 @@ fn candidates(key: &str) -> Vec<(Reader, String)> {
         let Some(mut spare) = parts.len().checked_sub(wanted.len()) else { continue };
         let mut rest = parts.iter().copied();
         let fill = |part: &&str| match *part {
-            "<name>" => rest.by_ref().take(1 + std::mem::take(&mut spare)).collect::<Vec<_>>().join("."),
+            free if free.starts_with('<') => {
+                rest.by_ref().take(1 + std::mem::take(&mut spare)).collect::<Vec<_>>().join(".")
+            }
             fixed => rest.next().map(|_| fixed.to_owned()).unwrap_or_default(),
         };
-        all.push((reader, wanted.iter().map(fill).collect::<Vec<_>>().join(".")));
+        all.push((pattern, wanted.iter().map(fill).collect::<Vec<_>>().join(".")));
     }
     all
 }
 
-fn known(key: &str) -> Option<(Reader, String)> {
+fn known(key: &str) -> Option<(&'static str, String)> {
     candidates(key).into_iter().find(|(_, name)| name.eq_ignore_ascii_case(key))
 }
 
@@ -136,7 +104,7 @@ fn suggestion(key: &str) -> Option<String> {
 fn examine(entry: &(String, String), from_team: bool, wins: bool, exam: &mut Exam) -> bool {
     let (key, only) = (&entry.0, vec![entry.clone()]);
     let values = if from_team { Values::new(only, Vec::new()) } else { Values::new(Vec::new(), only) };
-    let Some((read, name)) = known(key) else {
+    let Some((pattern, name)) = known(key) else {
         let guess = suggestion(key).map(|name| format!("Did you mean speckit.{name}? ")).unwrap_or_default();
         let setting = shell_words::quote(&format!("speckit.{key}")).into_owned();
         let (place, remedy) = match from_team {
@@ -153,7 +121,7 @@ fn examine(entry: &(String, String), from_team: bool, wins: bool, exam: &mut Exa
         exam.add(Level::Warning, Failure::new("ignored_setting", message, hint));
     }
     let level = if wins { Level::Error } else { Level::Warning };
-    read(&values, &name).map_err(|error| exam.add(level, Failure::of(&error))).is_ok()
+    read(&values, pattern, &name).map_err(|error| exam.add(level, Failure::of(&error))).is_ok()
 }
 
 /// Returns the context as it would be without the settings that cannot be read.
@@ -175,10 +143,6 @@ pub(super) fn check(repo: Repo, exam: &mut Exam) -> Result<Context> {
 
 #[cfg(test)]
 mod tests {
-    use std::path::Path;
-
-    use regex_lite::Regex;
-
     use super::*;
 
     #[test]
@@ -195,25 +159,6 @@ mod tests {
         ] {
             assert!(known(key).is_none(), "{key}");
             assert_eq!(suggestion(key).as_deref(), meant);
-        }
-    }
-
-    fn sources_under(folder: &Path) -> String {
-        let read =
-            |path: &Path| if path.is_dir() { sources_under(path) } else { std::fs::read_to_string(path).unwrap() };
-        std::fs::read_dir(folder).unwrap().map(|entry| read(&entry.unwrap().path())).collect()
-    }
-
-    #[test]
-    fn every_setting_that_the_code_reads_is_known_and_in_the_manual() {
-        let root = Path::new(env!("CARGO_MANIFEST_DIR"));
-        let read = Regex::new(r#"values\s*\.(?:text|parsed|duration|flag|size|all|has|folders)[^(]*\("(\w+)"\)"#);
-        for found in read.unwrap().captures_iter(&sources_under(&root.join("src"))) {
-            assert!(known(&found[1]).is_some(), "add {} to KNOWN", &found[1]);
-        }
-        let manual = std::fs::read_to_string(root.join("docs/settings.md")).unwrap();
-        for name in KNOWN.iter().flat_map(|(_, names)| *names).filter(|name| !name.contains('<')) {
-            assert!(manual.contains(&format!("`{name}`")), "add {name} to docs/settings.md");
         }
     }
 }

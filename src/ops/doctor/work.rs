@@ -14,7 +14,7 @@ use crate::runner::transaction::Open;
 use crate::store::Timestamp;
 
 /// `git commit` holds the index's lock while its editor is open.
-const LONGEST_INDEX_LOCK: Duration = Duration::from_secs(10 * 60);
+const LONGEST_LOCK: Duration = Duration::from_secs(10 * 60);
 
 pub(super) fn base(context: &Context, exam: &mut Exam) -> Result<()> {
     context.base_tip().map(|_| exam.ok(&context.base))
@@ -93,12 +93,13 @@ pub(super) fn locks(context: &Context, exam: &mut Exam) -> Result<()> {
             Ok(std::fs::remove_file(&lock).map(|()| "It was removed.".into())?)
         });
     }
-    for lock in context.repo.worktrees()?.iter().map(|worktree| worktree.git_dir.join("index.lock")) {
+    let indexes = context.repo.worktrees()?.into_iter().map(|worktree| worktree.git_dir.join("index.lock"));
+    for lock in indexes.chain([context.repo.common_dir().join("packed-refs.lock")]) {
         let made = lock.metadata().and_then(|file| file.modified()).map(Timestamp::from);
-        if let Some(made) = made.ok().filter(|made| Timestamp::now().since(*made) > LONGEST_INDEX_LOCK) {
-            let message = format!("{} is {} old, and stops every commit in its worktree", lock.display(), made.age());
+        if let Some(made) = made.ok().filter(|made| Timestamp::now().since(*made) > LONGEST_LOCK) {
+            let message = format!("{} is {} old, and is in git's way", lock.display(), made.age());
             let hint = format!("If no git is running there, run {}.", remove(&lock));
-            exam.add(Level::Warning, Failure::new("index_locked", message, hint));
+            exam.add(Level::Warning, Failure::new("git_locked", message, hint));
         }
     }
     exam.ok_unless_found("none left behind");

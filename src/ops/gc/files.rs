@@ -67,7 +67,7 @@ pub(super) fn due(plan: &mut Plan) -> Result<Vec<PathBuf>> {
 
     let is_alive = |sign: &PathBuf| sign.file_name().is_some_and(|name| store.is_present(&name.to_string_lossy()));
     let signs = inside(&home.join("live")).into_iter().filter(|sign| !is_alive(sign));
-    for path in signs.chain(inside(&home.join("joined"))) {
+    for path in signs.chain(["joined", "scans"].iter().flat_map(|cache| inside(&home.join(cache)))) {
         if let Some(reason) = overdue(written(&path), plan.limits.logs) {
             plan.judge(item(Kind::Cache, &path, reason), None);
             paths.push(path);

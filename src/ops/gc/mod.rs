@@ -67,7 +67,7 @@ pub enum Kind {
 }
 
 /// How long things are kept, and how many.
-struct Limits {
+pub(super) struct Limits {
     checkpoints: Duration,
     attempts: Duration,
     backups: Duration,
@@ -79,7 +79,7 @@ struct Limits {
 }
 
 impl Limits {
-    fn new(values: &Values) -> Result<Limits> {
+    pub(super) fn new(values: &Values) -> Result<Limits> {
         let days = |count: u64| Duration::from_secs(count * 24 * 3600);
         Ok(Limits {
             checkpoints: values.duration("keepCheckpoints")?.unwrap_or(days(14)),

@@ -55,7 +55,8 @@ impl View for gc::Report {
         self.expired.iter().for_each(|item| *groups.entry((item.kind, &item.reason)).or_default() += 1);
         for ((kind, reason), number) in &groups {
             out.put(Tone::Strong, if self.dry_run { "Would expire " } else { "Expired " });
-            out.line(format!("{}: {reason}", count(*number, noun(*kind))));
+            let part = if *kind == Kind::Tombstone { "the history of " } else { "" };
+            out.line(format!("{part}{}: {reason}", count(*number, noun(*kind))));
         }
         if groups.is_empty() && self.kept.is_empty() {
             out.line("Nothing is due.");
