@@ -85,7 +85,7 @@ impl Checkout<'_> {
     pub fn switch(&self, branch: &str, commit: Oid, discard: bool) -> Result<()> {
         let care = if discard { "--discard-changes" } else { "--no-overwrite-ignore" };
         let switch = self.git(&["switch", "--quiet", "--no-recurse-submodules", care]);
-        switch.arg(format!("--force-create={branch}")).oid(commit).run().map(drop)
+        switch.arg(format!("--force-create={branch}")).oid(commit).check_out(self.repo.hook_timeout()?)
     }
 
     /// The merge, rebase or the like that is under way.
@@ -231,7 +231,8 @@ impl Checkout<'_> {
 
     /// Checks out `commit`, discarding other changes. Only for checkouts that the tool alone uses.
     pub fn reset_scratch(&self, commit: Oid) -> Result<()> {
-        self.git(&["checkout", "--quiet", "--force", "--detach", "--no-recurse-submodules"]).oid(commit).run()?;
+        let checkout = self.git(&["checkout", "--quiet", "--force", "--detach", "--no-recurse-submodules"]);
+        checkout.oid(commit).check_out(self.repo.hook_timeout()?)?;
         self.git(&["clean", "--quiet", "--force", "-d"]).run().map(drop)
     }
 }

@@ -18,6 +18,7 @@ fn on_forge(kind: Kind, script: &str) -> Option<(Sandbox, ForgeServer)> {
         r#"SITE={site}; git clone -q --bare ../remote.git ../fork.git; git remote set-url origin $SITE/acme/demo
            git config "url.$OUT/remote.git.insteadOf" $SITE/acme/demo
            git config "url.$OUT/fork.git.insteadOf" $SITE/dev/demo
+           git config --add "url.$OUT/fork.git.insteadOf" $SITE/copy/demo
            git speckit run --land none; {script}"#
     ));
     Some((sandbox, forge))
