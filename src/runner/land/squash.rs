@@ -177,17 +177,13 @@ impl Session<'_> {
             }
         }
         if !in_the_way.is_empty() {
-            let reason = format!(
-                "landing would overwrite your uncommitted changes to {} in {}",
-                in_the_way.join(", "),
-                worktree.path.display()
-            );
-            return Err(self.wait(
-                feature,
-                "checkout_in_the_way",
-                reason,
-                "Nothing was changed. Commit or move them, then run again.",
-            ));
+            // The reason is recorded and shared, so the machine's own path is only in the hint.
+            let (files, base) = (in_the_way.join(", "), &self.context.base);
+            let reason =
+                format!("landing would overwrite your uncommitted changes to {files} in the checkout of {base}");
+            let hint =
+                format!("Nothing was changed. Commit or move them in {}, then run again.", worktree.path.display());
+            return Err(self.wait(feature, "checkout_in_the_way", reason, hint));
         }
         self.write(|transaction| {
             let saved = transaction.save(SavedKind::Backup, &label, worktree, &before, Some(self.id()), &[])?;
