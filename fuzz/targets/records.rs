@@ -18,6 +18,6 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
             state.apply(&event);
         }
     }
-    let _ = (state.decisions(), state.cost.to_string());
+    let _ = (state.progress.decisions(), state.cost.to_string());
     serde_json::from_slice::<State>(&serde_json::to_vec(&state).unwrap()).unwrap();
 });
