@@ -38,11 +38,19 @@ pub fn check_size(path: &str, bytes: u64) -> Result<()> {
     Ok(())
 }
 
-/// `bytes`, unless they are Markdown with too many lines.
+/// `bytes`, unless they are Markdown that would take too much memory to parse.
 pub fn check_lines(path: &str, bytes: Vec<u8>) -> Result<Vec<u8>> {
-    let has_too_many = |ending: &u8| bytes.iter().filter(|byte| *byte == ending).count() > limits::LINES;
-    if bytes.len() > limits::LINES && path.ends_with(".md") && b"\n\r".iter().any(has_too_many) {
-        fail!("file_too_large", format!("{path} is longer than the limit of {} lines", limits::LINES), SPLIT_IT);
+    let kinds: [(&[u8], usize, &str); 3] = [
+        (b"\n", limits::LINES, "lines"),
+        (b"\r", limits::LINES, "lines"),
+        (b"*_~`[]<>|!&\\#+-", limits::MARKUP, "markup characters"),
+    ];
+    for (counted, limit, what) in
+        kinds.into_iter().filter(|(_, limit, _)| bytes.len() > *limit && path.ends_with(".md"))
+    {
+        if bytes.iter().filter(|byte| counted.contains(byte)).count() > limit {
+            fail!("file_too_large", format!("{path} is longer than the limit of {limit} {what}"), SPLIT_IT);
+        }
     }
     Ok(bytes)
 }

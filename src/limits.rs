@@ -8,7 +8,11 @@ const MIB: usize = 1 << 20;
 pub const FILE_BYTES: u64 = 8 * MIB as u64;
 /// Lines in a Markdown file, each of which takes memory of its own.
 pub const LINES: usize = 500_000;
+/// Characters such as `*`, `[` and `|` in a Markdown file, each of which the parser makes a node of.
+pub const MARKUP: usize = 900_000;
 pub const TASKS: usize = 50_000;
+/// Their ids have to fit in one environment variable.
+pub const STEP_TASKS: usize = 500;
 /// Tasks inside tasks. A prompt repeats each one for every task around it.
 pub const TASK_DEPTH: usize = 32;
 /// A phase's title is repeated with each of its tasks.
@@ -57,7 +61,9 @@ mod tests {
         for (what, limit) in [
             ("Size of a file", size(FILE_BYTES as usize)),
             ("Lines in a Markdown file", count(LINES)),
+            ("Markup characters in a Markdown file", count(MARKUP)),
             ("Tasks in a file", count(TASKS)),
+            ("Tasks in one step", count(STEP_TASKS)),
             ("Levels of nested tasks", count(TASK_DEPTH)),
             ("A phase's title", size(PHASE_TITLE_BYTES)),
             ("Dependencies from ranges in a file", count(RANGE_DEPENDENCIES)),

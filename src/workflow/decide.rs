@@ -306,14 +306,17 @@ impl Case<'_> {
                 let first = phase_of(open.first()?);
                 let last =
                     open.iter().map(phase_of).find(|phase| !file.phases[*phase].expects_failure).unwrap_or(usize::MAX);
-                let chosen: Vec<usize> =
+                let mut chosen: Vec<usize> =
                     open.iter().copied().filter(|index| (first..=last).contains(&phase_of(index))).collect();
-                let joined = if last > first {
+                let joined = if chosen.len() > crate::limits::STEP_TASKS {
+                    "; that is too many for one step, which takes the first of them"
+                } else if last > first {
                     "; its tests are meant to fail, so it runs with the phase that makes them pass"
                 } else {
                     ""
                 };
                 let reason = format!("the first phase with open tasks has {}{joined}", count(chosen.len(), "task"));
+                chosen.truncate(crate::limits::STEP_TASKS);
                 (chosen, reason)
             }
             Unit::Task => {

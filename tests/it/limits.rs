@@ -36,6 +36,7 @@ fn a_feature_past_a_limit_is_refused_and_the_others_are_listed() {
         ("- [ ] a\n".repeat(50_001), "tasks.md:50001: the file has more than 50,000 tasks"),
         (lines(40, |n| format!("{}- [ ] T{n} a", "  ".repeat(n))), "tasks.md:33: tasks are nested more than 32"),
         ("\r".repeat(500_001), "tasks.md is longer than the limit of 500000 lines"),
+        ("*a".repeat(900_001), "tasks.md is longer than the limit of 900000 markup characters"),
     ] {
         sandbox.write(TASKS_PATH, content);
         refuses(why);
@@ -61,6 +62,14 @@ fn one_long_title_is_not_paid_for_by_every_task() {
     }
     sandbox.write("tasks.md", "- [ ] T001 a\n- [ ] T002 b (depends on T001-T99999999)\n");
     run_capped(&sandbox, "tasks --file tasks.md").ok().says("T99999999");
+}
+
+#[test]
+fn a_huge_phase_is_taken_in_parts() {
+    let sandbox = Sandbox::feature();
+    sandbox.write(TASKS_PATH, lines(25_000, |n| format!("- [ ] T{n} a")));
+    let next = run_capped(&sandbox, "next --json").ok().json();
+    assert_eq!((next["tasks"].as_array().unwrap().len(), &next["tasks"][499]), (500, &"T500".into()));
 }
 
 #[test]

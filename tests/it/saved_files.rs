@@ -136,3 +136,12 @@ fn the_teams_settings_are_read_in_any_encoding_that_git_could_mean() {
     sandbox.commit();
     sandbox.speckit("next").exits(1).says("line 2").says("bad_setting");
 }
+
+#[test]
+fn an_agents_settings_keep_their_bytes_when_the_server_is_added() {
+    let sandbox = Sandbox::project();
+    let settings = "\u{feff}model = \"a\"\r\n# Two editors.\n\n[mcp_servers.other]\r\ncommand = \"other\"\n";
+    sandbox.write(".codex/config.toml", settings);
+    sandbox.speckit("init --no-hooks --mcp --agent codex").ok();
+    assert!(sandbox.read(".codex/config.toml").strip_prefix(settings).unwrap().contains("git-speckit"));
+}

@@ -56,8 +56,19 @@ fn with_toml_server(text: &str) -> Result<Option<String>> {
 
 fn edit_toml(text: &str, change: impl FnOnce(&mut DocumentMut) -> Result<bool>) -> Result<Option<String>> {
     let mut document: DocumentMut = text.parse().map_err(json::malformed)?;
-    let ending = if text.contains("\r\n") { "\r\n" } else { "\n" };
-    Ok(change(&mut document)?.then(|| document.to_string().lines().flat_map(|line| [line, ending]).collect()))
+    Ok(change(&mut document)?.then(|| with_own_lines(text, &document.to_string())))
+}
+
+/// `new`, with the lines before and after the change as `old` saved them. The editor drops a BOM and CRs.
+fn with_own_lines(old: &str, new: &str) -> String {
+    let ending = if old.contains("\r\n") { "\r\n" } else { "\n" };
+    let (bom, old) = old.split_at(if old.starts_with('\u{feff}') { 3 } else { 0 });
+    let (old, new): (Vec<&str>, Vec<&str>) = (old.split_inclusive('\n').collect(), new.lines().collect());
+    let is_same = |(old, new): &(&&str, &&str)| old.ends_with('\n') && old.lines().next() == Some(**new);
+    let before = old.iter().zip(&new).take_while(is_same).count();
+    let after = old[before..].iter().rev().zip(new[before..].iter().rev()).take_while(is_same).count();
+    let changed = new[before..new.len() - after].iter().flat_map(|line| [*line, ending]);
+    [bom].iter().chain(&old[..before]).copied().chain(changed).chain(old[old.len() - after..].iter().copied()).collect()
 }
 
 fn take_out(path: &str, text: &str) -> Result<Option<String>> {

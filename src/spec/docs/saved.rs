@@ -66,3 +66,31 @@ pub fn spliced(bytes: &[u8], text: &str, mut splices: Vec<Splice>) -> Vec<u8> {
 pub fn appended(existing: &[u8], added: &str) -> Vec<u8> {
     [existing, &encode(existing, &added.replace('\n', line_ending(&UTF_8.decode(existing).0)))].concat()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::spec::text::markdown;
+
+    #[test]
+    fn a_splice_changes_only_its_target() {
+        let pieces = ["a", " ", "\n", "\r", "\r\n", "\u{a0}", "•", "é", "\u{fffd}", "😀"];
+        let starts: [&[u8]; 4] = [b"", b"\xef\xbb\xbf", b"\xff\xfe", b"\xfe\xff"];
+        let mut random = fastrand::Rng::with_seed(9);
+        for _ in 0..2000 {
+            let start = starts[random.usize(..4)];
+            let [before, after] = [(); 2].map(|()| {
+                let piece = |_| match random.choice(pieces).unwrap() {
+                    _ if start.len() != 2 && random.u8(..6) == 0 => vec![0xe2, 0x80, 0xe9],
+                    piece => encode(start, piece),
+                };
+                (0..6).flat_map(piece).collect::<Vec<u8>>()
+            });
+            let with = |middle: &str| [start, &before, &encode(start, middle), &after].concat();
+            let old = with("<old>");
+            let text = markdown(&old);
+            let at = text.find("old").unwrap();
+            assert_eq!(spliced(&old, &text, vec![(at..at + 3, "✅".to_owned())]), with("<✅>"), "{old:?}");
+        }
+    }
+}

@@ -130,7 +130,9 @@ fn named_by(outline: &Outline, heading: &Heading) -> Option<Task> {
     let (mut words, mut read) = (String::new(), written.start);
     for Mark { kind, range, .. } in &marks {
         let brackets = usize::from(*kind == Kind::Box);
-        words.push_str(outline.source[read..range.start - brackets].trim_end());
+        // Without a check mark the words are just what unticking leaves, so the task keeps its key.
+        let before = &outline.source[read..range.start - brackets];
+        words.push_str(if *kind == Kind::Box { before.trim_end() } else { before });
         read = range.end + brackets;
     }
     words.push_str(&outline.source[read..written.end]);

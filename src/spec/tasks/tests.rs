@@ -156,6 +156,7 @@ fn ticking_writes_in_the_style_of_the_file() {
         assert_eq!(set_done(done.as_bytes(), key, true).unwrap(), done.as_bytes(), "{open}");
         assert_eq!(set_done(done.as_bytes(), key, false).unwrap(), open.as_bytes(), "{open}");
     }
+    assert_eq!(keys(&read("## T1 a  ✅b")), keys(&read("## T1 a b")));
     let twice = "## T1 a ✅\n- [x] step";
     assert_eq!(set_done(twice.as_bytes(), &keys(&read(twice)), false).unwrap(), b"## T1 a\n- [ ] step");
     assert!(crate::error::Failure::is(&set_done(b"- [ ] a", &["gone".into()], true).unwrap_err(), "unknown_task"));
