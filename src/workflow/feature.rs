@@ -77,16 +77,14 @@ impl Docs {
         let entries = files.list(&folder.path)?;
         let has = |name: &str| entries.iter().any(|entry| entry.name == name);
         let read = |name: &str| if has(name) { files.read(&format!("{}/{name}", folder.path)) } else { Ok(None) };
-        let text = |name: &str| anyhow::Ok(read(name)?.map(|bytes| markdown(&bytes).into_owned()));
+        let checked =
+            |name: &str, bytes: &[u8]| checked_markdown(bytes, &format!("{}/{name}", folder.path)).map(String::from);
+        let text = |name: &str| read(name)?.map(|bytes| checked(name, &bytes)).transpose();
         let filled = read(TASKS)?.filter(|bytes| !template::is_blank(Kind::Tasks, &markdown(bytes)));
         let tasks = filled.map(|bytes| tasks::parse(&bytes)).unwrap_or_default();
         tasks.check(&format!("{}/{TASKS}", folder.path))?;
         let document = |kind, name| {
-            let Some(bytes) = read(name)? else { return Ok(None) };
-            let text = checked_markdown(&bytes, &format!("{}/{name}", folder.path))?.into_owned();
-            if template::is_blank(kind, &text) {
-                return Ok(None);
-            }
+            let Some(text) = text(name)?.filter(|text| !template::is_blank(kind, text)) else { return Ok(None) };
             // Once there are tasks, nobody asks whether the earlier files were filled in.
             let copied =
                 tasks.tasks.is_empty() && Docs::template(files, folder, kind).is_some_and(|blank| blank == text);
@@ -103,7 +101,7 @@ impl Docs {
                 .iter()
                 .any(|entry| entry.name.ends_with(".md") && entry.name != "requirements.md"),
             analysis: text(ANALYSIS)?,
-            review: read(REVIEW)?,
+            review: read(REVIEW)?.map(|bytes| checked(REVIEW, &bytes).map(|_| bytes)).transpose()?,
             tasks,
         })
     }

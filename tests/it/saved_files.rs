@@ -70,7 +70,7 @@ fn specs_and_the_roadmap_are_read_the_same() {
             assert!(rows[row]["reason"].as_str().unwrap().contains(dependency), "{how}");
         }
     }
-    for path in ["specs/002-tags/spec.md", "docs/MILESTONES.md"] {
+    for path in ["specs/002-tags/spec.md", "specs/002-tags/review.md", "docs/MILESTONES.md"] {
         sandbox.write(path, utf16(spec, u16::to_le_bytes));
         sandbox.speckit("status 002-tags").exits(1).says(&format!("{path}:1: the file holds NUL bytes"));
         sandbox.write(path, spec);
