@@ -3,8 +3,9 @@
 use crate::support::sandbox::{FEATURE, Sandbox};
 
 /// HEAD, the index, and every file's kind, permissions and content.
+/// Empty entries are left out of the index: the mode that `git add -N` puts in one means nothing.
 fn state(sandbox: &Sandbox) -> String {
-    sandbox.sh("git status --porcelain=v2 -b -uall; git ls-files -s
+    sandbox.sh("git status --porcelain=v2 -b -uall; git ls-files -s | grep -v e69de29
                 find . -name .git -prune -o ! -type d -print | sort | while IFS= read -r path; do
                   echo \"$path $(ls -ld \"$path\" | cut -c1-10) $(readlink \"$path\" || cksum <\"$path\")\"
                 done")
