@@ -172,7 +172,6 @@ commands! {
         /// Discard a feature's state, branch and worktree
         Clear clear,
         /// Give a feature a new number, when another has the same
-        #[command(hide = true)]
         Renumber renumber,
     }
     "Many worktrees and clones" {

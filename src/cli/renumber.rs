@@ -19,6 +19,7 @@ pub struct Args {
     feature: String,
 
     /// The new number [default: the next one that is free]
+    #[arg(value_parser = clap::value_parser!(u64).range(1..100_000))]
     number: Option<u64>,
 }
 

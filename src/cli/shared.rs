@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 
 use crate::catalog::{Context, Target};
-use crate::config::parse_duration;
+use crate::config::{parse_dollars, parse_duration};
 use crate::error::Exit;
 use crate::ops::run::{Report, Request};
 use crate::runner::Options;
@@ -136,14 +136,6 @@ pub struct AgentArgs {
     /// Stop when the feature has cost this many US dollars, earlier runs included
     #[arg(long, value_name = "USD", value_parser = parse_dollars)]
     max_cost: Option<f64>,
-}
-
-fn parse_dollars(text: &str) -> Result<f64, &'static str> {
-    text.trim_start_matches('$')
-        .parse()
-        .ok()
-        .filter(|usd: &f64| usd.is_finite() && *usd >= 0.0)
-        .ok_or("expected an amount such as 2.50")
 }
 
 impl WorkArgs {

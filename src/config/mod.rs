@@ -10,7 +10,7 @@ use std::time::Duration;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-pub use values::{Values, parse_duration};
+pub use values::{Values, parse_dollars, parse_duration};
 
 /// The team's settings, read from the base branch.
 pub const TEAM_FILE: &str = ".speckitconfig";

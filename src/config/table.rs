@@ -51,6 +51,7 @@ pub const SETTINGS: &[(&str, &[Setting])] = &[
         personal("allow", "", "A command that the agent may also run. Repeat it for more"),
         personal("prompt.<step>", "", "A file that replaces the step's prompt, relative to the main checkout"),
         shared("stepTimeout", "`60m`", "The limit for one agent call"),
+        shared("maxCost", "", "The US dollars that a feature may cost, where `--max-cost` is not given"),
         shared("limitWait", "`12h`", "How long a usage limit is waited out"),
     ]),
     ("Gates and worktrees", &[

@@ -33,6 +33,14 @@ pub fn parse_duration(text: &str) -> Result<Duration, String> {
     }
 }
 
+pub fn parse_dollars(text: &str) -> Result<f64, &'static str> {
+    text.trim_start_matches('$')
+        .parse()
+        .ok()
+        .filter(|usd: &f64| usd.is_finite() && *usd >= 0.0)
+        .ok_or("expected an amount such as 2.50")
+}
+
 impl Values {
     pub fn new(team: Vec<(String, String)>, personal: Vec<(String, String)>) -> Values {
         let layer = |entries: Vec<(String, String)>, from_team| {
@@ -115,6 +123,10 @@ impl Values {
 
     pub fn duration(&self, key: &str) -> Result<Option<Duration>> {
         self.read(key, parse_duration)
+    }
+
+    pub fn dollars(&self, key: &str) -> Result<Option<f64>> {
+        self.read(key, parse_dollars)
     }
 
     pub fn flag(&self, key: &str) -> Result<Option<bool>> {

@@ -217,7 +217,8 @@ impl Session<'_> {
 
     /// What is left of `--max-cost`, which counts the feature's earlier runs too.
     pub(super) fn budget(&self, feature: &Feature) -> Result<Option<f64>> {
-        let (Some(limit), cost) = (self.runner.options.max_cost, feature.state.cost) else { return Ok(None) };
+        let limit = self.runner.options.max_cost.or(self.context.settings.values.dollars("maxCost")?);
+        let (Some(limit), cost) = (limit, feature.state.cost) else { return Ok(None) };
         let spent = cost.usd.unwrap_or(0.0);
         if spent >= limit {
             return Err(limit_reached(

@@ -28,6 +28,7 @@ schemas! {
     "checkpoint": recover::Summary | recover::Listing,
     "claim": hold::Claimed,
     "clear": ops::clear::Report,
+    "renumber": ops::Acknowledgement,
     "complete": run::Report,
     "completions": ops::completions::Script,
     "demo": ops::demo::Report,

@@ -14,6 +14,8 @@ fn the_budget_counts_failed_calls_and_earlier_runs() {
         sandbox.speckit("run --max-cost 2.50").exits(5).says("has cost $3.00");
         assert_eq!(sandbox.calls().len(), 3);
     }
+    sandbox.set("maxCost", "2.50");
+    sandbox.speckit("run").exits(5).says("has cost $3.00");
     sandbox.agent("build");
     sandbox.speckit("step --max-cost 10").ok().says("the budget cannot be enforced");
 }
