@@ -29,5 +29,8 @@ pub struct Args {
 }
 
 pub fn run(ui: &Ui, Args { fix, offline }: Args) -> Result<Exit> {
-    ui.show(&doctor::doctor(Repo::discover(&std::env::current_dir()?)?, Request { fix, offline }))
+    ui.show(&doctor::doctor(
+        Repo::discover(&std::env::current_dir()?)?,
+        Request { fix, offline, pages: super::man::pages },
+    ))
 }

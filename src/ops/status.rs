@@ -168,7 +168,9 @@ pub(super) fn of(catalog: &Catalog, target: &Target) -> Result<Report> {
         .filter(|row| row.command.is_some() && row.holders.is_empty())
         .min_by_key(urgency)
         .and_then(|row| row.command.clone());
-    let next = next.or(features.is_empty().then(|| "git speckit new TEXT".to_owned()));
+    let is_whole = target.feature.is_none() && milestone.is_none();
+    let has_no_work = is_whole && features.iter().all(|row| row.state == State::Done);
+    let next = next.or(has_no_work.then(|| "git speckit new TEXT".to_owned()));
     let unsynced = sharing::remote(context)?.map_or(Ok(Vec::new()), |remote| context.store().unsynced(&remote))?;
     Ok(Report { milestone, features, unsynced, next, error })
 }

@@ -5,6 +5,7 @@
 //! and none changes a ref or a file unless it was asked to fix.
 
 mod hooks;
+mod man;
 mod programs;
 mod remote;
 mod settings;
@@ -29,6 +30,7 @@ const CHECKS: &[(&str, Check)] = &[
     ("agent", programs::agents),
     ("gates", programs::gates),
     ("hooks", hooks::check),
+    ("man", man::check),
     ("remote", remote::answers),
     ("forge", remote::forge),
     ("sync", remote::sync),
@@ -40,11 +42,13 @@ const CHECKS: &[(&str, Check)] = &[
     ("size", state::size),
 ];
 
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug)]
 pub struct Request {
     pub fix: bool,
     /// Ask neither the remote nor the forge.
     pub offline: bool,
+    /// Makes this version's man pages.
+    pub pages: fn() -> Vec<super::man::Page>,
 }
 
 #[derive(Debug, Serialize, JsonSchema)]

@@ -8,5 +8,4 @@ pub mod outside;
 #[allow(dead_code, reason = "each test module uses its own part")]
 pub mod sandbox;
 pub mod team;
-#[allow(dead_code, reason = "each test module uses its own part")]
 pub mod terminal;

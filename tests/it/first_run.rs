@@ -1,0 +1,111 @@
+//! What a newcomer meets: the bare command, help, slips of the keyboard, and a real terminal.
+
+use unicode_width::UnicodeWidthStr;
+
+use crate::support::sandbox::{FEATURE, Sandbox};
+use crate::support::terminal::Terminal;
+
+#[test]
+fn the_bare_command_always_says_what_to_do_next() {
+    let sandbox = Sandbox::empty();
+    sandbox.speckit("").exits(1).says("git init").says("git speckit new").says("git speckit demo");
+    sandbox.sh("git init -q");
+    sandbox.speckit("").exits(1).says("git commit --allow-empty").says("git speckit new");
+    sandbox.sh("git commit -q --allow-empty -m Start");
+    sandbox.speckit("").ok().ends_with("Next: git speckit new TEXT");
+    sandbox.add_feature(FEATURE, "- [ ] T001 Add the store\n");
+    sandbox.speckit_in(&sandbox.root, "-C repo").ok().ends_with("Next: git speckit step 001-notes");
+    sandbox.speckit_in(&sandbox.root, "tasks -C repo/specs").ok().says("T001");
+    sandbox.add_feature(FEATURE, "- [x] T001 Add the store\n");
+    sandbox.commit();
+    sandbox.speckit("").ok().says("done").ends_with("Next: git speckit new TEXT");
+}
+
+#[test]
+fn help_has_the_everyday_commands_first_and_examples_when_it_is_long() {
+    let sandbox = Sandbox::empty();
+    let help = sandbox.speckit("-h").ok().stdout;
+    let lines = Vec::from_iter(help.lines().skip_while(|line| !line.ends_with(':')).take(2));
+    assert!(lines[0] == "Everyday:" && lines[1].starts_with("  status "), "{help}");
+    assert!(help.contains("\nSet up:\n") && !help.contains("  hook "), "{help}");
+    assert!(!sandbox.speckit("land -h").ok().stdout.contains("Examples"));
+    sandbox.speckit("help land").ok().says("Merge a finished feature").says("git speckit land 001-notes");
+    let nested = sandbox.speckit("worktree add --help").ok().says("git speckit worktree add 001-notes");
+    assert!(!nested.stdout.contains("worktree remove"));
+}
+
+#[test]
+fn a_slip_gets_a_suggestion() {
+    let sandbox = Sandbox::feature();
+    sandbox.speckit("stauts").exits(129).says("'status'");
+    sandbox.speckit("run --max-cots 1").exits(129).says("'--max-cost'");
+    for feature in ["001-ntoes", "ntoes", "NOTE"] {
+        sandbox.speckit(&format!("status {feature}")).exits(1).says("Did you mean 001-notes?");
+    }
+    for task in ["T2", "2", "TO02", "save"] {
+        sandbox.speckit(&format!("claim 1 {task}")).exits(1).says("Did you mean T002?");
+    }
+}
+
+fn with_many_tasks() -> Sandbox {
+    let sandbox = Sandbox::project();
+    let tasks =
+        (1..=40).map(|number| format!("- [ ] T{number:03} 保存する ❤️❤️ a note, with a title that is far too long\n"));
+    sandbox.add_feature(FEATURE, &String::from_iter(tasks));
+    sandbox.commit();
+    sandbox
+}
+
+#[test]
+fn the_pager_is_the_one_that_git_would_choose() {
+    let script = r#"
+        pager() { echo "cat >/dev/null; echo $1 >>'$OUT/paged'"; }
+        export PAGER="$(pager PAGER)"
+        git speckit tasks
+        git speckit status; git speckit tasks --json; git speckit tasks | cat; git --no-pager speckit tasks
+        git config core.pager "$(pager core)"; git speckit tasks
+        git config pager.speckit "$(pager own)"; git speckit tasks; git-speckit tasks
+        GIT_PAGER="$(pager GIT_PAGER)" git-speckit tasks
+        git config pager.speckit false; git speckit tasks; git-speckit tasks
+        git config --unset pager.speckit; clear; GIT_PAGER=no-such-pager git speckit tasks"#;
+    let Some(terminal) = Terminal::open(with_many_tasks(), (80, 20), script) else { return };
+    assert!(terminal.ending(false).ends_with("0 of 40 tasks done\nexit 0"));
+    assert_eq!(terminal.0.read("../paged"), "PAGER\ncore\nown\nown\nGIT_PAGER\n");
+}
+
+#[test]
+fn a_narrow_terminal_gets_whole_rows_and_no_colour_if_asked() {
+    let script = "export GIT_PAGER=cat; NO_COLOR=1 git speckit tasks; echo; git speckit next";
+    let Some(terminal) = Terminal::open(with_many_tasks(), (36, 100), script) else { return };
+    let screen = terminal.ending(true);
+    let (plain, coloured) = screen.split_once("\n\n").unwrap();
+    assert!(!plain.contains('\x1b') && coloured.contains('\x1b'), "{screen}");
+    let rows = Vec::from_iter(plain.lines().filter(|line| line.contains("保存")));
+    assert!(rows.len() == 40 && rows.iter().all(|row| row.ends_with('…') && row.width() <= 36), "{plain}");
+}
+
+#[test]
+fn a_slow_command_shows_that_it_is_at_work_and_leaves_no_trace_of_that() {
+    let sandbox = Sandbox::feature();
+    sandbox.add_remote();
+    sandbox.sh(
+        r#"git config remote.origin.uploadpack 'until [ -e "$OUT/fetch.go" ]; do sleep 0.05; done; git upload-pack'"#,
+    );
+    let Some(terminal) = Terminal::open(sandbox, (80, 20), "git speckit sync") else { return };
+    terminal.at(" git speckit sync ", &[]).0.let_go("fetch");
+    let screen = terminal.ending(false);
+    assert!(screen.contains("In sync with origin") && !screen.contains(" git speckit sync "), "{screen}");
+}
+
+#[test]
+fn a_run_ends_with_the_fixed_lines_and_says_nothing_twice() {
+    let script = "git speckit block -m 'needs a key' >/dev/null; git speckit run; git speckit unblock >/dev/null; git speckit run";
+    let Some(terminal) = Terminal::open(Sandbox::feature(), (120, 50), script) else { return };
+    let screen = terminal.ending(false);
+    for (text, times) in
+        [("needs a key", 2), ("git speckit unblock", 1), ("hint:", 0), ("Next:", 0), ("\nPR: none\n", 2)]
+    {
+        assert_eq!(screen.matches(text).count(), times, "`{text}` in:\n{screen}");
+    }
+    assert!(screen.ends_with("\nFEATURE_COMPLETE: 001-notes\nexit 0"), "{screen}");
+}

@@ -1,0 +1,2 @@
+#: cd ~/my-project
+ln -s "$PWD" ~/my-project

@@ -1,0 +1,2 @@
+#: git speckit new
+echo 'Save notes in notes.txt' >idea.md

@@ -1,0 +1,2 @@
+#: git speckit demo
+git config --global --unset speckit.skip

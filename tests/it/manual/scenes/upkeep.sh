@@ -1,0 +1,2 @@
+#: git speckit gc --dry-run
+git speckit run
