@@ -53,11 +53,6 @@ impl Checkout<'_> {
     #[cfg(unix)]
     fn suspects(&self, index: &gix::index::File, purpose: Purpose) -> Option<Vec<BString>> {
         const FEWEST_PER_THREAD: usize = 500;
-        // With a monitor, git need not look at every file.
-        if self.repo.config_value("core.fsmonitor").is_some() && self.repo.config_flag("core.fsmonitor") != Some(false)
-        {
-            return None;
-        }
         // git keeps the tree that the index would make, for as long as nothing is staged.
         let head_tree = self.repo.tree_of(self.head_commit().ok()?).ok()?;
         index.tree().filter(|tree| tree.num_entries.is_some() && tree.id == head_tree)?;
