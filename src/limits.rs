@@ -25,8 +25,6 @@ pub const FOLDER_DEPTH: usize = 4;
 /// Milestones and features together.
 pub const ROADMAP_ENTRIES: usize = 2_000;
 pub const ROADMAP_DEPENDENCIES: usize = 50_000;
-/// Unfinished features in a row, each waiting for the next.
-pub const FEATURE_CHAIN: usize = 100;
 
 pub const DESCRIPTION_BYTES: usize = 256 * KIB;
 pub const ANSWER_BYTES: usize = 64 * KIB;
@@ -70,7 +68,6 @@ mod tests {
             ("Folders from a root to a feature", count(FOLDER_DEPTH)),
             ("Milestones and features in the roadmap", count(ROADMAP_ENTRIES)),
             ("Dependencies in the roadmap", count(ROADMAP_DEPENDENCIES)),
-            ("Unfinished features that wait in a chain", count(FEATURE_CHAIN)),
             ("A description", size(DESCRIPTION_BYTES)),
             ("An answer", size(ANSWER_BYTES)),
             ("A record", size(RECORD_BYTES as usize)),

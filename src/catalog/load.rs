@@ -2,12 +2,9 @@
 
 use anyhow::Result;
 
-use super::{Catalog, Context, Place, ROADMAP, Source, cached};
-use crate::fail;
+use super::{Catalog, Context, Place, Source, cached};
 use crate::files::Files;
 use crate::git::{Oid, is_under};
-use crate::inert::command_for;
-use crate::limits;
 use crate::spec::docs::depends;
 use crate::spec::layout::{self, Folder, Layout};
 use crate::spec::tasks;
@@ -86,15 +83,6 @@ pub fn code_change(context: &Context, folder: &Folder, tip: Oid, tree: Oid) -> R
     })
 }
 
-/// How a feature stands for those that depend on it.
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Followed {
-    Finished,
-    Unfinished,
-    /// It has no tasks, and is neither started nor planned.
-    Empty,
-}
-
 pub fn is_all_ticked(layout: Layout, file: &tasks::TaskFile, with_optional: bool) -> bool {
     file.done_count() > 0 && open_tasks(layout, file, with_optional).is_empty()
 }
@@ -113,9 +101,7 @@ impl Catalog<'_> {
             return Ok(loaded);
         }
         feature.planned = self.roadmap()?.feature(&folder.id).cloned();
-        for dependency in self.dependencies(feature, &mut vec![folder.id.clone()])? {
-            feature.waits_for.push(dependency);
-        }
+        feature.waits_for = self.dependencies(feature)?;
         let is_built =
             !feature.tasks().is_empty() && feature.workable_tasks(self.context.policy.optional_tasks).is_empty();
         if is_built && let Some((_, tip)) = &place.branch {
@@ -204,81 +190,8 @@ impl Catalog<'_> {
         Ok(!(set_out_finished && docs.tasks.tasks.len() > on_base.tasks.len()))
     }
 
-    /// The unfinished features that this one names. `chain` is how we came to it.
-    fn dependencies(&self, feature: &Feature, chain: &mut Vec<String>) -> Result<Vec<String>> {
-        let spec = feature.file(feature.folder.layout.spec_file());
-        let in_spec = depends::specs(feature.docs.spec.as_deref().unwrap_or_default())
-            .map_err(|error| error.context(spec.clone()))?;
-        let in_spec = in_spec.into_iter().map(|(name, line)| (name, format!("{spec}:{line}"), true));
-        let planned = self.roadmap()?.feature(feature.id());
-        let in_roadmap = planned.iter().flat_map(|planned| {
-            planned.dependencies.iter().map(|name| (name.clone(), format!("{ROADMAP}:{}", planned.line), false))
-        });
-        let mut unfinished = Vec::new();
-        for (name, place, needs_tasks) in in_spec.chain(in_roadmap) {
-            let Ok(folder) = self.find(&name) else {
-                fail!(
-                    "unknown_dependency",
-                    format!("{place}: {} depends on `{name}`, which is not one feature", feature.id()),
-                    "Correct the name, or remove the dependency."
-                );
-            };
-            if chain.contains(&folder.id) {
-                fail!(
-                    "dependency_cycle",
-                    format!("{place}: features depend on each other: {} -> {}", chain.join(" -> "), folder.id),
-                    "Remove one of these dependencies."
-                );
-            }
-            if chain.len() > limits::FEATURE_CHAIN {
-                fail!(
-                    "dependency_chain",
-                    format!(
-                        "{place}: more than {} unfinished features wait for each other in a chain",
-                        limits::FEATURE_CHAIN
-                    ),
-                    format!("Finish the first of them, with `{}`.", command_for("run", &folder.id))
-                );
-            }
-            match self.follow(&folder, chain)? {
-                Followed::Finished => {}
-                Followed::Empty if needs_tasks => fail!(
-                    "empty_dependency",
-                    format!("{place}: {} depends on {}, which has no tasks", feature.id(), folder.id),
-                    format!("Run `{}` first, or remove the dependency.", command_for("run", &folder.id))
-                ),
-                _ if unfinished.contains(&folder.id) => {}
-                _ => unfinished.push(folder.id),
-            }
-        }
-        Ok(unfinished)
-    }
-
-    /// Reads a dependency and all that it depends on, once however many features name it.
-    fn follow(&self, folder: &Folder, chain: &mut Vec<String>) -> Result<Followed> {
-        if let Some(known) = self.followed.borrow().get(&folder.id) {
-            return Ok(*known);
-        }
-        let other = self.load_alone(folder)?.feature;
-        let followed = if other.merged && !self.has_landed_only_elsewhere(&other)? {
-            Followed::Finished
-        } else {
-            chain.push(folder.id.clone());
-            self.dependencies(&other, chain)?;
-            chain.pop();
-            let is_unstarted = other.tasks().is_empty() && other.state.branch.is_none();
-            if is_unstarted && self.roadmap()?.feature(&folder.id).is_none() {
-                Followed::Empty
-            } else {
-                Followed::Unfinished
-            }
-        };
-        self.followed.borrow_mut().insert(folder.id.clone(), followed);
-        Ok(followed)
-    }
-
     /// Whether another clone landed it on its own base branch, which it has not pushed yet.
-    fn has_landed_only_elsewhere(&self, feature: &Feature) -> Result<bool> {
+    pub(super) fn has_landed_only_elsewhere(&self, feature: &Feature) -> Result<bool> {
         let commit = feature.state.progress.landed.as_ref().and_then(|landing| landing.commit);
         if commit.is_none_or(|commit| self.context.repo.has_object(commit.0)) {
             return Ok(false);

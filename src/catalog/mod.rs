@@ -7,6 +7,7 @@ mod doubts;
 mod listing;
 mod load;
 mod monorepo;
+mod needs;
 mod place;
 mod select;
 mod shallow;
@@ -44,7 +45,7 @@ pub struct Catalog<'a> {
     survey: Arc<OnceLock<listing::Survey>>,
     depended_on: Arc<OnceLock<Vec<String>>>,
     /// The features that others depend on and that have been followed to their end.
-    followed: RefCell<HashMap<String, load::Followed>>,
+    followed: RefCell<HashMap<String, needs::Followed>>,
 }
 
 impl Context {

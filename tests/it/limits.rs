@@ -75,18 +75,16 @@ fn a_huge_phase_is_taken_in_parts() {
 #[test]
 fn a_roadmap_past_a_limit_is_refused_with_its_line() {
     let sandbox = Sandbox::feature();
-    for (features, waits_for, why) in [
-        (2100, "none", "limit of 2000 milestones and features"),
-        (400, "M1", "limit of 50000 dependencies"),
-        (150, "{next}", "more than 100 unfinished features"),
-    ] {
-        let entry = |n: usize| {
-            let waits_for = waits_for.replace("{next}", &format!("{}-f", n + 101));
-            format!("### {}-f\nDependencies: {waits_for}", n + 100)
-        };
+    for (features, waits_for, why) in
+        [(2100, "none", "limit of 2000 milestones and features"), (400, "M1", "limit of 50000 dependencies")]
+    {
+        let entry = |n: usize| format!("### {}-f\nDependencies: {waits_for}", n + 100);
         sandbox.write("docs/MILESTONES.md", "## M1: All\n".to_owned() + &lines(features, entry));
         run_capped(&sandbox, "next 101-f").exits(1).says("docs/MILESTONES.md:").says(why);
     }
+    let chain = lines(1500, |n| format!("### {}-f\nDependencies: {}-f", n + 100, n + 101));
+    sandbox.write("docs/MILESTONES.md", format!("## M1: All\n{chain}### 1601-f\n"));
+    run_capped(&sandbox, "status 101-f").ok().says("depends on 102-f");
 }
 
 #[test]

@@ -37,16 +37,20 @@ fn rollback_and_undo_restore_everything_exactly() {
 fn rollback_restores_any_tree() {
     let mut random = fastrand::Rng::with_seed(7);
     let sandbox = Sandbox::feature();
+    let outside = || sandbox.sh("mkdir -p ../outside; find ../outside -type f -exec cksum {} + | sort");
+    outside();
     let mut scramble = || {
         for _ in 0..8 {
-            let path = ["a.txt", "b", "b/c", "b/c/d", "-e", "specs", "é f"][random.usize(..7)];
+            let path = random.choice(["a.txt", "b", "b/c", "b/c/d", "-e", "specs", "é f", "\"*\t:", "B"]).unwrap();
             let clear = format!("rm -rf ./'{path}'; mkdir -p \"$(dirname ./'{path}')\"");
-            let action = match random.usize(..8) {
+            let action = match random.usize(..10) {
                 0 | 1 => format!("{clear}; echo {} >./'{path}'", random.u8(..)),
                 2 => format!("{clear}; ln -s nowhere ./'{path}'"),
                 3 => format!("rm -rf ./'{path}'"),
                 4 => format!("[ ! -f ./'{path}' ] || chmod +x ./'{path}'"),
                 5 | 6 => format!("git add -A -- ./'{path}'"),
+                7 => format!("{clear}; ln -s \"$OUT/outside\" ./'{path}'"),
+                8 => format!("git rm -r --cached -- ./'{path}'"),
                 _ => "git commit -qm random".to_owned(),
             };
             sandbox.sh(&format!("({action}) >/dev/null 2>&1 || true"));
@@ -57,11 +61,11 @@ fn rollback_restores_any_tree() {
         let saved = state(&sandbox);
         sandbox.speckit("checkpoint").ok();
         scramble();
-        let later = state(&sandbox);
+        let (later, linked) = (state(&sandbox), outside());
         sandbox.speckit("rollback").ok();
         assert_eq!(state(&sandbox), saved);
         sandbox.speckit("undo").ok();
-        assert_eq!(state(&sandbox), later);
+        assert_eq!((state(&sandbox), outside()), (later, linked));
     }
 }
 
