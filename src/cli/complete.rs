@@ -41,10 +41,8 @@ pub struct Args {
 }
 
 pub fn run(ui: &Ui, args: Args) -> Result<Exit> {
-    let mut context = super::open(&[])?;
-    let skipped = WRAP_UP.into_iter().zip([args.skip_accept, args.skip_docs, args.skip_release, args.skip_retro]);
-    context.policy.skip.extend(skipped.filter_map(|(step, is_skipped)| is_skipped.then_some(step)));
-    context.policy.wrap_up = true;
-    let report = ops::run::complete(&context, &ui.progress(true), args.feature.get());
+    let flags = WRAP_UP.into_iter().zip([args.skip_accept, args.skip_docs, args.skip_release, args.skip_retro]);
+    let skipped: Vec<_> = flags.filter_map(|(step, is_skipped)| is_skipped.then_some(step)).collect();
+    let report = ops::run::complete(super::open(&[])?, &ui.progress(true), args.feature.get(), &skipped);
     show_run(ui, report)
 }

@@ -5,13 +5,11 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use super::shared::{AgentArgs, show_run};
-use crate::catalog::{Context, Target};
-use crate::config::Land;
+use super::shared::AgentArgs;
+use crate::catalog::Context;
 use crate::error::{Exit, Failure};
 use crate::files::read_within_limit;
 use crate::ops::{self, Acknowledgement};
-use crate::runner::{Notice, Observer};
 use crate::spec::text::decode;
 use crate::ui::Ui;
 
@@ -56,19 +54,11 @@ pub struct GoOnArgs {
 
 impl GoOnArgs {
     /// Runs the feature on from the reply that is recorded.
-    pub fn go_on(&self, ui: &Ui, mut context: Context, recorded: Acknowledgement) -> Result<Exit> {
+    pub fn go_on(&self, ui: &Ui, context: Context, recorded: Acknowledgement) -> Result<Exit> {
         if self.no_run {
             return ui.show(&recorded);
         }
-        // A reply is no request to land. `new --land` is, and its feature remembers that.
-        if !ops::intake::is_from_idea(&context, &recorded.feature)? {
-            context.policy.land = Some(Land::None);
-        }
-        let progress = ui.progress(true);
-        progress.notice(Notice::Note(format!("{}: {}", recorded.feature, recorded.message)));
-        let target = Target { feature: Some(recorded.feature), milestone: None };
-        let report = ops::run::run(&context, &progress, &ops::run::Request { target, ..self.agent.request() });
-        drop(progress);
-        show_run(ui, Ok(report))
+        let report = ops::run::go_on(context, &ui.progress(true), recorded, self.agent.request())?;
+        ui.show(&report)
     }
 }

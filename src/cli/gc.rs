@@ -30,7 +30,7 @@ pub struct Args {
 }
 
 pub fn run(ui: &Ui, Args { dry_run, discard, auto }: Args) -> Result<Exit> {
-    let context = crate::catalog::Context::open(&std::env::current_dir()?, &[])?;
+    let context = super::open_as_it_is()?;
     if auto {
         return gc::unattended(&context).map(|()| Exit::Success);
     }

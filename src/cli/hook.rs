@@ -6,7 +6,6 @@ use std::io::Read;
 use anyhow::Result;
 
 use super::help::Help;
-use crate::catalog::Context;
 use crate::error::Exit;
 use crate::ops::hook::{self, Report};
 use crate::ui::Ui;
@@ -33,8 +32,8 @@ enum Hook {
 
 pub fn run(ui: &Ui, args: Args) -> Result<Exit> {
     crate::store::silence_notifications();
-    // Without joining what was fetched, because pre-push only reads.
-    let open = || Context::open(&std::env::current_dir()?, &[]);
+    // Pre-push only reads.
+    let open = super::open_as_it_is;
     let first = args.arguments.first().and_then(|first| first.to_str());
     let report = match args.name {
         Hook::PrePush => {

@@ -4,7 +4,6 @@ use anyhow::Result;
 
 use super::help::Help;
 use super::shared::{FeatureArg, show_run};
-use crate::config::Land;
 use crate::error::Exit;
 use crate::ops;
 use crate::ui::Ui;
@@ -29,9 +28,7 @@ pub struct Args {
 }
 
 pub fn run(ui: &Ui, args: Args) -> Result<Exit> {
-    let mut context = super::open(&Vec::from_iter(args.land.map(|how| ("land", how))))?;
-    // `none` keeps runs from landing, and this is the user asking for it.
-    context.policy.land.take_if(|how| *how == Land::None);
-    let report = ops::run::land(&context, &ui.progress(false), args.feature.get());
+    let context = super::open(&Vec::from_iter(args.land.map(|how| ("land", how))))?;
+    let report = ops::run::land(context, &ui.progress(false), args.feature.get());
     show_run(ui, report)
 }

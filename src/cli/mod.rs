@@ -27,6 +27,7 @@ mod mcp;
 mod new;
 mod next;
 mod offer;
+mod opening;
 mod pause;
 mod progress;
 mod release;
@@ -46,14 +47,13 @@ mod watch;
 mod why;
 mod worktree;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use clap::{Parser, Subcommand};
 
-use crate::catalog::Context;
+use self::opening::{open, open_as_it_is, open_for_proof, open_for_work};
 use crate::error::{Exit, Failure};
-use crate::ops::locate::with_fetched;
 use crate::ui::Ui;
 
 /// Run AI coding agents through spec-driven features, one checked and undoable step at a time
@@ -214,25 +214,19 @@ pub fn main() -> Exit {
     let _waiting = (!matches!(command, Command::Hook(_) | Command::Mcp(_) | Command::Completions(_)))
         .then(|| ui.waiting(command.name()));
     let run = || {
-        if let Some(directory) = &cli.directory {
-            let cannot = |cause| {
-                Failure::new(
-                    "bad_directory",
-                    format!("cannot change to {}: {cause}", directory.display()),
-                    "Check the path after -C.",
-                )
-            };
-            std::env::set_current_dir(directory).map_err(cannot)?;
-        }
+        cli.directory.as_deref().map_or(Ok(()), change_to)?;
         command.run(&ui).map_err(|error| if is_bare { with_first_steps(error) } else { error })
     };
     let exit = run().unwrap_or_else(|error| ui.fail(&error));
-    if crate::store::take_has_written()
-        && let Ok(context) = open(&[])
-    {
-        crate::ops::sync::after_writing(&context, &ui.progress(false));
-    }
+    opening::close(&ui);
     exit
+}
+
+fn change_to(directory: &Path) -> Result<()> {
+    std::env::set_current_dir(directory).map_err(|cause| {
+        let message = format!("cannot change to {}: {cause}", directory.display());
+        Failure::new("bad_directory", message, "Check the path after -C.").into()
+    })
 }
 
 /// Whoever types only `git speckit`, and outside a repository, has most likely just installed it.
@@ -258,24 +252,4 @@ fn refuse_usage(error: &clap::Error) -> Exit {
     }
     let _ = error.print();
     if error.use_stderr() { Exit::Usage } else { Exit::Success }
-}
-
-/// The repository around the current folder. `flags` override its settings.
-fn open(flags: &[(&str, String)]) -> Result<Context> {
-    Context::open(&std::env::current_dir()?, flags).map(with_fetched)
-}
-
-/// For commands that use the remote anyway, and so can start from a checkout without the base branch.
-fn open_for_work(flags: &[(&str, String)]) -> Result<Context> {
-    Context::open_fetching_base(&std::env::current_dir()?, flags).map(with_fetched)
-}
-
-/// For questions about commits, which a checkout without any branch can answer too.
-fn open_for_proof() -> Result<Context> {
-    match open(&[]) {
-        Err(error) if Failure::is(&error, "no_base") => {
-            Context::detached(crate::git::Repo::discover(&std::env::current_dir()?)?, &[]).map(with_fetched)
-        }
-        opened => opened,
-    }
 }

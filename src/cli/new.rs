@@ -48,29 +48,36 @@ pub struct Args {
     agent: AgentArgs,
 }
 
-pub fn run(ui: &Ui, mut args: Args) -> Result<Exit> {
-    let mut start = || {
-        let mut context = args.agent.context(&[])?;
-        if let Some(given) = args.land.take() {
-            // In `new --land "An idea"`, what follows the flag is the idea.
-            let is_idea =
-                args.text.is_empty() && args.file.is_none() && given.contains(|c: char| !c.is_ascii_alphabetic());
-            let how = match given.parse::<Land>() {
-                Ok(how) => how,
-                Err(_) if given.is_empty() || is_idea => ops::intake::usual_landing(&context)?,
-                Err(why) => crate::fail!(
-                    "bad_setting",
-                    format!("--land is `{given}`: {why}"),
-                    "Name one of those, or leave the word out."
-                ),
-            };
-            args.text.extend(is_idea.then_some(given));
-            (context.policy.land, context.policy.lands_new) = (Some(how), how != Land::None);
-        }
-        let text = text_from(ui, &context, &args.text, args.file.as_deref(), "What should be built?")?;
-        let mut request = ops::run::Request { describe: Some(text), is_idea: true, ..args.agent.request() };
-        request.options.branch = args.branch.take();
-        Ok(ops::run::run(&context, &ui.progress(true), &request))
-    };
-    show_run(ui, start())
+pub fn run(ui: &Ui, args: Args) -> Result<Exit> {
+    show_run(ui, start(ui, args))
+}
+
+fn start(ui: &Ui, mut args: Args) -> Result<ops::run::Report> {
+    let mut context = args.agent.context(&[])?;
+    if let Some(given) = args.land.take() {
+        let how = args.landing(given)?;
+        ops::intake::ask_to_land(&mut context, how)?;
+    }
+    let text = text_from(ui, &context, &args.text, args.file.as_deref(), "What should be built?")?;
+    let mut request = ops::run::Request { describe: Some(text), is_idea: true, ..args.agent.request() };
+    request.options.branch = args.branch;
+    Ok(ops::run::run(&context, &ui.progress(true), &request))
+}
+
+impl Args {
+    /// The way of landing that `given` names, if any. In `new --land "An idea"`, it is the idea instead.
+    fn landing(&mut self, given: String) -> Result<Option<Land>> {
+        let is_idea = self.text.is_empty() && self.file.is_none() && given.contains(|c: char| !c.is_ascii_alphabetic());
+        let how = match given.parse() {
+            Ok(how) => Some(how),
+            Err(_) if given.is_empty() || is_idea => None,
+            Err(why) => crate::fail!(
+                "bad_setting",
+                format!("--land is `{given}`: {why}"),
+                "Name one of those, or leave the word out."
+            ),
+        };
+        self.text.extend(is_idea.then_some(given));
+        Ok(how)
+    }
 }

@@ -52,25 +52,28 @@ pub struct Args {
 pub fn run(ui: &Ui, args: Args) -> Result<Exit> {
     let Args { work, all, jobs, dry_run, max_iterations, on_complete } = args;
     let tasks_are_free = jobs.is_some() && max_iterations.is_none();
-    let max_iterations = max_iterations.unwrap_or(super::shared::MAX_ITERATIONS);
+    let max_iterations = max_iterations.unwrap_or(ops::run::DEFAULT_STEPS);
     let request = ops::run::Request { all, jobs, max_iterations, tasks_are_free, on_complete, ..work.request() };
     if dry_run && let Some(plan) = ops::run::plan(&work.context()?, &request)? {
         return ui.show(&plan);
     }
-    let run = |context: Context| {
-        let progress = ui.progress(true);
-        let asks = jobs.is_some() && !request.options.yes && progress.may_ask();
-        if asks
-            && ops::run::plan(&context, &request)?
-                .is_some_and(|plan| !plan.teams.is_empty() && !progress.accepts(&plan))
-        {
-            return Err(blocked(
-                "declined",
-                "the plan was not accepted, so nothing was started",
-                "Run again to see it anew.",
-            ));
-        }
-        Ok(ops::run::run(&context, &progress, &request))
-    };
-    show_run(ui, work.context().and_then(run))
+    show_run(ui, work.context().and_then(|context| start(ui, &context, &request)))
+}
+
+/// On a terminal, a run with teams shows its plan and asks first.
+fn start(ui: &Ui, context: &Context, request: &ops::run::Request) -> Result<ops::run::Report> {
+    let progress = ui.progress(true);
+    let asks = request.jobs.is_some() && !request.options.yes && progress.may_ask();
+    if asks
+        && let Some(plan) = ops::run::plan(context, request)?
+        && !plan.teams.is_empty()
+        && !progress.accepts(&plan)
+    {
+        return Err(blocked(
+            "declined",
+            "the plan was not accepted, so nothing was started",
+            "Run again to see it anew.",
+        ));
+    }
+    Ok(ops::run::run(context, &progress, request))
 }

@@ -7,12 +7,9 @@ use anyhow::Result;
 use crate::catalog::{Context, Target};
 use crate::config::{parse_dollars, parse_duration};
 use crate::error::Exit;
-use crate::ops::run::{Report, Request};
+use crate::ops::run::{DEFAULT_STEPS, Report, Request};
 use crate::runner::Options;
 use crate::ui::Ui;
-
-/// How many steps a run takes at most, unless it is told otherwise.
-pub const MAX_ITERATIONS: usize = 50;
 
 #[derive(clap::Args, Default)]
 pub struct FeatureArg {
@@ -170,15 +167,11 @@ impl AgentArgs {
             yes: self.yes,
             ..Options::default()
         };
-        Request { options, max_iterations: MAX_ITERATIONS, ..Request::default() }
+        Request { options, max_iterations: DEFAULT_STEPS, ..Request::default() }
     }
 }
 
 /// Shows a run's report. Even a run that could not start ends with the line that shell loops read.
 pub fn show_run(ui: &Ui, report: Result<Report>) -> Result<Exit> {
-    ui.show(&report.unwrap_or_else(|error| {
-        let mut report = Report::default();
-        report.stop_with(&error);
-        report
-    }))
+    ui.show(&report.unwrap_or_else(|error| Report::not_started(&error)))
 }

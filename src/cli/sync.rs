@@ -24,6 +24,8 @@ pub struct Args {
 }
 
 pub fn run(ui: &Ui, args: Args) -> Result<Exit> {
-    let report = ops::sync::sync(&super::open_for_work(&[])?, &ui.progress(false), args.remote.as_deref())?;
+    let context = super::open_for_work(&[])?;
+    super::opening::expect_new_settings();
+    let report = ops::sync::sync(&context, &ui.progress(false), args.remote.as_deref())?;
     ui.show(&report)
 }

@@ -20,9 +20,5 @@ pub const HELP: Help = Help {
 pub struct Args {}
 
 pub fn run(ui: &Ui, _: Args) -> Result<Exit> {
-    let context = super::open(&[])?;
-    match ops::clear::undo(&context)? {
-        Some(brought_back) => ui.show(&brought_back),
-        None => ui.show(&ops::recover::undo(&context)?),
-    }
+    ui.show(&ops::recover::undo(&super::open(&[])?)?)
 }

@@ -8,7 +8,6 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 
 use super::help::Help;
 use super::shared::show_run;
-use crate::catalog::Context;
 use crate::config::parse_duration;
 use crate::error::Exit;
 use crate::ops::watch::schedule::{self, Scheduler};
@@ -183,8 +182,7 @@ impl Stale {
 
 pub fn run(ui: &Ui, args: Args) -> Result<Exit> {
     // The gate changes nothing, so it does not even join what was fetched.
-    let context =
-        if args.gate || args.wait { Context::open(&std::env::current_dir()?, &[]) } else { super::open(&[]) }?;
+    let context = if args.gate || args.wait { super::open_as_it_is() } else { super::open(&[]) }?;
     let progress = ui.progress(true);
     let request =
         Request { all: args.all || ui.json, fix: args.fix, dispatch: args.dispatch, ..args.stale.request(false) };

@@ -159,7 +159,11 @@ tools! {
     /// Tasks, the open ones first; or only the ready ones; or the blocked ones, with what each waits for.
     Reads tasks(call, feature: Option<String>, milestone: Option<String>, only: Option<Only>, limit: Option<usize>) {
         use ops::tasks::{Filter, State};
-        let filter = only.map_or(Filter::All, |only| [Filter::Ready, Filter::Blocked][only as usize]);
+        let filter = match only {
+            None => Filter::All,
+            Some(Only::Ready) => Filter::Ready,
+            Some(Only::Blocked) => Filter::Blocked,
+        };
         let mut report = ops::tasks::tasks(&call.open()?, &Target { feature, milestone }, filter)?;
         report.tasks.sort_by_key(|row| row.state == State::Done);
         call.reply(&report, limit)

@@ -150,7 +150,7 @@ pub fn clear(context: &Context, observer: &dyn Observer, feature: &str, yes: boo
 }
 
 /// Brings back the feature that was cleared last, unless the tool has done something here since.
-pub fn undo(context: &Context) -> Result<Option<Acknowledgement>> {
+pub(super) fn undo(context: &Context) -> Result<Option<Acknowledgement>> {
     let Some(cleared) = context.store().last_cleared()? else { return Ok(None) };
     let (store, catalog) = (context.store(), context.catalog()?);
     let last_step = store.undo_point(here(&catalog)?)?.map(|saved| saved.about.timestamp);

@@ -2,12 +2,12 @@
 
 use anyhow::Result;
 
-use super::{Acknowledgement, find_task, own_task};
+use super::{Acknowledgement, named_task, own_task};
 use crate::catalog::Context;
 use crate::fail;
 use crate::runner::{Observer, Options, Runner, command_for, discoveries, sharing};
 use crate::store::Happened;
-use crate::workflow::{Feature, task_ref};
+use crate::workflow::Feature;
 
 fn record(
     context: &Context,
@@ -54,7 +54,7 @@ pub fn block(
 pub fn unblock(context: &Context, feature: Option<&str>, task: Option<&str>) -> Result<Acknowledgement> {
     sharing::refresh(context)?;
     let feature = context.catalog()?.select_one(feature)?.feature;
-    let task = task.map(|task| find_task(&feature, task)).transpose()?.map(|(_, task)| task_ref(task));
+    let task = named_task(&feature, task)?;
     let progress = &feature.state.progress;
     let is_stopped = progress.blocked.is_some() || progress.waiting.is_some() || progress.review_laps > 0;
     if !is_stopped

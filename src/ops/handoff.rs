@@ -7,7 +7,7 @@ use anyhow::Result;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::envelope::Envelope;
+use super::run::Envelope;
 use super::watch::Subjects;
 use super::{here, hold};
 use crate::catalog::Context;

@@ -66,12 +66,15 @@ pub fn asked(loaded: &Loaded, decision: &Decision) -> Option<Ask> {
     }
 }
 
-/// How `new --land` lands when it is not told how: as the settings say, else as the remote suggests.
-pub fn usual_landing(context: &Context) -> Result<Land> {
-    match context.policy.land.filter(|how| *how != Land::None) {
-        Some(how) => Ok(how),
-        None => Ok(if runner::forge(context)?.is_some() { Land::Pr } else { Land::Local }),
-    }
+/// `new --land`. When it is not told `how`, it lands as the settings say, else as the remote suggests.
+pub fn ask_to_land(context: &mut Context, how: Option<Land>) -> Result<()> {
+    let how = match how.or(context.policy.land.filter(|how| *how != Land::None)) {
+        Some(how) => how,
+        None if runner::forge(context)?.is_some() => Land::Pr,
+        None => Land::Local,
+    };
+    (context.policy.land, context.policy.lands_new) = (Some(how), how != Land::None);
+    Ok(())
 }
 
 fn settle(context: &Context, loaded: &Loaded, ask: &Ask, id: Option<&str>, reply: Reply) -> Result<Acknowledgement> {

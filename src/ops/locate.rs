@@ -65,17 +65,15 @@ fn at(home: &Context, path: &Path) -> Result<Context> {
 }
 
 fn of_claim(home: &Context, id: &str) -> Result<Located> {
-    let (store, worktrees) = (home.store(), home.repo.worktrees()?);
-    for record in store.all_claims()? {
-        let Some(claim) = record.claims.into_iter().find(|claim| claim.id == id) else { continue };
-        if claim.holder.worktree.is_none() || claim.holder.clone != store.clone_id() {
-            return Err(claim.refusal(&record.feature).into());
-        }
-        // A claim whose worktree was removed can still be released.
-        let own = worktrees.iter().find(|it| Some(it.id()) == claim.holder.worktree && it.path.exists());
-        let context = own.map_or_else(|| Ok(home.clone()), |worktree| at(home, &worktree.path))?;
-        return Ok(Located { context, feature: Some(record.feature), task: claim.task.map(|task| task.id) });
+    let Some((feature, claim)) = super::every_claim(home)?.into_iter().find(|(_, claim)| claim.id == id) else {
+        let message = format!("claim {id} was released or taken over, or never existed; no files were changed");
+        return Err(Claim::superseded(message).into());
+    };
+    if claim.holder.worktree.is_none() || claim.holder.clone != home.store().clone_id() {
+        return Err(claim.refusal(&feature).into());
     }
-    Err(Claim::superseded(format!("claim {id} was released or taken over, or never existed; no files were changed"))
-        .into())
+    // A claim whose worktree was removed can still be released.
+    let own = home.repo.worktrees()?.into_iter().find(|it| Some(it.id()) == claim.holder.worktree && it.path.exists());
+    let context = own.map_or_else(|| Ok(home.clone()), |worktree| at(home, &worktree.path))?;
+    Ok(Located { context, feature: Some(feature), task: claim.task.map(|task| task.id) })
 }

@@ -31,7 +31,7 @@ impl Shelf {
     /// None if git would start another copy, on Windows, and for a binary that is not in a `bin`, as in a build folder.
     pub fn find() -> Option<Shelf> {
         let on_path = which::which("git-speckit").ok().filter(|_| cfg!(unix))?;
-        let is_this = on_path.canonicalize().ok()? == std::env::current_exe().ok()?.canonicalize().ok()?;
+        let is_this = dunce::canonicalize(&on_path).ok()? == dunce::canonicalize(std::env::current_exe().ok()?).ok()?;
         let bin = on_path.parent().filter(|folder| is_this && folder.ends_with("bin"))?;
         Some(Shelf(bin.parent()?.join("share/man")))
     }

@@ -11,7 +11,7 @@ use crate::error::Failure;
 use crate::runner::catch_up::CatchUp;
 use crate::runner::{Notice, Observer, command_for, sharing};
 use crate::spec::layout;
-use crate::store::{Exchanged, FEATURES, NUMBERS, Remote};
+use crate::store::{Exchanged, FEATURES, NUMBERS, Remote, Timestamp};
 
 #[derive(Debug, Default, Serialize, JsonSchema)]
 pub struct Report {
@@ -91,6 +91,10 @@ fn clashes(context: &Context, received: &[String]) -> Result<Vec<(Vec<String>, S
     Ok(clashes)
 }
 
+pub fn is_on(context: &Context) -> Result<bool> {
+    Ok(context.settings.values.flag("sync")? == Some(true))
+}
+
 /// From the next command on, claims and records in this clone go through `remote`.
 pub fn turn_on(context: &Context, remote: &str) -> Result<()> {
     context.repo.set_config("speckit.remote", &sharing::remote_named(context, Some(remote))?.name)?;
@@ -131,14 +135,20 @@ pub fn after_writing(context: &Context, observer: &dyn Observer) {
     }
 }
 
-fn renew_and_publish(context: &Context, observer: &dyn Observer) -> Result<()> {
+/// Renews this worktree's claims, but not those that have used less than a tenth of their lease.
+pub fn renew_claims(context: &Context) -> Result<()> {
+    let Some(here) = super::current_worktree(&context.repo)? else { return Ok(()) };
     let (store, lease) = (context.store(), context.settings.lease);
-    let here = context.repo.worktrees()?.into_iter().find(|it| Some(it.path.as_path()) == context.repo.root());
-    for (feature, claim) in here.map(|here| store.claims_of(&here)).transpose()?.unwrap_or_default() {
-        if claim.expires.since(crate::store::Timestamp::now()) < lease - lease / 10 {
+    for (feature, claim) in store.claims_of(&here)? {
+        if claim.expires.since(Timestamp::now()) < lease - lease / 10 {
             store.write(|transaction| transaction.renew(&feature, &claim.id, lease))?;
         }
     }
+    Ok(())
+}
+
+fn renew_and_publish(context: &Context, observer: &dyn Observer) -> Result<()> {
+    renew_claims(context)?;
     let Some(remote) = sharing::remote(context)? else { return Ok(()) };
     sharing::publish(context, observer);
     CatchUp { context, observer, remote: &remote }.withdraw_all_void()

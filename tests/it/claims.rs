@@ -158,6 +158,17 @@ fn activity_in_the_worktree_renews_its_lease() {
 }
 
 #[test]
+fn the_demo_changes_nothing_in_the_repository_that_it_is_started_in() {
+    let sandbox = Sandbox::feature();
+    sandbox.set("lease", "1ms");
+    let (_, worktree) = take(&sandbox);
+    sandbox.unset("lease");
+    let (before, scratch) = (sandbox.sh("git for-each-ref"), tempfile::tempdir().unwrap());
+    sandbox.speckit_in(&worktree, &format!("demo {}", shell_words::quote(scratch.path().to_str().unwrap()))).ok();
+    assert_eq!(sandbox.sh("git for-each-ref"), before);
+}
+
+#[test]
 fn a_run_holds_its_claim_for_exactly_as_long_as_it_lives() {
     let sandbox = Sandbox::feature();
     sandbox.set("lease", "1ms");

@@ -63,6 +63,8 @@ pub fn demo(observer: &dyn Observer, directory: Option<&Path>) -> Result<Report>
     let request =
         run::Request { describe: Some("Greet people by name".to_owned()), max_iterations: 20, ..Default::default() };
     let run = run::run(&Context::in_repo(Repo::open(&directory)?, &flags)?, observer, &request);
+    // All that was written is in the scratch repository, so the one around us has nothing to renew or publish.
+    crate::store::take_has_written();
     Ok(Report { repository: shown(&directory), scripted: true, run })
 }
 

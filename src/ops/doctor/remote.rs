@@ -14,12 +14,8 @@ use crate::store::NUMBERS;
 
 const PATIENCE: Duration = Duration::from_secs(20);
 
-fn is_syncing(context: &Context) -> Result<bool> {
-    Ok(context.settings.values.flag("sync")? == Some(true))
-}
-
 pub(super) fn answers(context: &Context, exam: &mut Exam) -> Result<()> {
-    let is_needed = is_syncing(context)? || matches!(context.settings.land, Some(Land::Pr | Land::Push));
+    let is_needed = crate::ops::sync::is_on(context)? || matches!(context.settings.land, Some(Land::Pr | Land::Push));
     if context.remote.is_none() && !is_needed {
         exam.ok("none");
         return Ok(());

@@ -8,7 +8,7 @@ use super::{Exam, Level};
 use crate::catalog::Context;
 use crate::error::Failure;
 use crate::git::Worktree;
-use crate::ops::{shown, watch};
+use crate::ops::{live_claim_of, shown, watch};
 use crate::runner::command_for;
 use crate::runner::transaction::Open;
 use crate::store::Timestamp;
@@ -73,7 +73,7 @@ fn one_worktree(context: &Context, worktree: &Worktree, exam: &mut Exam) -> Resu
         exam.add(Level::Error, Failure::new("restore_unfinished", message, hint));
     }
     if let Some(open) = Open::find(context, worktree)?
-        && store.live_claims(&open.attempt.feature)?.iter().all(|claim| claim.id != open.attempt.claim)
+        && live_claim_of(context, &open)?.is_none()
     {
         let (feature, work) = (&open.attempt.feature, &open.attempt.work);
         let how = if open.is_answered() { "goes on from its gates" } else { "saves the attempt and repeats it" };

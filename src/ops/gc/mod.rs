@@ -156,7 +156,7 @@ fn collect(context: &Context, request: &Request) -> Result<Report> {
         store.expire(&refs)?;
         store.sweep(&tombstones)?;
         files::delete(&paths)?;
-        let compacted = store.compact(context.settings.values.flag("sync")? == Some(true))?;
+        let compacted = store.compact(super::sync::is_on(context)?)?;
         (report.packed, report.deleted) = (compacted.packed, compacted.deleted);
         upkeep::note_success(store);
     }

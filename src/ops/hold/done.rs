@@ -9,11 +9,11 @@ use crate::catalog::{Catalog, Context};
 use crate::error::Failure;
 use crate::fail;
 use crate::git::Worktree;
-use crate::ops::here;
+use crate::ops::{here, live_claim_of};
 use crate::runner::transaction::{Open, Verdict};
 use crate::runner::{Held, Observer, Options, Runner, Session, blocked, command_for, sharing};
 use crate::store::{Claim, GateResult, Happened, Id, SavedKind, Step};
-use crate::workflow::{Decision, obstacle};
+use crate::workflow::{Decision, Feature, obstacle};
 
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct Done {
@@ -32,8 +32,7 @@ fn refuse_late(catalog: &Catalog, id: Option<&str>) -> Result<anyhow::Error> {
     let (context, worktree) = (catalog.context, here(catalog)?);
     let open = Open::find(context, worktree)?;
     if let Some(open) = open.as_ref().filter(|_| id.is_none())
-        && let Some(claim) =
-            context.store().live_claims(&open.attempt.feature)?.iter().find(|claim| claim.id == open.attempt.claim)
+        && let Some(claim) = live_claim_of(context, open)?
     {
         return Ok(claim.refusal(&open.attempt.feature).into());
     }
@@ -84,22 +83,7 @@ pub fn done(context: &Context, observer: &dyn Observer, id: Option<&str>, reply:
         runner.stop_for(&session.load()?, wait, reason)?;
     }
     let feature = session.feature_at_start(&open)?;
-    session.write(|transaction| {
-        transaction.renew(feature.id(), &open.attempt.claim, context.settings.lease)?;
-        if let Some(branch) = worktree.branch.clone().filter(|_| feature.state.branch.is_none()) {
-            transaction.append(
-                feature.id(),
-                Happened::Started {
-                    path: feature.folder.path.clone(),
-                    branch,
-                    description: None,
-                    milestone: None,
-                    reopened: false,
-                },
-            )?;
-        }
-        Ok(())
-    })?;
+    renew_and_start(&session, &feature)?;
     let answer = session.read_reply(&feature, &open.attempt.work, reply.to_owned());
     let passed = match session.finish(&mut open, &feature, &answer) {
         Ok(Verdict::Passed(passed)) => passed,
@@ -125,6 +109,19 @@ pub fn done(context: &Context, observer: &dyn Observer, id: Option<&str>, reply:
         verified: passed.verified,
         gates: passed.gates,
         next: next.to_owned(),
+    })
+}
+
+/// The lease has to outlast the gates. A feature that was claimed on a branch of the user's starts with its first step.
+fn renew_and_start(session: &Session, feature: &Feature) -> Result<()> {
+    session.write(|transaction| {
+        transaction.renew(feature.id(), &session.held.claim.id, session.context.settings.lease)?;
+        if let Some(branch) = session.worktree.branch.clone().filter(|_| feature.state.branch.is_none()) {
+            let path = feature.folder.path.clone();
+            let started = Happened::Started { path, branch, description: None, milestone: None, reopened: false };
+            transaction.append(feature.id(), started)?;
+        }
+        Ok(())
     })
 }
 

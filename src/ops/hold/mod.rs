@@ -14,7 +14,7 @@ pub use release::{release, release_by_force};
 pub use take::{Claimed, claim, next_claim};
 pub(super) use take::{SELF_DRIVEN, prompt_for};
 
-use super::here;
+use super::{every_claim, here};
 use crate::catalog::Catalog;
 use crate::fail;
 use crate::git::Worktree;
@@ -31,20 +31,16 @@ fn find_claim(
     let feature = feature.map(|wanted| catalog.find(wanted)).transpose()?;
     let mut claims = store.claims_of(here(catalog)?)?;
     if let Some(id) = id {
-        let records = if claims.iter().any(|(_, claim)| claim.id == id) { Vec::new() } else { store.all_claims()? };
-        claims.extend(
-            records
-                .into_iter()
-                .flat_map(|record| record.claims.into_iter().map(move |claim| (record.feature.clone(), claim))),
-        );
+        if !claims.iter().any(|(_, claim)| claim.id == id) {
+            claims = every_claim(catalog.context)?;
+        }
         claims.retain(|(_, claim)| claim.id == id);
     }
     claims.retain(|(held, _)| feature.as_ref().is_none_or(|folder| folder.id == *held));
-    claims.retain(|(_, claim)| {
-        task.is_none_or(|task| {
-            claim.task.as_ref().is_some_and(|held| held.id.eq_ignore_ascii_case(task.split('#').next().unwrap_or(task)))
-        })
-    });
+    if let Some(task) = task {
+        let id = task.split_once('#').map_or(task, |(id, _)| id);
+        claims.retain(|(_, claim)| claim.task.as_ref().is_some_and(|held| held.id.eq_ignore_ascii_case(id)));
+    }
     if claims.len() > 1 {
         let listed: Vec<String> = claims.iter().map(|(feature, claim)| format!("{} ({feature})", claim.id)).collect();
         fail!(

@@ -5,11 +5,10 @@ use anyhow::Result;
 use super::{find_claim, worktree_of};
 use crate::catalog::Context;
 use crate::error::Failure;
-use crate::ops::{Acknowledgement, find_task};
+use crate::ops::{Acknowledgement, named_task};
 use crate::runner::transaction::{Answer, Open, Refusal};
 use crate::runner::{Held, Observer, Options, Runner, Session, sharing};
 use crate::store::{Cause, Claim};
-use crate::workflow::task_ref;
 
 pub fn release(
     context: &Context,
@@ -25,9 +24,9 @@ pub fn release(
             return Err(Claim::superseded(format!("claim {id} was released or taken over")).into());
         }
         let loaded = catalog.select_one(feature)?;
-        let key = task.map(|task| find_task(&loaded.feature, task)).transpose()?.map(|(_, task)| task.key.as_str());
+        let key = named_task(&loaded.feature, task)?.map(|task| task.key);
         let feature = loaded.feature.id();
-        return match context.store().live_claims(feature)?.iter().find(|claim| claim.excludes(key)) {
+        return match context.store().live_claims(feature)?.iter().find(|claim| claim.excludes(key.as_deref())) {
             Some(claim) => Err(claim.refusal(feature).into()),
             None => Ok(Acknowledgement {
                 feature: feature.to_owned(),
@@ -52,7 +51,7 @@ pub fn release_by_force(
         other => return other,
     }
     let feature = context.catalog()?.select_one(feature)?.feature;
-    let task = task.map(|task| find_task(&feature, task)).transpose()?.map(|(_, task)| task_ref(task));
+    let task = named_task(&feature, task)?;
     Held::seize(context, feature.id(), task)?.release()?;
     Ok(released(feature.folder.id))
 }

@@ -8,14 +8,14 @@ use crate::catalog::{Catalog, Context, Loaded, Selection, Target};
 use crate::error::{Exit, Failure};
 use crate::fail;
 use crate::git::Worktree;
-use crate::ops::{find_task, here, next, shown, sync};
+use crate::ops::{here, named_task, next, shown, sync};
 use crate::runner::transaction::Open;
 use crate::runner::{Held, Observer, Options, Runner, Session, command_for, prompt};
 use crate::spec::layout::Folder;
 use crate::spec::tasks::Task;
 use crate::store::{TaskRef, Timestamp};
 use crate::workflow::steps::{Writes, profile};
-use crate::workflow::{Decision, Next, decide_task, obstacle, task_ref};
+use crate::workflow::{Decision, Next, decide_task, obstacle};
 
 /// The name in the records for an agent that the tool did not start.
 pub(in crate::ops) const SELF_DRIVEN: &str = "self-driven";
@@ -87,16 +87,7 @@ fn claim_next_of(runner: &Runner, loaded: &Loaded) -> Result<next::Report> {
     }
     let (session, _turn, loaded) = match super::task::claim_ready(runner, loaded)? {
         Some((session, turn)) => session.load_steady(Session::load).map(|loaded| (session, Some(turn), loaded))?,
-        None => {
-            let session = Session::open(runner, &loaded.feature.folder)?;
-            session.recover()?;
-            let mut loaded = session.load_with_inputs()?;
-            // The tool writes the findings down itself, and an agent that drives itself never runs `step`.
-            if loaded.decide(context)?.step() == Some(crate::store::Step::Addendum) {
-                loaded = session.step().and_then(|_| session.load())?;
-            }
-            (session, None, loaded)
-        }
+        None => claim_whole(runner, &loaded.feature.folder).map(|(session, loaded)| (session, None, loaded))?,
     };
     let task = session.held.claim.task.as_ref();
     let next = match task.map_or_else(|| loaded.decide(context), |_| decide_claimed(runner, &loaded, task))? {
@@ -114,6 +105,19 @@ fn claim_next_of(runner: &Runner, loaded: &Loaded) -> Result<next::Report> {
         worktree: Some(worktree),
         ..next::Report::of(&loaded, &Decision::Do(next))
     })
+}
+
+/// Claims the whole feature, and gets its worktree ready for a step.
+fn claim_whole<'a>(runner: &'a Runner<'a>, folder: &Folder) -> Result<(Session<'a>, Loaded)> {
+    let session = Session::open(runner, folder)?;
+    session.recover()?;
+    let mut loaded = session.load_with_inputs()?;
+    // The tool writes the findings down itself, and an agent that drives itself never runs `step`.
+    if loaded.decide(runner.context)?.step() == Some(crate::store::Step::Addendum) {
+        session.step()?;
+        loaded = session.load()?;
+    }
+    Ok((session, loaded))
 }
 
 /// The step's prompt for an agent that drives itself.
@@ -138,7 +142,7 @@ pub fn claim(context: &Context, observer: &dyn Observer, feature: &str, task: Op
     let find = || {
         let catalog = context.catalog()?;
         let (worktree, loaded) = (here(&catalog)?.clone(), catalog.load_id(feature)?);
-        let task = task.map(|task| find_task(&loaded.feature, task)).transpose()?.map(|(_, task)| task_ref(task));
+        let task = named_task(&loaded.feature, task)?;
         decide_claimed(&runner, &loaded, task.as_ref()).map(|_| (worktree, loaded, task))
     };
     // Claiming fetches anyway, so only a refusal needs a look at the remote first.

@@ -20,7 +20,7 @@ impl Changes<'_> {
     }
 
     fn worktree(&self) -> Result<Worktree> {
-        match self.repo.worktrees()?.into_iter().find(|worktree| Some(worktree.path.as_path()) == self.repo.root()) {
+        match crate::ops::current_worktree(self.repo)? {
             Some(worktree) => Ok(worktree),
             None => fail!(
                 "no_worktree",

@@ -1,19 +1,15 @@
-//! `run --jobs`: a team for each feature, and independent features side by side.
+//! `run --jobs`: how many agents work at once, and when a feature gets a team.
 
 use std::str::FromStr;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
-use std::sync::mpsc;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
 
 use anyhow::Result;
 
-use super::{Report, Request, Run, Tally};
+use super::{Request, Run};
 use crate::catalog::{Context, Loaded, Selection};
-use crate::error::Failure;
 use crate::ops::graph;
 use crate::runner::team::{self, Seats, Staffing, Supervisor};
-use crate::runner::{Outcome, Runner, Session};
-use crate::spec::layout::Folder;
-use crate::store::Step;
+use crate::runner::{Outcome, Session};
 use crate::workflow::graph::Strategy;
 
 const MOST_JOBS: usize = 256;
@@ -106,34 +102,8 @@ impl Supervisor for Supervision<'_, '_> {
 }
 
 impl Run<'_> {
-    /// The feature's next move: all the tasks that a team can do, or one step, or the user's answers.
-    pub(super) fn advance(&mut self, session: &Session) -> Result<Option<Outcome>> {
-        let mut seat = None;
-        if self.request.jobs.is_some() {
-            let loaded = session.load_with_inputs()?;
-            // Landing mostly waits for others, and must not keep a worker from its seat meanwhile.
-            let needs_seat = loaded.decide(session.context)?.step().is_some_and(|step| step != Step::Land);
-            if self.team_up(session, loaded)? {
-                return Ok(None);
-            }
-            if needs_seat {
-                seat = Some(self.crew.seats.take());
-                self.check_limits(session.runner)?;
-            }
-        }
-        let outcome = session.step();
-        drop(seat);
-        let is_question = |error: &anyhow::Error| {
-            !self.request.single && (Failure::is(error, "blocked") || Failure::is(error, "needs_approval"))
-        };
-        match outcome {
-            Err(error) if is_question(&error) && super::questions::ask(session)? => Ok(None),
-            outcome => outcome.map(Some),
-        }
-    }
-
     /// Has a team do the tasks, if they are due and the strategy calls for one. Returns whether it did any.
-    fn team_up(&mut self, session: &Session, loaded: Loaded) -> Result<bool> {
+    pub(super) fn team_up(&mut self, session: &Session, loaded: Loaded) -> Result<bool> {
         let (context, Some(jobs)) = (session.context, self.request.jobs) else { return Ok(false) };
         if jobs == Jobs::InAll(1) || !team::is_divisible(context, &loaded)? {
             return Ok(false);
@@ -164,59 +134,5 @@ impl Run<'_> {
             (Some(Jobs::InAll(count)), _) => count,
             (Some(Jobs::Auto), _) => MOST_JOBS,
         })
-    }
-
-    /// Takes each feature from `left` as soon as those that it depends on have landed.
-    pub(super) fn drive_together(&mut self, runner: &Runner, left: &mut Vec<Folder>, tally: &mut Tally) -> Result<()> {
-        let (width, (sender, ended)) = (self.width(runner.context)?, mpsc::channel());
-        std::thread::scope(|scope| {
-            let (mut under_way, mut result) = (0, Ok(()));
-            loop {
-                let next =
-                    if result.is_ok() && under_way < width { self.take_ready(runner.context, left) } else { Ok(None) };
-                let settled = match next {
-                    Ok(Some(folder)) => {
-                        let mut run = Run { report: Report::default(), has_finished: false, ..*self };
-                        let (offshoot, observer, sender) = (runner.offshoot(), runner.observer, sender.clone());
-                        under_way += 1;
-                        scope.spawn(move || {
-                            let drive = std::panic::AssertUnwindSafe(|| run.drive(&offshoot.runner(observer), &folder));
-                            let result = std::panic::catch_unwind(drive)
-                                .unwrap_or_else(|_| Err(anyhow::anyhow!("a team panicked")));
-                            drop(sender.send((folder, run, result)));
-                        });
-                        continue;
-                    }
-                    Ok(None) if under_way == 0 => return result,
-                    Ok(None) => {
-                        let (folder, run, driven) = ended.recv()?;
-                        under_way -= 1;
-                        self.absorb(run, result.is_ok());
-                        if result.is_err() {
-                            continue;
-                        }
-                        self.settle(runner, folder, driven, tally).map(drop)
-                    }
-                    Err(error) => Err(error),
-                };
-                self.crew.is_halted.store(settled.is_err(), Ordering::Relaxed);
-                result = settled;
-            }
-        })
-    }
-
-    /// Adds one feature's report to the run's. That of the feature which ends the run has the last word.
-    fn absorb(&mut self, other: Run, is_latest: bool) {
-        let mut other_report = other.report;
-        self.has_finished |= other.has_finished;
-        self.report.steps.append(&mut other_report.steps);
-        self.report.completed.append(&mut other_report.completed);
-        self.report.left.append(&mut other_report.left);
-        self.report.envelope.files.append(&mut other_report.envelope.files);
-        self.report.cost += other_report.cost;
-        if is_latest {
-            let Report { feature, outcome, step, reason, worktree, next, .. } = other_report;
-            self.report = Report { feature, outcome, step, reason, worktree, next, ..std::mem::take(&mut self.report) };
-        }
     }
 }

@@ -5,6 +5,7 @@ use serde::Serialize;
 
 use super::{Envelope, Left};
 use crate::error::{Exit, Failure};
+use crate::runner::Outcome;
 use crate::store::{Cost, Step};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, JsonSchema)]
@@ -65,7 +66,45 @@ pub struct PassedOver {
 }
 
 impl Report {
-    pub fn stop_with(&mut self, error: &anyhow::Error) {
+    pub fn not_started(error: &anyhow::Error) -> Report {
+        let mut report = Report::default();
+        report.stop_with(error);
+        report.seal(None);
+        report
+    }
+
+    pub(super) fn add(&mut self, feature: &str, outcome: &Outcome) {
+        self.reason = outcome.summary();
+        let (tasks, commit, passed) = match outcome {
+            Outcome::Passed(passed) => {
+                self.envelope.add_step(passed);
+                (passed.work.task_ids(), Some(passed.commit), true)
+            }
+            Outcome::Landed { commit, .. } => (Vec::new(), *commit, true),
+            Outcome::Failed { work, .. } => (work.task_ids(), None, false),
+            _ => (Vec::new(), None, false),
+        };
+        if let Some(step) = outcome.step() {
+            let (feature, commit) = (feature.to_owned(), commit.map(|id| id.0.to_string()));
+            self.steps.push(StepReport { feature, step, tasks, passed, commit, summary: self.reason.clone() });
+            self.step = Some(step);
+        }
+    }
+
+    /// Adds the report of a feature that ran beside others. The latest also says how the run stands.
+    pub(super) fn absorb(&mut self, mut other: Report, is_latest: bool) {
+        self.steps.append(&mut other.steps);
+        self.completed.append(&mut other.completed);
+        self.left.append(&mut other.left);
+        self.envelope.files.append(&mut other.envelope.files);
+        self.cost += other.cost;
+        if is_latest {
+            let Report { feature, outcome, step, reason, worktree, next, .. } = other;
+            *self = Report { feature, outcome, step, reason, worktree, next, ..std::mem::take(self) };
+        }
+    }
+
+    pub(super) fn stop_with(&mut self, error: &anyhow::Error) {
         let failure = Failure::of(error);
         self.outcome = match failure.exit {
             Exit::Blocked | Exit::Held => Ending::Blocked,
@@ -74,6 +113,5 @@ impl Report {
         };
         self.reason.clone_from(&failure.message);
         self.stop = Some(failure);
-        self.seal(None);
     }
 }

@@ -9,7 +9,7 @@ use crate::catalog::{Catalog, Context, Loaded};
 use crate::files::{Disk, Files};
 use crate::forge::{Pull, PullState, Review};
 use crate::git::{Oid, Worktree};
-use crate::ops::terms;
+use crate::ops::run::terms;
 use crate::runner::command_for;
 use crate::runner::workspace::plain_name;
 use crate::spec::layout::{self, Folder};

@@ -99,9 +99,7 @@ impl<'a> Survey<'a> {
             Pulls::ask(context, &branches, &runs)
         };
         let pulls = pulls.map_or_else(ask, Ok)?;
-        let records = context.store().all_claims()?.into_iter();
-        let claims =
-            records.flat_map(|it| it.claims.into_iter().map(move |claim| (it.feature.clone(), claim))).collect();
+        let claims = crate::ops::every_claim(context)?;
         let base = BaseLine::new(&context.repo, subjects.catalog.base);
         let mut survey =
             Survey { context, thresholds: thresholds.clone(), subjects, claims, pulls, looks: Vec::new(), detail };

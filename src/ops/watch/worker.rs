@@ -5,8 +5,8 @@ use anyhow::Result;
 
 use super::Subjects;
 use crate::catalog::Context;
-use crate::ops::run::{self, Report, Request};
-use crate::ops::{handoff, here, terms};
+use crate::ops::run::{self, Report, Request, terms};
+use crate::ops::{handoff, here};
 use crate::runner::{Held, Observer, Runner, Session, workspace};
 use crate::store::Fix;
 

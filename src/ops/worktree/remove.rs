@@ -125,7 +125,7 @@ pub(in crate::ops) fn take_away(context: &Context, look: &Look, batch: &str, dis
         fail!("worktree_busy", "a commit was made in it just now", "Look again with `git speckit watch`.");
     }
     let (ignored, permissions) = checkout.store_exactly(&inventory.small)?;
-    let here = repo.worktrees()?.into_iter().find(|here| Some(here.path.as_path()) == repo.root());
+    let here = crate::ops::current_worktree(repo)?;
     let about = Removal {
         name: worktree.path.file_name().unwrap_or_default().to_string_lossy().into_owned(),
         path: RawPath::new(worktree.path.as_os_str().as_encoded_bytes()),

@@ -1,6 +1,6 @@
 //! `checkpoint`, `diff`, `rollback` and `undo`.
 
-use crate::ops::recover::{Diff, Listing, Restored, Summary};
+use crate::ops::recover::{Diff, Listing, Restored, Summary, Undone};
 use crate::ui::{Text, Tone, View};
 
 impl View for Summary {
@@ -55,5 +55,14 @@ impl View for Restored {
         }
         out.line(format!("What was here is in {}", self.saved.r#ref));
         out.put(Tone::Plain, "To bring it back: ").put(Tone::Command, "git speckit undo").end();
+    }
+}
+
+impl View for Undone {
+    fn text(&self, out: &mut Text) {
+        match self {
+            Undone::Clear(brought_back) => brought_back.text(out),
+            Undone::Other(restored) => restored.text(out),
+        }
     }
 }

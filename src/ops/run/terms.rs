@@ -5,15 +5,12 @@ use std::time::Instant;
 
 use anyhow::Result;
 
-use super::run::Request;
+use super::{DEFAULT_STEPS, Request};
 use crate::catalog::Context;
 use crate::config::Unit;
 use crate::error::Failure;
 use crate::runner::{Options, Session};
 use crate::store::{Notification, State, Terms, Timestamp};
-
-/// How many steps a resumed run may take when the first had no such limit, as with `step`.
-const DEFAULT_STEPS: usize = 50;
 
 fn steps_taken(state: &State) -> u64 {
     state.steps_passed.saturating_add(state.steps_failed)
@@ -40,7 +37,7 @@ pub(super) fn record(session: &Session, request: &Request, steps_done: usize, is
             .on_complete
             .clone()
             .filter(|_| !is_one_of_many)
-            .map(|script| (script, super::shown(here()))),
+            .map(|script| (script, crate::ops::shown(here()))),
         spent: None,
     };
     session.write(|transaction| transaction.set_terms(session.id(), &terms))

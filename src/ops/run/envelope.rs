@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::run::{Ending, Report};
+use super::{Ending, Report};
 use crate::catalog::Context;
 use crate::store::Passed;
 

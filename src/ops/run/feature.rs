@@ -1,0 +1,192 @@
+//! One feature's part of a run: step after step, until it is finished or something stops it.
+
+use std::sync::atomic::Ordering;
+use std::time::Instant;
+
+use anyhow::Result;
+
+use super::{Ending, Left, Run, StepReport, require_settled, terms};
+use crate::error::Failure;
+use crate::fail;
+use crate::files::Disk;
+use crate::ops::shown;
+use crate::process::interrupt;
+use crate::runner::{self, Notice, Outcome, Runner, Session, blocked, command_for, interrupted, limit_reached};
+use crate::spec::layout::Folder;
+use crate::store::{Happened, Step};
+use crate::workflow::Decision;
+
+impl Run<'_> {
+    /// Works on one feature. Returns whether it has nothing left to do.
+    pub(super) fn drive(&mut self, runner: &Runner, folder: &Folder) -> Result<bool> {
+        let (context, catalog) = (runner.context, runner.context.catalog()?);
+        self.report.feature = Some(folder.id.clone());
+        let loaded = catalog.load(folder)?;
+        require_settled(context, loaded.place.worktree.as_ref().filter(|_| !loaded.feature.merged))?;
+        match loaded.decide(context)? {
+            Decision::Done => return self.take(runner, folder, runner::note_merged(context, &loaded)?),
+            // With a worktree, edits made elsewhere since may have ended the wait.
+            Decision::Wait(wait, reason) if loaded.place.branch.is_none() => {
+                if runner.consult(&loaded, wait)? {
+                    return self.drive(runner, folder);
+                }
+                return self.take(runner, folder, runner.stop_for(&loaded, wait, reason)?);
+            }
+            Decision::Wait(..) => {}
+            Decision::Do(next) => {
+                self.check_limits(runner)?;
+                let equipped = loaded.place.worktree.as_ref().or(catalog.base_checkout()).or(catalog.here());
+                runner.preflight(
+                    next.work.step,
+                    &Disk(equipped.map(|worktree| worktree.path.clone()).unwrap_or_default()),
+                )?;
+            }
+        }
+        let session = match Session::open(runner, folder) {
+            // Another holder landed it since we looked.
+            Err(error) if Failure::is(&error, "already_done") => return self.drive(runner, folder),
+            opened => opened?,
+        };
+        self.report.worktree = Some(shown(&session.worktree.path));
+
+        terms::record(&session, self.request, self.report.steps.len(), self.is_epic)?;
+        if loaded.feature.state.paused {
+            session.record(Happened::Resumed)?;
+        }
+        self.work(&session, || session.recover())
+    }
+
+    pub(super) fn work(&mut self, session: &Session, first: impl FnOnce() -> Result<Option<Outcome>>) -> Result<bool> {
+        let earlier_steps = self.report.steps.len();
+        let result = first().and_then(|outcome| self.steps(session, outcome));
+        self.report.cost += session.store().recorded(session.id())?.state.cost;
+        if result.is_err() && !self.request.single {
+            self.report.left.extend(session.load().ok().and_then(|loaded| Left::of(&loaded.feature)));
+        }
+        let recorded = terms::record_end(session, &result, self.report.steps.len() > earlier_steps);
+        result.and_then(|is_finished| recorded.map(|()| is_finished))
+    }
+
+    /// `recovered` is the outcome of a step that was taken before the first one here.
+    fn steps(&mut self, session: &Session, mut recovered: Option<Outcome>) -> Result<bool> {
+        let (runner, folder) = (session.runner, &session.folder);
+        if self.request.single {
+            session.end_after_next_step()?;
+        }
+        for outcome in session.recover_team()? {
+            self.list(folder, &outcome);
+            runner.observer.notice(Notice::Ended { feature: &folder.id, outcome: &outcome });
+        }
+        loop {
+            let outcome = if recovered.is_some() { recovered.take() } else { self.advance(session)? };
+            let is_finished = outcome.map_or(Ok(false), |outcome| self.take(runner, folder, outcome))?;
+            if self.request.single {
+                return Ok(is_finished);
+            }
+            if session.store().recorded(&folder.id)?.state.paused
+                && (!is_finished || self.report.milestone.is_some() || self.request.all)
+            {
+                return Err(blocked("paused", "paused", "Run the same command again to go on."));
+            }
+            if is_finished {
+                return Ok(true);
+            }
+            if let Err(limit) = self.check_limits(runner)
+                && session.load()?.decide(runner.context)?.step().is_some()
+            {
+                return Err(limit);
+            }
+        }
+    }
+
+    /// The feature's next move: all the tasks that a team can do, or one step, or the user's answers.
+    fn advance(&mut self, session: &Session) -> Result<Option<Outcome>> {
+        let mut seat = None;
+        if self.request.jobs.is_some() {
+            let loaded = session.load_with_inputs()?;
+            // Landing mostly waits for others, and must not keep a worker from its seat meanwhile.
+            let needs_seat = loaded.decide(session.context)?.step().is_some_and(|step| step != Step::Land);
+            if self.team_up(session, loaded)? {
+                return Ok(None);
+            }
+            if needs_seat {
+                seat = Some(self.crew.seats.take());
+                self.check_limits(session.runner)?;
+            }
+        }
+        let outcome = session.step();
+        drop(seat);
+        let is_question = |error: &anyhow::Error| {
+            !self.request.single && (Failure::is(error, "blocked") || Failure::is(error, "needs_approval"))
+        };
+        match outcome {
+            Err(error) if is_question(&error) && super::questions::ask(session)? => Ok(None),
+            outcome => outcome.map(Some),
+        }
+    }
+
+    fn check_limits(&self, runner: &Runner) -> Result<()> {
+        self.check_limits_beside(runner, 0)
+    }
+
+    /// Whether a step may start while so many others are `under_way`.
+    pub(super) fn check_limits_beside(&self, runner: &Runner, under_way: usize) -> Result<()> {
+        let is_counted =
+            |step: &&StepReport| step.tasks.is_empty() && self.report.feature.as_ref() == Some(&step.feature);
+        let steps = match self.request.tasks_are_free {
+            true => self.report.steps.iter().filter(is_counted).count(),
+            false => self.crew.steps.load(Ordering::Relaxed) + under_way,
+        };
+        if interrupt::requested() || self.crew.is_halted.load(Ordering::Relaxed) {
+            return Err(interrupted());
+        }
+        let most = self.request.max_iterations;
+        if steps >= most {
+            let message = format!("the limit of {most} steps (--max-iterations) is reached with work left");
+            return Err(limit_reached("iteration_limit", message));
+        }
+        if runner.options.deadline.is_some_and(|deadline| Instant::now() >= deadline) {
+            return Err(limit_reached("time_limit", "the time limit (--max-time) is reached with work left"));
+        }
+        Ok(())
+    }
+
+    /// Adds an outcome to the report, and counts it against the limit of steps.
+    pub(super) fn list(&mut self, folder: &Folder, outcome: &Outcome) {
+        self.report.add(&folder.id, outcome);
+        if outcome.step().is_some() {
+            self.crew.steps.fetch_add(1, Ordering::Relaxed);
+        }
+    }
+
+    /// Reports and shows an outcome. Returns whether the feature has nothing left to do.
+    fn take(&mut self, runner: &Runner, folder: &Folder, outcome: Outcome) -> Result<bool> {
+        self.list(folder, &outcome);
+        if outcome.step().is_some() {
+            runner.observer.notice(Notice::Ended { feature: &folder.id, outcome: &outcome });
+        }
+        let report = &mut self.report;
+        match outcome {
+            Outcome::Landed { .. } | Outcome::Finished { .. } => {
+                self.has_finished |= !report.steps.is_empty();
+                let is_merged = runner.context.catalog()?.load_alone(folder)?.feature.merged;
+                report.completed.push(folder.id.clone());
+                (report.outcome, report.next) =
+                    (Ending::FeatureComplete, (!is_merged).then(|| command_for("land", &folder.id)));
+                Ok(true)
+            }
+            Outcome::Failed { ref work, ref reason } if self.request.single => {
+                let blocked_tasks = runner.context.store().recorded(&folder.id)?.state.progress.blocked_tasks;
+                if work.tasks.iter().any(|task| blocked_tasks.contains_key(&task.key)) {
+                    let hint = format!("When that is dealt with, run `{}`.", command_for("unblock", &folder.id));
+                    return Err(blocked("blocked", reason, hint));
+                }
+                fail!("step_failed", outcome.summary(), format!("`{}` tries again.", command_for("step", &folder.id)))
+            }
+            _ => {
+                (report.outcome, report.next) = (Ending::StepComplete, Some(command_for("step", &folder.id)));
+                Ok(false)
+            }
+        }
+    }
+}
