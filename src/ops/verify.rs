@@ -30,6 +30,9 @@ pub struct Report {
 
 pub fn verify(context: &Context, observer: &dyn Observer, revision: Option<&str>) -> Result<Report> {
     let (repo, catalog) = (&context.repo, context.catalog()?);
+    if repo.root().is_some() {
+        super::here(&catalog)?;
+    }
     let Subject { commit, tree, branch, feature, gates: all } = Subject::of(&catalog, revision)?;
     let (files, here, branch, feature) = (repo.files(tree), catalog.here(), branch.as_deref(), feature.as_ref());
     if all.is_empty() {

@@ -7,6 +7,7 @@ mod clear;
 mod completions;
 mod corpus;
 mod corpus_specs;
+mod costs;
 mod crashes;
 mod doctor;
 mod faults;

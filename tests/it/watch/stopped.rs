@@ -52,7 +52,7 @@ fn no_command_takes_the_checkout_around_a_worktree_that_lost_its_link_for_it() {
     for args in ["run 001 --land push", "next 001 --claim", "worktree add 001", "clear 001 --yes"] {
         sandbox.speckit(args).exits(1).says("not a valid worktree");
     }
-    for args in ["run", "rollback", "undo", "checkpoint", "claim 001", "done"] {
+    for args in ["run", "rollback", "undo", "checkpoint", "claim 001", "done", "verify"] {
         sandbox.speckit_in(&folder, args).exits(1).says("not a valid worktree");
     }
     assert_eq!(state(), before);
