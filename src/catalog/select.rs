@@ -227,8 +227,11 @@ impl Catalog<'_> {
                 return Ok(Selection::One(folder));
             }
         }
-        // What was partly ticked before we saw it has often shipped, so it is suggested last.
-        unfinished.sort_by_key(|(_, started, lacks_tasks, is_part_ticked)| (!started, *lacks_tasks, *is_part_ticked));
+        // What was partly ticked before we saw it has often shipped, so it is suggested last. Of what
+        // we have started, that with ticks comes first.
+        unfinished.sort_by_key(|(_, started, lacks_tasks, is_part_ticked)| {
+            (!started, *lacks_tasks, is_part_ticked != started)
+        });
         let mut folders: Vec<Folder> = unfinished.into_iter().map(|(folder, ..)| folder).collect();
         Ok(match folders.len() {
             0 => Selection::NothingLeft,

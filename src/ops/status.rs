@@ -162,7 +162,9 @@ pub(super) fn of(catalog: &Catalog, target: &Target) -> Result<Report> {
             }
         });
     }
-    let urgency = |row: &&Row| (row.branch.is_none(), row.step.is_none(), row.tasks.total == 0, row.tasks.done > 0);
+    let urgency = |row: &&Row| {
+        (row.branch.is_none(), row.step.is_none(), row.tasks.total == 0, (row.tasks.done > 0) != row.branch.is_some())
+    };
     let next = features
         .iter()
         .filter(|row| row.command.is_some() && row.holders.is_empty())

@@ -75,6 +75,9 @@ pub struct Row {
     /// For a pending task: the unfinished tasks before it, or else why it cannot start.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub waits_for: Vec<String>,
+    /// `waits_for` holds a reason, not tasks.
+    #[serde(skip)]
+    pub is_stopped: bool,
 }
 
 /// What is known about a file's tasks besides the file.
@@ -136,6 +139,7 @@ impl Report {
                 optional: task.optional,
                 state,
                 depends_on: ids(graph.depends_on(index)),
+                is_stopped: hindrance(task).is_some(),
                 waits_for: match (state, hindrance(task)) {
                     (State::Pending, Some(why)) => vec![why.clone()],
                     (State::Pending, None) => ids(&graph.waits_for(index, file)),

@@ -297,10 +297,17 @@ impl Session<'_> {
         exhaustive: bool,
     ) -> Result<Checked> {
         if let Some(lost) = progress.gates_seen.iter().find(|name| !gates.iter().any(|gate| gate.name == **name)) {
+            let key = match lost.rsplit_once(':') {
+                Some((workspace, gate)) => format!("speckit.workspace.{workspace}.gate.{gate}"),
+                None => format!("speckit.gate.{lost}"),
+            };
             return Err(super::blocked(
                 "gate_missing",
                 format!("{} has been checked by the gate {lost}, which is not set or detected here", self.id()),
-                "Set it with `git config speckit.gate.NAME COMMAND`, or for the team in .speckitconfig.",
+                format!(
+                    "Set it with `git config {} COMMAND`, or for the team in .speckitconfig.",
+                    shell_words::quote(&key)
+                ),
             ));
         }
         self.store().pin(&self.worktree, tree, now)?;

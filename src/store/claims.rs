@@ -80,7 +80,12 @@ impl Claim {
                 "Wait for that run to end, or ask it to with `{}`.",
                 crate::inert::command_for("pause", feature)
             ),
-            Some(_) => "Take other work, or run `git speckit release` in the worktree that holds it.".to_owned(),
+            Some(_) => format!(
+                "Take other work, or run `git speckit release` in the worktree that holds it. If that is in another \
+                 clone, `{}{} --force` ends the claim from here.",
+                crate::inert::command_for("release", feature),
+                self.task.as_ref().map(|task| format!(" {}", shell_words::quote(&task.id))).unwrap_or_default()
+            ),
         };
         let message = format!("{what} is held by {} (claimed {} ago)", self.holder.name, self.since.age());
         Failure::new("claim_held", message, hint).exit(Exit::Held)

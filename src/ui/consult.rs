@@ -35,9 +35,27 @@ fn say(tone: Tone, text: &str) {
     Text::default().put(tone, text.trim_end()).end().print_aside();
 }
 
+/// The menu's rows. It erases the wrong lines around a row with more bytes than the terminal has columns, so
+/// such choices are printed in full above it, and cut in it.
+fn menu(labels: &[String]) -> Vec<String> {
+    let room = usize::from(Term::stderr().size().1).saturating_sub("> ".len());
+    if labels.iter().all(|label| label.len() <= room) {
+        return labels.to_vec();
+    }
+    let row = |(index, label): (usize, &String)| {
+        let row = format!("{}. {label}", index + 1);
+        if row.len() <= room {
+            return row;
+        }
+        say(Tone::Faint, &row);
+        format!("{}…", &row[..row.floor_char_boundary(room.saturating_sub("…".len()))])
+    };
+    labels.iter().enumerate().map(row).collect()
+}
+
 fn pick(items: &[String], default: usize) -> Option<usize> {
     let labels: Vec<String> = items.iter().map(|item| on_one_line(item)).collect();
-    let picked = Select::new().items(&labels).default(default).interact_on_opt(&Term::stderr());
+    let picked = Select::new().items(menu(&labels)).default(default).interact_on_opt(&Term::stderr());
     // An interrupted menu leaves the cursor hidden.
     let _ = Term::stderr().show_cursor();
     // The menu reads Ctrl-C as a key and then raises the signal, which another thread takes a moment to note.

@@ -50,6 +50,27 @@ pub(super) fn fitted(text: &str, width: usize) -> Cow<'_, str> {
     format!("{}…", &text[..ends[fitting.saturating_sub(1)]]).into()
 }
 
+/// `text` in lines of at most `width` columns. A longer word has a line to itself.
+fn wrapped(text: &str, width: usize) -> Vec<String> {
+    let (mut lines, mut used) = (Vec::<String>::new(), 0);
+    for word in text.split(' ') {
+        used += 1 + word.width();
+        match lines.last_mut().filter(|_| used <= width) {
+            Some(line) => line.extend([" ", word]),
+            None => {
+                lines.push(word.to_owned());
+                used = word.width();
+            }
+        }
+    }
+    lines
+}
+
+/// The columns that stdout has, which in a pipe have no end.
+pub(super) fn room() -> usize {
+    terminal_size::terminal_size_of(std::io::stdout()).map_or(usize::MAX, |(it, _)| usize::from(it.0))
+}
+
 /// Whether git has put a pager between us and the terminal, as for `git -p` and `pager.speckit`.
 pub(super) fn is_paged_by_git() -> bool {
     std::env::var_os("GIT_PAGER_IN_USE").is_some_and(|value| value == "true")
@@ -87,7 +108,7 @@ impl Text {
         self.table_with_notes(rows, &[])
     }
 
-    /// A table in which each row that has a note is followed by it, on a line of its own.
+    /// A table in which each row that has a note is followed by it, in full, on lines of its own.
     pub fn table_with_notes(&mut self, mut rows: Vec<Vec<Cell>>, notes: &[String]) -> &mut Text {
         const GAP: usize = 2;
         const NARROWEST: usize = 8;
@@ -98,7 +119,7 @@ impl Text {
             *text = on_one_line(text);
             widths[column] = widths[column].max(text.width().min(WIDEST));
         }
-        let room = terminal_size::terminal_size_of(std::io::stdout()).map_or(usize::MAX, |(it, _)| usize::from(it.0));
+        let room = room();
         let needed: usize = widths.iter().filter(|width| **width > 0).map(|width| width + GAP).sum();
         for _ in room..needed.saturating_sub(GAP) {
             widths.iter_mut().filter(|width| **width > NARROWEST).max().into_iter().for_each(|widest| *widest -= 1);
@@ -114,7 +135,9 @@ impl Text {
             }
             self.end();
             if let Some(note) = notes.get(index).filter(|note| !note.is_empty()) {
-                self.put(Tone::Faint, fitted(&format!("  {}", on_one_line(note)), room)).end();
+                for line in wrapped(&on_one_line(note), room.saturating_sub(GAP)) {
+                    self.put(Tone::Faint, format!("  {line}")).end();
+                }
             }
         }
         self

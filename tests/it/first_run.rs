@@ -2,7 +2,8 @@
 
 use unicode_width::UnicodeWidthStr;
 
-use crate::support::sandbox::{FEATURE, Sandbox};
+use crate::support::idea::IDEA;
+use crate::support::sandbox::{FEATURE, Sandbox, TASKS};
 use crate::support::terminal::Terminal;
 
 #[test]
@@ -108,4 +109,57 @@ fn a_run_ends_with_the_fixed_lines_and_says_nothing_twice() {
         assert_eq!(screen.matches(text).count(), times, "`{text}` in:\n{screen}");
     }
     assert!(screen.ends_with("\nFEATURE_COMPLETE: 001-notes\nexit 0"), "{screen}");
+}
+
+const LONG_REASON: &str = "the key for the staging server has expired, and only the night shift can renew it";
+
+#[test]
+fn a_narrow_terminal_shows_which_feature_is_blocked_and_all_of_why() {
+    let sandbox = Sandbox::feature();
+    sandbox.speckit("step").ok();
+    sandbox.speckit(&format!("block -m '{LONG_REASON}'")).ok();
+    let script = "export GIT_PAGER=cat; git speckit status; git speckit watch; git speckit run";
+    let Some(terminal) = Terminal::open(sandbox, (50, 60), script) else { return };
+    terminal.at("exit 3", &[]);
+    let screen = terminal.screen();
+    assert!(screen.contains(&format!("Why: {LONG_REASON}")), "{screen}");
+    assert!(screen.contains("\nfeature/001-notes  2/3    blocked"), "{screen}");
+    assert!(screen.contains("has expired, and\n  only the night shift can renew it\n"), "{screen}");
+    assert!(screen.contains("`git speckit status 001-notes` says"), "{screen}");
+    assert!(screen.contains("\nWORKER_BLOCKED: the key for the staging server ha…\n"), "{screen}");
+}
+
+#[test]
+fn a_menu_with_long_choices_leaves_only_the_chosen_one_marked() {
+    let sandbox = Sandbox::for_idea("directional");
+    sandbox.idea_agent(&format!(
+        r#"case $SPECKIT_STEP in
+        question) reply '{{"questions": [{{"text": "Why wait?", "choices": ["{LONG_REASON}", "保存する保存する保存する保存する保存"]}}, "Who?"]}}' ;;
+        *) intake ;;
+        esac"#
+    ));
+    let Some(terminal) = Terminal::open(sandbox, (50, 60), &format!("git speckit new {IDEA}")) else { return };
+    terminal.at("Something else", &["Down", "Down", "Up", "Enter"]).at("Who?", &[]);
+    let screen = terminal.screen();
+    let chosen = "保存する保存する保存する保存する保存";
+    assert!(screen.contains(&format!("Why wait?\n1. {LONG_REASON}\n2. {chosen}\n> {chosen}\n")), "{screen}");
+}
+
+#[test]
+fn of_the_features_under_way_one_with_finished_tasks_is_suggested() {
+    let sandbox = Sandbox::feature();
+    sandbox.add_feature("002-search", TASKS);
+    sandbox.commit();
+    sandbox.speckit("worktree add 1").ok();
+    sandbox.speckit("step 2").ok();
+    for command in ["status", "next"] {
+        sandbox.speckit(command).ok().ends_with("Next: git speckit step 002-search");
+    }
+}
+
+#[test]
+fn a_list_of_tasks_tells_a_reason_from_a_task_to_wait_for() {
+    let sandbox = Sandbox::feature();
+    sandbox.speckit("block 1 T001 -m 'Which port?'").ok();
+    sandbox.speckit("tasks").ok().says("cannot start: Which port?").says("waits for T001");
 }

@@ -113,7 +113,7 @@ fn what_the_user_and_a_failing_agent_wrote_is_all_still_there() {
     sandbox.set("maxRetries", "0");
     sandbox.write("notes.txt", "mine\n");
     sandbox.agent("build; mkdir output; echo result >output/results.jsonl; touch broken");
-    sandbox.speckit("run").exits(3).says("The work is in");
+    sandbox.speckit("run").exits(3).says("the worktree is");
     assert_eq!(sandbox.sh("cat notes.txt output/results.jsonl"), "mine\nresult");
     sandbox.speckit("rollback").ok().says("output/results.jsonl").says("undo");
     assert_eq!(sandbox.sh("git status -s; git speckit undo >/dev/null; cat output/*"), "?? notes.txt\nresult");

@@ -59,7 +59,8 @@ impl Found {
     pub(super) fn advice(&self) -> impl Iterator<Item = String> {
         let no_agent = || {
             format!(
-                "{} is not on PATH. Install it, or name another agent with `git config speckit.agent NAME`.",
+                "{} is not on PATH. Install it, or name another agent with `git config speckit.agent NAME`, or your own \
+                 command in speckit.agentCommand.",
                 self.agent
             )
         };

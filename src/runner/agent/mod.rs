@@ -237,7 +237,10 @@ impl Agent {
     /// The CLI without arguments, ready to start in `cwd`.
     fn program(&self, cli: &Cli, cwd: &Path) -> Result<Command> {
         let path = self.locate(cli.name, cwd).ok_or_else(|| {
-            let hint = format!("Install it with `npm install -g {}`, or set speckit.agent to another.", cli.package);
+            let hint = format!(
+                "Install it with `npm install -g {}`, or name another in speckit.agent or speckit.agentCommand.",
+                cli.package
+            );
             Failure::new("agent_missing", format!("the agent `{}` is not on PATH", cli.name), hint)
         })?;
         Ok(self.place(Command::new(path), cwd))

@@ -156,7 +156,8 @@ impl Session<'_> {
         let Some(reason) = stop else { return Ok(outcome) };
         self.runner.observer.notice(Notice::Ended { feature: self.id(), outcome: &outcome });
         let hint = format!(
-            "The work is in {}. `{}` tries again.",
+            "`{}` shows what happened, and the worktree is {}. `{}` lets it try again.",
+            command_for("log", self.id()),
             self.worktree.path.display(),
             command_for("unblock", self.id())
         );

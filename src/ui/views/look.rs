@@ -56,6 +56,7 @@ impl View for status::Report {
             (State::Blocked, Tone::Caution, "blocked"),
             (State::Done, Tone::Good, "done"),
         ];
+        let is_detailed = self.features.len() == 1 && self.milestone.is_none();
         let row = |row: &status::Row| {
             let (_, tone, name) = STATES[row.state as usize];
             let proof = match (row.verified, row.tasks.done > 0 && row.cost.agent_calls > 0) {
@@ -69,6 +70,8 @@ impl View for status::Report {
                 Some(step) if row.state != State::Blocked => {
                     format!("{}next: {step}", if row.paused { "paused; " } else { "" })
                 }
+                // Below the row there is room for all of it.
+                _ if is_detailed && row.ask.is_none() => String::new(),
                 _ => row.reason.clone(),
             };
             let tasks =
@@ -86,10 +89,10 @@ impl View for status::Report {
             [] => {
                 out.line("There are no features yet.");
             }
-            [only] if self.milestone.is_none() => {
+            [only] if is_detailed => {
                 only.ask.iter().for_each(|ask| super::intake::ask(out, ask));
                 let cost = (only.cost.agent_calls > 0).then(|| only.cost.to_string());
-                let why = only.step.is_some().then(|| only.reason.clone()).filter(|_| only.state != State::Blocked);
+                let why = (only.state != State::Done && only.ask.is_none()).then(|| only.reason.clone());
                 let details = [
                     ("Why", why),
                     ("Folder", Some(only.path.clone())),
@@ -153,6 +156,7 @@ impl View for tasks::Report {
                 let note = match &task.waits_for[..] {
                     [] if task.optional => "optional".to_owned(),
                     [] => String::new(),
+                    [why] if task.is_stopped => format!("cannot start: {why}"),
                     all => format!("waits for {}{more}", all[..all.len().min(5)].join(", ")),
                 };
                 vec![
@@ -167,6 +171,12 @@ impl View for tasks::Report {
         for warning in &self.warnings {
             let line = warning.line.map(|line| format!(":{line}")).unwrap_or_default();
             out.put(Tone::Caution, "warning: ").line(format!("{}{line}: {}", warning.path, warning.message));
+        }
+        if self.warnings.iter().any(|warning| warning.line.is_some()) {
+            out.put(Tone::Faint, "hint: ");
+            out.line(
+                "No agent gets a line that is not counted. If it is a task, write it like the others in its file.",
+            );
         }
         let phases = self.file.as_ref().map(|file| format!(" in {}", count(file.phases, "phase"))).unwrap_or_default();
         let first = self

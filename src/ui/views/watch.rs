@@ -14,7 +14,9 @@ const HEADINGS: [&str; 10] =
     ["BRANCH", "FEATURE", "PHASE", "TASKS", "HOLDER", "QUIET", "PR", "VERDICT", "FIX", "REASON"];
 
 /// Below this width a row's reason gets a line of its own.
-const ROOM_FOR_REASONS: u16 = 140;
+const ROOM_FOR_REASONS: usize = 140;
+/// Below this width the phase, the holder and the quiet time give way, so that a branch can be told from the next.
+const ROOM_FOR_DETAILS: usize = 72;
 
 fn word(value: impl std::fmt::Debug) -> String {
     format!("{value:?}").to_lowercase()
@@ -74,13 +76,16 @@ fn cells(row: &Row) -> Vec<Cell> {
 
 fn rows(board: &Board, out: &mut Text) {
     let mut rows: Vec<Vec<Cell>> = board.worktrees.iter().map(cells).collect();
-    let width = terminal_size::terminal_size_of(std::io::stdout()).map_or(u16::MAX, |(width, _)| width.0);
+    let width = crate::ui::text::room();
     let is_narrow = width < ROOM_FOR_REASONS;
     // Where room is short, a branch that names its feature says enough.
     let names_its_feature =
         |row: &Row| row.feature.as_ref().zip(row.branch.as_ref()).is_none_or(|(id, branch)| branch.ends_with(id));
     if is_narrow && board.worktrees.iter().all(names_its_feature) {
         rows.iter_mut().for_each(|row| row[1].1.clear());
+    }
+    for row in rows.iter_mut().filter(|_| width < ROOM_FOR_DETAILS) {
+        [2, 4, 5].into_iter().for_each(|column| row[column].1.clear());
     }
     let reasons: Vec<String> = rows.iter_mut().filter(|_| is_narrow).map(|row| std::mem::take(&mut row[9].1)).collect();
     let is_used = |column: usize| rows.iter().any(|row| !row[column].1.is_empty());
@@ -129,6 +134,11 @@ impl View for Board {
         }
         if self.deferred > 0 {
             out.line(format!("{} more wait for room under speckit.maxAgents or speckit.maxQaRuns.", self.deferred));
+        }
+        let stopped = self.worktrees.iter().filter(|row| matches!(row.verdict, Verdict::Blocked | Verdict::Waiting));
+        if let Some(feature) = stopped.filter_map(|row| row.feature.as_ref()).next() {
+            let status = crate::inert::command_for("status", feature);
+            out.put(Tone::Faint, format!("`{status}` says what a blocked or waiting feature needs.")).end();
         }
         out.next(self.next.as_ref());
     }

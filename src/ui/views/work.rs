@@ -4,6 +4,7 @@ use super::count;
 use crate::error::Failure;
 use crate::ops::run::Ending;
 use crate::ops::{demo, run, verify};
+use crate::ui::text::{fitted, room};
 use crate::ui::{Cell, Text, Tone, View};
 
 impl View for run::Report {
@@ -52,7 +53,13 @@ impl View for run::Report {
         let if_any = |value: &Option<String>, tone| if value.is_some() { tone } else { Tone::Faint };
         let (pull, next) = (if_any(&self.envelope.pr, Tone::Plain), if_any(&self.envelope.next, Tone::Command));
         let tones = [status, pull, next, Tone::Faint, Tone::Faint];
-        tones.into_iter().zip(self.envelope.lines().into_iter().chain(self.marker())).collect()
+        let lines = self.envelope.lines().into_iter().chain(self.marker());
+        // On a terminal, a list of files and a reason that is said twice would push the remedy out of sight.
+        let brief = |line: String| match line.starts_with("FILES: ") || line.starts_with("WORKER_BLOCKED: ") {
+            true => fitted(&line, room()).into_owned(),
+            false => line,
+        };
+        tones.into_iter().zip(lines.map(brief)).collect()
     }
 }
 
