@@ -34,3 +34,4 @@ pub mod inert;
 pub mod limits;
 pub mod parallel;
 pub mod redact;
+pub mod wording;

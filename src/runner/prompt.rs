@@ -118,7 +118,8 @@ pub fn build(
     {
         add("Why the last attempt did not pass", setback.account());
     }
-    let command = profile(work.step).command.filter(|_| own.is_none() && feature.folder.layout == Layout::Speckit);
+    let command = (profile(work.step).has_command && own.is_none() && feature.folder.layout == Layout::Speckit)
+        .then(|| work.step.name());
     Ok(Prompt { command, project: project.map(str::to_owned), instructions: instructions.join("\n"), data })
 }
 

@@ -79,90 +79,127 @@ fn headings_cited(tasks: &[&Task], text: &str) -> Vec<String> {
         .collect()
 }
 
-impl Briefing {
-    /// `files` is the project as the worker will find it.
-    pub fn of(feature: &Feature, monorepo: &Monorepo, tasks: &[&Task], files: &dyn Files) -> Result<Briefing> {
-        let (file, layout, mut briefing) = (&feature.docs.tasks, feature.folder.layout, Briefing::default());
-        let text = tasks.iter().map(|task| file.text_of(task)).collect::<Vec<_>>().join("\n");
-        // What a task names may be a folder, huge or a link out of the project. The briefing does without it.
-        let read = |path: &str| markdown(&files.read(path).ok().flatten().unwrap_or_default()).into_owned();
-        let (spec_path, plan_path) = (feature.file(layout.spec_file()), feature.file(layout.plan_file()));
-        let (spec, plan) =
-            (feature.docs.spec.as_deref().unwrap_or_default(), feature.docs.plan.as_deref().unwrap_or_default());
-        let (ids, headings) = (first_distinct(requirement_ids(&text)), first_distinct(headings_cited(tasks, &text)));
-        let paths = first_distinct(files_named(&text));
-        let cites = |text: &str| ids.iter().any(|id| mentions(text, id));
+/// Some tasks, with the requirements, headings and paths that their `text` cites.
+struct Search<'a> {
+    feature: &'a Feature,
+    files: &'a dyn Files,
+    tasks: &'a [&'a Task],
+    text: &'a str,
+    ids: Vec<&'a str>,
+    headings: Vec<String>,
+    paths: Vec<String>,
+}
 
+impl Search<'_> {
+    /// What a task names may be a folder, huge or a link out of the project. The briefing does without it.
+    fn read(&self, path: &str) -> String {
+        markdown(&self.files.read(path).ok().flatten().unwrap_or_default()).into_owned()
+    }
+
+    fn has_id(&self, text: &str) -> bool {
+        self.ids.iter().any(|id| mentions(text, id))
+    }
+
+    fn acceptance(&self) -> Vec<Passage> {
+        let (feature, mut found) = (self.feature, Vec::new());
+        let (source, spec) =
+            (feature.file(feature.folder.layout.spec_file()), feature.docs.spec.as_deref().unwrap_or_default());
         for part in parts(spec) {
-            if cites(part.title) || headings.iter().any(|heading| mentions(part.title, heading)) {
-                add(&mut briefing.acceptance, &spec_path, part.text);
+            if self.has_id(part.title) || self.headings.iter().any(|heading| mentions(part.title, heading)) {
+                add(&mut found, &source, part.text);
             }
         }
-        add(
-            &mut briefing.acceptance,
-            &spec_path,
-            &spec.lines().filter(|line| cites(line)).collect::<Vec<_>>().join("\n"),
-        );
+        add(&mut found, &source, &spec.lines().filter(|line| self.has_id(line)).collect::<Vec<_>>().join("\n"));
+        found
+    }
 
-        let is_document =
-            |path: &&String| !path.ends_with('/') && !path.split('/').any(|part| part == ".." || part.is_empty());
-        for path in paths.iter().filter(is_document).take(MOST_LINKED) {
+    /// The feature's documents that the tasks name, or the parts of them that a `#` leads to.
+    fn named_by_tasks(&self) -> Vec<Passage> {
+        let (feature, layout, mut found) = (self.feature, self.feature.folder.layout, Vec::new());
+        let is_document = |path: &&String| !path.split('/').any(|part| part == ".." || part.is_empty());
+        for path in self.paths.iter().filter(is_document).take(MOST_LINKED) {
             let name = path.strip_prefix(&feature.file("")).unwrap_or(path);
-            let anchor = text
-                .split_once(&format!("{path}#"))
-                .and_then(|(_, rest)| rest.split([' ', ')', '`', ',', '\n', '\r']).next());
-            let (source, whole) = (feature.file(name), read(&feature.file(name)));
+            let after_hash = self.text.split_once(&format!("{path}#")).map(|(_, rest)| rest);
+            let anchor = after_hash.and_then(|rest| rest.split([' ', ')', '`', ',', '\n', '\r']).next());
+            let (source, whole) = (feature.file(name), self.read(&feature.file(name)));
             match anchor.and_then(|anchor| parts(&whole).into_iter().find(|part| part.has_anchor(anchor))) {
-                Some(part) => add(&mut briefing.linked, &source, part.text),
+                Some(part) => add(&mut found, &source, part.text),
                 None if [layout.spec_file(), layout.plan_file(), super::TASKS, super::RESEARCH].contains(&name) => {}
-                None => add(&mut briefing.linked, &source, &whole),
+                None => add(&mut found, &source, &whole),
             }
         }
-        let is_about_it = |text: &str| {
-            let code = paths.iter().filter(|path| !path.ends_with(".md"));
-            cites(text)
-                || code
-                    .chain(&headings)
-                    .chain(tasks.iter().map(|task| &task.id).filter(|id| id.starts_with('T')))
-                    .any(|name| mentions(text, name))
-        };
-        let mut documents = vec![plan_path.clone()];
-        let contracts = files
-            .list(&feature.file("contracts"))?
-            .into_iter()
-            .filter(|entry| !entry.is_dir && entry.name.ends_with(".md"));
-        documents.extend(contracts.map(|entry| feature.file(&format!("contracts/{}", entry.name))));
-        documents[1..].sort();
-        for source in &documents {
-            for part in parts(&read(source)).iter().filter(|part| is_about_it(part.own_text)).take(MOST_LINKED) {
-                add(&mut briefing.linked, source, part.own_text);
-            }
-        }
-        briefing.linked.truncate(MOST_LINKED);
+        found
+    }
 
+    /// The parts of the plan and the contracts that are about the tasks.
+    fn add_naming_tasks(&self, found: &mut Vec<Passage>) -> Result<()> {
+        let feature = self.feature;
+        let code = self.paths.iter().filter(|path| !path.ends_with(".md"));
+        let task_ids = self.tasks.iter().map(|task| &task.id).filter(|id| id.starts_with('T'));
+        let names: Vec<&String> = code.chain(&self.headings).chain(task_ids).collect();
+        let is_about_them = |text: &str| self.has_id(text) || names.iter().any(|name| mentions(text, name));
+        let mut contracts = self.files.list(&feature.file("contracts"))?;
+        contracts.retain(|entry| !entry.is_dir && entry.name.ends_with(".md"));
+        contracts.sort();
+        let contracts = contracts.iter().map(|entry| feature.file(&format!("contracts/{}", entry.name)));
+        for source in [feature.file(feature.folder.layout.plan_file())].into_iter().chain(contracts) {
+            for part in parts(&self.read(&source)).iter().filter(|part| is_about_them(part.own_text)).take(MOST_LINKED)
+            {
+                add(found, &source, part.own_text);
+            }
+        }
+        Ok(())
+    }
+
+    fn conventions(&self) -> Vec<Passage> {
+        let (feature, docs, mut found) = (self.feature, &self.feature.docs, Vec::new());
         let own = feature.folder.project().map(|project| format!("{project}/{}", PROJECT_CONVENTIONS[0]));
         for source in
             PROJECT_CONVENTIONS.map(str::to_owned).into_iter().chain(own).chain([feature.file("conventions.md")])
         {
-            add(&mut briefing.conventions, &source, &read(&source));
+            add(&mut found, &source, &self.read(&source));
         }
         let is_conventions =
             |part: &Part| CONVENTION_TITLES.iter().any(|title| part.title.to_lowercase().contains(title));
-        for (source, document) in [(&spec_path, spec), (&plan_path, plan)] {
-            for part in parts(document).into_iter().filter(is_conventions) {
-                add(&mut briefing.conventions, source, part.text);
+        let layout = feature.folder.layout;
+        for (name, document) in [(layout.spec_file(), &docs.spec), (layout.plan_file(), &docs.plan)] {
+            for part in parts(document.as_deref().unwrap_or_default()).into_iter().filter(is_conventions) {
+                add(&mut found, &feature.file(name), part.text);
             }
         }
-        for phase in tasks.iter().map(|task| &file.phases[task.phase]) {
-            let intro = file.intro_of(phase);
+        for task in self.tasks {
+            let intro = docs.tasks.intro_of(&docs.tasks.phases[task.phase]);
             if intro.lines().any(|line| !line.trim().is_empty() && !line.starts_with('#')) {
-                add(&mut briefing.conventions, &feature.file(super::TASKS), intro);
+                add(&mut found, &feature.file(super::TASKS), intro);
             }
         }
+        found
+    }
+}
 
-        let workspace = monorepo.of_task(&text).map(|index| &monorepo.workspaces[index]);
-        briefing.workspace = workspace.map(|it| Place { name: it.name.clone(), path: it.path.clone() });
-        Ok(briefing)
+impl Briefing {
+    /// `files` is the project as the worker will find it.
+    pub fn of(feature: &Feature, monorepo: &Monorepo, tasks: &[&Task], files: &dyn Files) -> Result<Briefing> {
+        let text = &tasks.iter().map(|task| feature.docs.tasks.text_of(task)).collect::<Vec<_>>().join("\n");
+        let search = Search {
+            feature,
+            files,
+            tasks,
+            text,
+            ids: first_distinct(requirement_ids(text)),
+            headings: first_distinct(headings_cited(tasks, text)),
+            paths: first_distinct(files_named(text)),
+        };
+        let mut linked = search.named_by_tasks();
+        search.add_naming_tasks(&mut linked)?;
+        linked.truncate(MOST_LINKED);
+        let workspace = monorepo.of_task(text).map(|index| &monorepo.workspaces[index]);
+        Ok(Briefing {
+            acceptance: search.acceptance(),
+            linked,
+            conventions: search.conventions(),
+            workspace: workspace.map(|it| Place { name: it.name.clone(), path: it.path.clone() }),
+        })
     }
 
     /// The labelled blocks of a prompt. Some may be empty.

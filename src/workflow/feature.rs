@@ -13,7 +13,7 @@ use crate::spec::docs::traits::Traits;
 use crate::spec::layout::{Folder, Layout};
 use crate::spec::tasks::{self, Task, TaskFile};
 use crate::spec::text::{checked_markdown, fingerprint, markdown};
-use crate::store::{State, TaskRef};
+use crate::store::{Setback, State, TaskRef, Work};
 
 pub const TASKS: &str = crate::spec::layout::TASKS_FILE;
 pub const RESEARCH: &str = "research.md";
@@ -190,6 +190,16 @@ impl Feature {
 
     pub fn task(&self, key: &str) -> Option<&Task> {
         self.tasks().iter().find(|task| task.key == key)
+    }
+
+    /// Whether the task is still in the list, and not complete.
+    pub fn is_open(&self, key: &str) -> bool {
+        self.task(key).is_some_and(|task| !self.docs.tasks.is_complete(task))
+    }
+
+    /// How the last attempt at the same goal went, if it did not pass.
+    pub fn setback_of(&self, work: &Work) -> Option<&Setback> {
+        self.state.progress.setbacks.get(&work.lane).filter(|setback| setback.work.goal() == work.goal())
     }
 
     pub fn graph(&self) -> &Graph {

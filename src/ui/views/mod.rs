@@ -12,6 +12,4 @@ mod upkeep;
 mod watch;
 mod work;
 
-pub(super) fn count(number: usize, thing: &str) -> String {
-    format!("{number} {thing}{}", if number == 1 { "" } else { "s" })
-}
+pub(super) use crate::wording::count;

@@ -6,6 +6,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::store::{Step, Work};
+use crate::workflow::steps::profile;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
@@ -30,15 +31,11 @@ impl Phase {
     }
 
     pub fn of(work: &Work) -> Phase {
-        use Step::*;
         let is_about_tests =
             |title: &str| title.split(|c: char| !c.is_alphabetic()).any(|it| it.eq_ignore_ascii_case("tests"));
         match work.goal() {
-            Specify | Clarify | Research | Checklist | Plan | Tasks | Analyze => Phase::Planning,
-            Implement if work.phase.as_deref().is_some_and(is_about_tests) => Phase::Tests,
-            Review | Feedback | Reflect | Accept | Docs | Release | Retro => Phase::Review,
-            Resolve | Merge | Input | Land => Phase::Merging,
-            _ => Phase::Development,
+            Step::Implement if work.phase.as_deref().is_some_and(is_about_tests) => Phase::Tests,
+            goal => profile(goal).phase,
         }
     }
 }

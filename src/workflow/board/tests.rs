@@ -104,3 +104,11 @@ fn a_review_is_carried_over_documentation_alone() {
     let never = ["src/a.rs", "specs/001-a/spec.md", "AGENTS.md", "web/CLAUDE.md", ".github/x.md", "docs/cases.md"];
     assert_eq!(never.iter().find(|path| covers(path, leaf)), None);
 }
+
+#[test]
+fn every_step_before_the_first_task_is_planning() {
+    use crate::store::{Step, Work};
+    for step in Step::ALL.iter().take_while(|step| **step != Step::Implement) {
+        assert_eq!(Phase::of(&Work::new(*step)), Phase::Planning, "{step}");
+    }
+}

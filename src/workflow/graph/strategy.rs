@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::{Graph, remains};
 use crate::error::Failure;
 use crate::spec::tasks::TaskFile;
+use crate::wording::count;
 
 const MOST_TASKS_FOR_ONE_SESSION: usize = 3;
 
@@ -53,7 +54,7 @@ impl Strategy {
             [] => (Strategy::SingleSession, "no tasks are left".to_owned()),
             [Epic { tasks, .. }] => {
                 let is_small = tasks.len() <= MOST_TASKS_FOR_ONE_SESSION;
-                let why = format!("one epic with {} task{}", tasks.len(), if tasks.len() == 1 { "" } else { "s" });
+                let why = format!("one epic with {}", count(tasks.len(), "task"));
                 (if is_small { Strategy::SingleSession } else { Strategy::SpecAsTeam }, why)
             }
             _ if waiting == 0 => {

@@ -10,7 +10,7 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use serde_json::{Map, Value};
 
-use super::steps::{Writes, profile};
+use super::steps::{Leaves, Writes, profile};
 use super::{ANALYSIS, Docs, JOURNAL, Monorepo, REVIEW, TASKS};
 use crate::config::TEAM_FILE;
 use crate::files::Files;
@@ -96,10 +96,7 @@ pub fn judge(evidence: &Evidence) -> Result<Ruling> {
     let mut ruling = Ruling::default();
     let goal = evidence.work.goal();
     // No gate checks a fix to a document, so it may reach no further than the document's own step.
-    let writes = match profile(goal).writes {
-        writes @ (Writes::Specs | Writes::Documentation) => writes,
-        _ => profile(evidence.work.step).writes,
-    };
+    let writes = profile(if profile(goal).writes.is_only_documents() { goal } else { evidence.work.step }).writes;
     if writes == Writes::ByTool {
         if goal == Step::Input {
             guards::check(evidence, &mut ruling)?;
@@ -122,20 +119,34 @@ pub fn judge(evidence: &Evidence) -> Result<Ruling> {
         ticks::check(evidence, &mut ruling)?;
     }
     check_conflicts(evidence, &mut ruling)?;
-    match goal {
-        _ if evidence.work.is_for_reply() => {}
-        Step::Implement => {
-            workspaces::check(evidence, &mut ruling)?;
-            check_work_was_done(evidence, &mut ruling);
-        }
-        Step::Feedback => check_finding(evidence, &mut ruling)?,
-        Step::Resolve => {}
-        _ => documents::check(evidence, &mut ruling)?,
+    if !evidence.work.is_for_reply() {
+        check_result(evidence, profile(goal).leaves, &mut ruling)?;
     }
     if writes == Writes::Code {
         guards::check(evidence, &mut ruling)?;
     }
     Ok(ruling)
+}
+
+fn check_result(evidence: &Evidence, leaves: Leaves, ruling: &mut Ruling) -> Result<()> {
+    let problem = match leaves {
+        Leaves::NothingParticular => None,
+        Leaves::File(name) => documents::file(evidence, name)?,
+        Leaves::Filled(kind) => documents::filled(evidence, kind)?,
+        Leaves::ClearerSpec => documents::clearer_spec(evidence)?,
+        Leaves::Checklist => documents::checklist(evidence)?,
+        Leaves::Analysis => documents::analysis(evidence, ruling)?,
+        Leaves::Review => documents::review(evidence)?,
+        Leaves::Acceptance => documents::acceptance(evidence, ruling),
+        Leaves::TickedFinding => return check_finding(evidence, ruling),
+        Leaves::TickedTasks => {
+            workspaces::check(evidence, ruling)?;
+            check_work_was_done(evidence, ruling);
+            None
+        }
+    };
+    ruling.problems.extend(problem);
+    Ok(())
 }
 
 fn check_reach(evidence: &Evidence, writes: Writes, ruling: &mut Ruling) {
