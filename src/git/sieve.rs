@@ -44,7 +44,9 @@ pub(super) fn suspects(root: &Path, index: &State, cache: Option<&Path>, threads
             if !suspects.iter().any(|outer| is_under(&path, outer)) {
                 suspects.push(path);
             }
-            (suspects.len() <= MOST_SUSPECTS).then_some(())?;
+            if suspects.len() > MOST_SUSPECTS {
+                return None;
+            }
         }
     }
     if let Some((path, folder)) = cache.and_then(|path| Some((path, path.parent()?)))
@@ -87,7 +89,7 @@ fn folders(index: &State) -> Vec<Folder<'_>> {
 
 struct Sieve {
     root: File,
-    /// When the index was. Within that tick of the clock, a second change leaves the same times as the first.
+    /// When the index was written. Within that tick of the clock, a second change leaves the same times as the first.
     written: (u32, u32),
     known: HashSet<Fact>,
 }
@@ -95,6 +97,7 @@ struct Sieve {
 #[derive(Default)]
 struct Sifted {
     paths: Vec<BString>,
+    /// Only for a folder that holds nothing unknown, and has not changed since the index was written.
     fact: Option<Fact>,
 }
 
@@ -125,20 +128,23 @@ impl Sieve {
         })
     }
 
+    /// Whether `stat` shows the file of `entry` untouched, or a folder where there is no entry.
     fn is_same(&self, entry: Option<&Entry>, stat: &Stat) -> bool {
         let kind = FileType::from_raw_mode(stat.st_mode);
-        let Some(Entry { mode, stat: indexed, .. }) = entry else { return kind == FileType::Directory };
+        let Some(Entry { mode, id, stat: indexed, .. }) = entry else { return kind == FileType::Directory };
         let is_executable = kind == FileType::RegularFile && stat.st_mode & 0o100 != 0;
         // The index holds the lower 32 bits of each number.
         let modified = (stat.st_mtime as u32, stat.st_mtime_nsec as u32);
         *mode != Mode::COMMIT
             && is_executable == (*mode == Mode::FILE_EXECUTABLE)
+            // Moving a folder changes no time of the files in it, and those of one checkout share theirs.
+            && indexed.ino == stat.st_ino as u32
             && indexed.size == stat.st_size as u32
             && (indexed.ctime.secs, indexed.ctime.nsecs) == (stat.st_ctime as u32, stat.st_ctime_nsec as u32)
             && (indexed.mtime.secs, indexed.mtime.nsecs) == modified
             && modified < self.written
             // git marks an entry that it cannot vouch for by a size of zero.
-            && (indexed.size > 0 || entry.is_some_and(|entry| entry.id.is_empty_blob()))
+            && (indexed.size > 0 || id.is_empty_blob())
     }
 }
 

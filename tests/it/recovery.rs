@@ -1,6 +1,6 @@
 //! `checkpoint`, `diff`, `rollback` and `undo`.
 
-use crate::support::sandbox::{FEATURE, Sandbox};
+use crate::support::sandbox::{FEATURE, Sandbox, wait_until};
 
 /// HEAD, the index, and every file's kind, permissions and content.
 fn state(sandbox: &Sandbox) -> String {
@@ -67,6 +67,33 @@ fn rollback_restores_any_tree() {
         sandbox.speckit("undo").ok();
         assert_eq!((state(&sandbox), outside()), (later, linked));
     }
+}
+
+#[cfg(unix)]
+#[test]
+fn a_checkpoint_sees_folders_change_places_when_their_files_have_the_same_size_and_times() {
+    use std::os::unix::fs::MetadataExt;
+    let sandbox = Sandbox::feature();
+    sandbox.sh("mkdir one two");
+    let written = |path: &str| {
+        let file = sandbox.repo.join(path).metadata().unwrap();
+        (file.mtime(), file.mtime_nsec(), file.ctime(), file.ctime_nsec())
+    };
+    // Most file systems give both the same tick at once. Where none does, the times tell them apart.
+    for _ in 0..100 {
+        sandbox.sh("rm -f one/f two/f; echo 1 >one/f; echo 2 >two/f");
+        if written("one/f") == written("two/f") {
+            break;
+        }
+    }
+    wait_until("the file system's next second", || {
+        sandbox.write("later.log", "x");
+        written("later.log").0 > written("two/f").0
+    });
+    sandbox.commit();
+    sandbox.sh("mv one spare; mv two one; mv spare two");
+    let id = sandbox.json("checkpoint")["id"].as_str().unwrap().to_owned();
+    assert_eq!(sandbox.sh(&format!("git show {id}:one/f {id}:two/f")), "2\n1");
 }
 
 #[test]
