@@ -6,9 +6,11 @@
 
 mod aside;
 mod blame;
+mod capture;
 mod checkout;
 mod command;
 mod commit;
+mod config;
 mod health;
 mod locks;
 mod merge;
@@ -17,6 +19,8 @@ mod objects;
 mod overlooked;
 mod packed;
 mod packing;
+mod permissions;
+mod private;
 mod ref_writer;
 mod refs;
 mod remote;
@@ -24,13 +28,14 @@ mod restore;
 mod salvage;
 mod scan;
 mod scratch;
-mod setup;
 mod shallow;
 #[cfg(unix)]
 mod sieve;
 mod snapshot;
 mod status;
+mod terminal;
 mod touched;
+mod tree_files;
 mod trees;
 mod worktrees;
 
@@ -44,6 +49,7 @@ pub use blame::Blamed;
 pub use checkout::Checkout;
 pub use command::LOCATION_VARIABLES;
 pub use commit::{CommitOutcome, HookLimits};
+pub use config::parse_config_section;
 pub use gix::ObjectId as Oid;
 pub use merge::Merged;
 pub use notes::NOTES_MESSAGE;
@@ -51,7 +57,8 @@ pub use objects::Commit;
 pub use refs::{RefEdit, branch_ref, is_valid_branch};
 pub use scan::Scan;
 pub use snapshot::{Extras, RawPath, Scope, Snapshot};
-pub use trees::{Change, Leaf, LeafKind, TreeFiles, is_under};
+pub use tree_files::TreeFiles;
+pub use trees::{Change, Leaf, LeafKind, is_under};
 pub use worktrees::Worktree;
 
 use crate::fail;
@@ -178,23 +185,6 @@ impl Repo {
         self.root.as_deref()
     }
 
-    pub fn config_value(&self, key: &str) -> Option<String> {
-        self.inner.config_snapshot().string(key).map(|value| value.to_str_lossy().into_owned())
-    }
-
-    fn config_flag(&self, key: &str) -> Option<bool> {
-        self.inner.config_snapshot().boolean(key)
-    }
-
-    /// The `subsection.name` and value of each setting in a section, the winning ones last.
-    pub fn config_section(&self, section: &str) -> Vec<(String, String)> {
-        section_entries(self.inner.config_snapshot().plumbing(), section)
-    }
-
-    pub fn set_config(&self, key: &str, value: &str) -> Result<()> {
-        self.git(&["config", "--local", "--", key, value]).run().map(drop)
-    }
-
     /// Fails unless git knows who would commit.
     pub fn require_identity(&self) -> Result<()> {
         if self.inner.committer().is_none() && !self.git(&["var", "GIT_COMMITTER_IDENT"]).output()?.success() {
@@ -216,29 +206,4 @@ impl Repo {
 fn workdir(repo: &gix::Repository) -> Option<&Path> {
     let is_bare = repo.git_dir() == repo.common_dir() && repo.config_snapshot().boolean("core.bare") == Some(true);
     repo.workdir().filter(|_| !is_bare)
-}
-
-/// Reads one section of a file in git's configuration syntax. Includes are not followed.
-pub fn parse_config_section(text: &str, section: &str) -> Result<Vec<(String, String)>> {
-    let metadata = gix::config::file::Metadata::api();
-    let file = gix::config::File::from_bytes_no_includes(text.as_bytes(), metadata, Default::default())?;
-    Ok(section_entries(&file, section))
-}
-
-fn section_entries(file: &gix::config::File, section: &str) -> Vec<(String, String)> {
-    let mut entries = Vec::new();
-    for section in file.sections_by_name(section).into_iter().flatten() {
-        let prefix = section.header().subsection_name().map(|name| format!("{name}.")).unwrap_or_default();
-        let mut names: Vec<String> = section.value_names().map(|name| name.to_ascii_lowercase()).collect();
-        let mut seen = std::collections::HashSet::new();
-        names.retain(|name| seen.insert(name.clone()));
-        for name in names {
-            let values = match section.value_implicit(&name) {
-                Some(None) => vec!["true".into()],
-                _ => section.values(&name),
-            };
-            entries.extend(values.iter().map(|value| (format!("{prefix}{name}"), value.to_str_lossy().into_owned())));
-        }
-    }
-    entries
 }

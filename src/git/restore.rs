@@ -6,23 +6,9 @@ use std::io::ErrorKind;
 use anyhow::{Context, Result};
 use bstr::{BStr, BString, ByteSlice};
 
+use super::permissions::set_permission_bits;
 use super::scratch::ScratchIndex;
 use super::{Change, Checkout, LeafKind, Snapshot};
-
-#[cfg(unix)]
-pub(super) fn set_permission_bits(path: &std::path::Path, bits: impl Fn(u32) -> u32) -> std::io::Result<()> {
-    use std::os::unix::fs::PermissionsExt;
-    let metadata = path.symlink_metadata()?;
-    if !metadata.is_file() {
-        return Ok(());
-    }
-    std::fs::set_permissions(path, PermissionsExt::from_mode(bits(metadata.permissions().mode())))
-}
-
-#[cfg(not(unix))]
-pub(super) fn set_permission_bits(_: &std::path::Path, _: impl Fn(u32) -> u32) -> std::io::Result<()> {
-    Ok(())
-}
 
 impl Checkout<'_> {
     /// Takes HEAD, index and files from `current`, which the caller has saved, to `target`. Returns
@@ -49,7 +35,7 @@ impl Checkout<'_> {
         }
         for (path, bits) in &target.extras.permissions {
             if !in_the_way.iter().any(|blocked| blocked == path.as_bstr()) {
-                set_permission_bits(&self.path_of(path.as_bstr()), |_| *bits)?;
+                set_permission_bits(&self.path_of(path.as_bstr()), *bits)?;
             }
         }
         self.restore_index(current, target)?;

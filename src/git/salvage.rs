@@ -8,8 +8,7 @@ use bstr::{BString, ByteSlice};
 use gix::index::entry::Mode;
 
 use super::command::Git;
-use super::restore::set_permission_bits;
-use super::snapshot::permission_bits;
+use super::permissions::{permission_bits, set_permission_bits};
 use super::{Checkout, Leaf, LeafKind, Oid, RawPath};
 
 /// The git directories at or below `folder`, with those of their own submodules.
@@ -49,7 +48,7 @@ impl Checkout<'_> {
             self.write_file(path.as_bstr(), &self.repo.blob(leaf.id)?)?;
         }
         for (path, bits) in permissions {
-            set_permission_bits(&self.path_of(path.as_bstr()), |_| *bits)?;
+            set_permission_bits(&self.path_of(path.as_bstr()), *bits)?;
         }
         self.write_changes(&links).map(drop)
     }

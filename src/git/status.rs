@@ -5,7 +5,7 @@
 
 use std::path::Path;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, anyhow};
 use bstr::{BString, ByteSlice};
 
 use super::{Checkout, Leaf, LeafKind, Oid};
@@ -37,6 +37,59 @@ pub(super) enum Purpose<'a> {
     Snapshot { refreshes: bool },
     /// One of many worktrees that are scanned side by side. Changes inside submodules count too.
     Board { cache: Option<&'a Path> },
+}
+
+impl Status {
+    fn parse(porcelain: &[u8]) -> Result<Status> {
+        let mut status = Status::default();
+        for line in porcelain.split_str("\0") {
+            match line {
+                [b'?', b' ', path @ ..] => status.untracked.push(path.into()),
+                [b'!', b' ', path @ ..] => status.ignored.push(path.into()),
+                [b'1', ..] => status.tracked.push(Tracked::changed(line)?),
+                [b'u', ..] => status.tracked.push(Tracked::unmerged(line)?),
+                _ => {}
+            }
+        }
+        Ok(status)
+    }
+}
+
+impl Tracked {
+    fn changed(line: &[u8]) -> Result<Tracked> {
+        let [_, sides, _, _, index_mode, disk_mode, _, index_id, path] = fields(line)?;
+        // An entry from `git add -N` has no content in the index.
+        let staged = leaf(index_mode, index_id)?;
+        let is_empty_intent = staged.is_some_and(|leaf| leaf.id.is_empty_blob()) && sides == b".A";
+        Ok(Tracked {
+            path: path.into(),
+            staged: staged.filter(|_| !is_empty_intent),
+            differs_from_head: sides[0] != b'.',
+            differs_on_disk: sides[1] != b'.',
+            kind_on_disk: LeafKind::from_octal(disk_mode),
+            intent_to_add: sides[1] == b'A',
+            conflicted: false,
+        })
+    }
+
+    fn unmerged(line: &[u8]) -> Result<Tracked> {
+        let [_, _, _, _, our_mode, _, disk_mode, _, our_id, _, path] = fields(line)?;
+        Ok(Tracked {
+            path: path.into(),
+            staged: leaf(our_mode, our_id)?,
+            differs_from_head: true,
+            differs_on_disk: true,
+            kind_on_disk: LeafKind::from_octal(disk_mode),
+            intent_to_add: false,
+            conflicted: true,
+        })
+    }
+}
+
+/// The last one is a path, and keeps its spaces.
+fn fields<const COUNT: usize>(line: &[u8]) -> Result<[&[u8]; COUNT]> {
+    let fields: Vec<&[u8]> = line.splitn_str(COUNT, " ").collect();
+    fields.try_into().map_err(|_| anyhow!("unexpected line from git status: {}", line.as_bstr()))
 }
 
 fn leaf(mode: &[u8], id: &[u8]) -> Result<Option<Leaf>> {
@@ -83,46 +136,6 @@ impl Checkout<'_> {
         };
         let paths = suspects.iter().flatten().map(|path| path.to_os_str_lossy());
         let output = git.args(["--untracked-files=all", "--ignored=matching", "--"]).args(paths).run()?;
-        let mut status = Status::default();
-        for line in output.split_str("\0").filter(|line| !line.is_empty()) {
-            let fields = |count| line.splitn_str(count, " ").collect::<Vec<_>>();
-            match line[0] {
-                b'?' => status.untracked.push(line[2..].into()),
-                b'!' => status.ignored.push(line[2..].into()),
-                b'1' => {
-                    let [_, sides, _, _, index_mode, disk_mode, _, index_id, path] = fields(9)[..] else {
-                        bail!("unexpected line from git status: {}", line.as_bstr())
-                    };
-                    // An entry from `git add -N` has no content in the index.
-                    let staged = leaf(index_mode, index_id)?;
-                    let is_empty_intent = staged.is_some_and(|leaf| leaf.id.is_empty_blob()) && sides == b".A";
-                    status.tracked.push(Tracked {
-                        path: path.into(),
-                        staged: staged.filter(|_| !is_empty_intent),
-                        differs_from_head: sides[0] != b'.',
-                        differs_on_disk: sides[1] != b'.',
-                        kind_on_disk: LeafKind::from_octal(disk_mode),
-                        intent_to_add: sides[1] == b'A',
-                        conflicted: false,
-                    });
-                }
-                b'u' => {
-                    let [_, _, _, _, our_mode, _, disk_mode, _, our_id, _, path] = fields(11)[..] else {
-                        bail!("unexpected line from git status: {}", line.as_bstr())
-                    };
-                    status.tracked.push(Tracked {
-                        path: path.into(),
-                        staged: leaf(our_mode, our_id)?,
-                        differs_from_head: true,
-                        differs_on_disk: true,
-                        kind_on_disk: LeafKind::from_octal(disk_mode),
-                        intent_to_add: false,
-                        conflicted: true,
-                    });
-                }
-                _ => {}
-            }
-        }
-        Ok(status)
+        Status::parse(&output)
     }
 }
