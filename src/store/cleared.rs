@@ -44,17 +44,9 @@ impl Transaction<'_> {
         }
         // What an earlier `clear` of the same feature removed stays reachable too.
         let parents: std::collections::BTreeSet<_> = refs.iter().map(|(_, id)| id.0).chain(self.get(&name)?).collect();
-        let (repo, cleared) = (
-            self.store.repo,
-            Cleared { feature: feature.to_owned(), timestamp: Timestamp::now(), events, refs, backup },
-        );
-        let commit = record::write(
-            repo,
-            repo.empty_tree(),
-            &Vec::from_iter(parents),
-            &format!("before clearing {feature}"),
-            &cleared,
-        )?;
+        let cleared = Cleared { feature: feature.to_owned(), timestamp: Timestamp::now(), events, refs, backup };
+        let (repo, subject) = (self.store.repo, format!("before clearing {feature}"));
+        let commit = record::write(repo, repo.empty_tree(), &Vec::from_iter(parents), &subject, &cleared)?;
         self.set(&name, Some(commit))?;
         self.append(feature, Happened::Cleared).map(drop)
     }

@@ -7,37 +7,13 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::named::named;
 use super::{GateResult, Id, Progress, Step};
 
-macro_rules! words {
-    ($name:ident { $($variant:ident $word:literal,)* }) => {
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-        pub enum $name {
-            $(#[serde(rename = $word)] $variant,)*
-        }
-
-        impl $name {
-            pub const WORDS: &[&str] = &[$($word,)*];
-
-            /// Whatever the case, and with `_` or a space for `-`.
-            pub fn named(word: &str) -> Option<$name> {
-                let word = word.trim().replace(['_', ' '], "-");
-                [$($name::$variant,)*].into_iter().find(|known| known.to_string().eq_ignore_ascii_case(&word))
-            }
-        }
-
-        impl std::fmt::Display for $name {
-            fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
-                out.pad($name::WORDS[*self as usize])
-            }
-        }
-    };
-}
-
-words!(Classification { Prescriptive "prescriptive", Directional "directional", OpenEnded "open-ended", });
-words!(GapKind { Technical "technical", Criteria "criteria", Context "context", Scope "scope", });
-words!(Route { Direct "direct", Light "light", Full "full", });
-words!(Grade { Pass "PASS", Warn "WARN", Fail "FAIL", });
+named!(Classification { Prescriptive "prescriptive", Directional "directional", OpenEnded "open-ended", });
+named!(GapKind { Technical "technical", Criteria "criteria", Context "context", Scope "scope", });
+named!(Route { Direct "direct", Light "light", Full "full", });
+named!(Grade { Pass "PASS", Warn "WARN", Fail "FAIL", });
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Gap {

@@ -14,6 +14,7 @@ mod inspect;
 pub mod intake;
 mod local;
 mod memo;
+mod named;
 mod names;
 mod notes;
 mod notify;

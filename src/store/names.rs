@@ -2,6 +2,7 @@
 
 use std::fmt::Write;
 
+use super::named::named;
 use crate::digest::digest;
 
 pub const FEATURES: &str = "refs/speckit/features/";
@@ -14,49 +15,38 @@ pub const GATE_NOTES: &str = "refs/notes/speckit-gates";
 /// Stands for a feature in the claims record that clones race for when they number a new one.
 pub const NUMBERS: &str = ".numbers";
 
-macro_rules! local_kinds {
-    ($($kind:ident $name:literal,)*) => {
-        /// The folders under [`LOCAL`]. `docs/storage.md` describes each.
-        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-        pub enum Local {
-            $($kind,)*
-        }
-
-        impl Local {
-            pub const ALL: &[Local] = &[$(Local::$kind,)*];
-
-            pub fn prefix(self) -> String {
-                format!("{LOCAL}{}/", [$($name,)*][self as usize])
-            }
-        }
-    };
-}
-
-local_kinds! {
-    Checkpoints "checkpoints",
-    Attempts "attempts",
-    Backups "backups",
-    Worktrees "worktrees",
-    Cleared "cleared",
-    Superseded "superseded",
-    Latest "latest",
-    Undo "undo",
-    Restoring "restoring",
-    Running "running",
-    Kept "kept",
-    Pinned "pinned",
-    Held "held",
-    Memos "memos",
-    Terms "terms",
-    Shared "shared",
-    Void "void",
-    Init "init",
+named! {
+    /// The folders under [`LOCAL`]. `docs/storage.md` describes each.
+    Local {
+        Checkpoints "checkpoints",
+        Attempts "attempts",
+        Backups "backups",
+        Worktrees "worktrees",
+        Cleared "cleared",
+        Superseded "superseded",
+        Latest "latest",
+        Undo "undo",
+        Restoring "restoring",
+        Running "running",
+        Kept "kept",
+        Pinned "pinned",
+        Held "held",
+        Memos "memos",
+        Terms "terms",
+        Shared "shared",
+        Void "void",
+        Init "init",
+    }
 }
 
 impl Local {
     /// The refs in which a worktree keeps its place.
     pub(super) const POINTERS: [Local; 6] =
         [Local::Latest, Local::Undo, Local::Restoring, Local::Running, Local::Kept, Local::Pinned];
+
+    pub fn prefix(self) -> String {
+        format!("{LOCAL}{self}/")
+    }
 }
 
 /// A name as one ref component that is distinct for distinct names on every file system.

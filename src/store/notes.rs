@@ -59,7 +59,7 @@ impl Transaction<'_> {
 
     pub fn note_step(&mut self, feature: &str, passed: &Passed) -> Result<()> {
         let (cost, work) = (passed.cost, &passed.work);
-        let tokens = (cost.input_tokens + cost.output_tokens > 0)
+        let tokens = (cost.input_tokens > 0 || cost.output_tokens > 0)
             .then(|| format!("{} in, {} out", cost.input_tokens, cost.output_tokens));
         let fields = [
             ("Feature", feature.to_owned()),

@@ -6,52 +6,30 @@ use anyhow::Result;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::named::named;
 use super::names::{Local, local_ref};
 use super::{Happened, Id, Progress, Step, Store, Timestamp, Transaction, record};
 
-macro_rules! fixes {
-    ($($fix:ident $name:literal,)*) => {
-        /// What sets a worktree right.
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-        pub enum Fix {
-            $(#[serde(rename = $name)] $fix,)*
-        }
-
-        impl Fix {
-            pub const ALL: &[Fix] = &[$(Fix::$fix,)*];
-
-            pub fn name(self) -> &'static str {
-                match self {
-                    $(Fix::$fix => $name,)*
-                }
-            }
-        }
-    };
-}
-
-fixes! {
-    Prune "prune",
-    FfMain "ff-main",
-    Remove "remove",
-    CarryReview "carry-review",
-    MergeMain "merge-main",
-    Merge "merge",
-    Tail "tail",
-    FixCi "fix-ci",
-    RerunQa "rerun-qa",
-    Resume "resume",
+named! {
+    /// What sets a worktree right.
+    Fix {
+        Prune "prune",
+        FfMain "ff-main",
+        Remove "remove",
+        CarryReview "carry-review",
+        MergeMain "merge-main",
+        Merge "merge",
+        Tail "tail",
+        FixCi "fix-ci",
+        RerunQa "rerun-qa",
+        Resume "resume",
+    }
 }
 
 impl Fix {
     /// Whether it takes a run in the worktree. `watch --fix` does the others itself.
     pub fn needs_worker(self) -> bool {
         !matches!(self, Fix::Prune | Fix::FfMain | Fix::Remove | Fix::CarryReview)
-    }
-}
-
-impl std::fmt::Display for Fix {
-    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
-        out.pad(self.name())
     }
 }
 
