@@ -1,98 +1,24 @@
-//! Where features live, and what their files are called in each layout.
+//! Finding the folders that hold features.
 //!
 //! [`find`] and [`find_one`] judge a folder with the same function, so they cannot disagree.
 
 mod branch;
+mod kinds;
 mod name;
 
 use std::collections::HashSet;
 
 use anyhow::Result;
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
 
+use self::kinds::DEFAULT_ROOTS;
+pub use self::kinds::Layout;
 pub use self::name::{matches, number, slug};
-use super::tasks::TaskFile;
 use crate::fail;
 use crate::files::{Entry, Files};
 use crate::limits;
 
 /// The task file's name in every layout.
 pub const TASKS_FILE: &str = "tasks.md";
-
-const DEFAULT_ROOTS: [&str; 6] =
-    ["specs", ".specify/specs", ".kiro/specs", "openspec/changes", ".claude/specs", ".codex/specs"];
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "kebab-case")]
-pub enum Layout {
-    #[default]
-    Speckit,
-    Kiro,
-    Openspec,
-    StatusBlocks,
-}
-
-impl Folder {
-    /// The folder below the root whose `specs` holds this one.
-    pub fn project(&self) -> Option<&str> {
-        self.path.split_once("/specs/").map(|(project, _)| project).filter(|project| !project.starts_with('.'))
-    }
-}
-
-impl Layout {
-    pub fn name(self) -> &'static str {
-        match self {
-            Layout::Speckit => "speckit",
-            Layout::Kiro => "kiro",
-            Layout::Openspec => "openspec",
-            Layout::StatusBlocks => "status-blocks",
-        }
-    }
-
-    pub fn spec_file(self) -> &'static str {
-        match self {
-            Layout::Speckit => "spec.md",
-            Layout::Openspec => "proposal.md",
-            Layout::Kiro | Layout::StatusBlocks => "requirements.md",
-        }
-    }
-
-    pub fn plan_file(self) -> &'static str {
-        if self == Layout::Speckit { "plan.md" } else { "design.md" }
-    }
-
-    pub fn plan_is_optional(self) -> bool {
-        self == Layout::Openspec
-    }
-
-    /// Whether a phase is a unit of work. Kiro lists are flat, and status blocks go by their dependencies.
-    pub fn has_phases(self) -> bool {
-        matches!(self, Layout::Speckit | Layout::Openspec)
-    }
-
-    /// The format of a task file, from where it is and what it holds.
-    pub fn of_file(path: &str, file: &TaskFile) -> Layout {
-        match Layout::of_folder(path) {
-            layout @ (Layout::Openspec | Layout::Kiro) => layout,
-            _ if file.status_blocks => Layout::StatusBlocks,
-            _ => Layout::Speckit,
-        }
-    }
-
-    fn of_folder(path: &str) -> Layout {
-        let is_under = |folder| path.split(['/', '\\']).any(|part| part == folder);
-        [
-            ("changes", Layout::Openspec),
-            (".kiro", Layout::Kiro),
-            (".claude", Layout::StatusBlocks),
-            (".codex", Layout::StatusBlocks),
-        ]
-        .into_iter()
-        .find_map(|(folder, layout)| is_under(folder).then_some(layout))
-        .unwrap_or_default()
-    }
-}
 
 /// A folder that holds features.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -108,6 +34,13 @@ pub struct Folder {
     pub id: String,
     pub path: String,
     pub layout: Layout,
+}
+
+impl Folder {
+    /// The folder below the root whose `specs` holds this one.
+    pub fn project(&self) -> Option<&str> {
+        self.path.split_once("/specs/").map(|(project, _)| project).filter(|project| !project.starts_with('.'))
+    }
 }
 
 /// The configured roots, then the default ones.
@@ -193,7 +126,7 @@ impl<'a> Place<'a> {
         let id = join(&self.id, name);
         let path = join(&self.root.path, &id);
         let belongs_to_feature =
-            self.is_feature && (layout == Layout::Openspec || matches!(name, "contracts" | "checklists"));
+            self.is_feature && (!layout.nests_features() || matches!(name, "contracts" | "checklists"));
         if name.is_empty()
             || name.starts_with('.')
             || name.contains(['\\', '\0'])
@@ -208,7 +141,7 @@ impl<'a> Place<'a> {
         let own_files = [layout.spec_file(), layout.plan_file(), TASKS_FILE];
         // Git keeps no empty folder, and listing one cannot tell it from a missing one.
         let is_numbered =
-            layout == Layout::Speckit && self.depth == 0 && name::is_numbered(name) && !entries.is_empty();
+            layout.numbers_features() && self.depth == 0 && name::is_numbered(name) && !entries.is_empty();
         let is_feature = is_numbered || entries.iter().any(|entry| !entry.is_dir && own_files.contains(&&*entry.name));
         Ok(Some((Place { id, depth: self.depth + 1, is_feature, ..*self }, entries)))
     }

@@ -76,6 +76,13 @@ pub struct Line<'a> {
     pub region: Region,
 }
 
+impl Line<'_> {
+    /// The byte offset of its line ending.
+    pub fn end(&self) -> usize {
+        self.start + self.text.len()
+    }
+}
+
 /// Every line, with the region it belongs to.
 pub fn lines(text: &str) -> Lines<'_> {
     let ending = if text.contains('\n') { '\n' } else { '\r' };

@@ -1,12 +1,14 @@
 //! `docs/progress.md`: a table of stages per feature, counts in headings, and a dated history.
 //! Only those three are ever edited, which is also what lets two features' versions be joined.
 
-use std::collections::{HashMap, HashSet};
+mod merge;
+
+use std::collections::HashSet;
 use std::ops::Range;
 
 use anyhow::Result;
-use similar::{Algorithm, DiffTag};
 
+pub use self::merge::merge;
 use super::outline::{heading, numbered, slug, unlinked};
 use super::saved::{self, Splice};
 use crate::spec::text;
@@ -64,11 +66,10 @@ impl Page {
     fn of(text: &str) -> Self {
         let mut page = Page::default();
         let lines: Vec<_> = text::prose_lines(text).collect();
-        let end = |line: &text::Line| line.start + line.text.len();
         let is_row = |line: &text::Line| line.text.contains('|') && heading(line.text).is_none();
         for block in lines.chunk_by(|first, second| is_row(first) && is_row(second)) {
             let [header, rule, rows @ ..] = block else {
-                page.headings.extend(heading(block[0].text).map(|(level, _)| (level, block[0].start..end(&block[0]))));
+                page.headings.extend(heading(block[0].text).map(|(level, _)| (level, block[0].start..block[0].end())));
                 continue;
             };
             let columns: Vec<String> = cells(header).into_iter().map(|cell| slug(&text[cell])).collect();
@@ -85,8 +86,8 @@ impl Page {
                     Feature { number: words(0), name: words(name), stages, start: row.start }
                 }));
             } else if under_history && page.history.is_none() {
-                let rows = block[1..].windows(2).map(|pair| end(&pair[0])..end(&pair[1])).collect();
-                page.history = Some(History { columns, rows, start: end(rule) });
+                let rows = block[1..].windows(2).map(|pair| pair[0].end()..pair[1].end()).collect();
+                page.history = Some(History { columns, rows, start: rule.end() });
             }
         }
         page
@@ -126,20 +127,22 @@ impl Page {
     }
 }
 
-fn apply(text: &str, edits: Vec<Splice>) -> String {
-    String::from_utf8_lossy(&saved::spliced(text.as_bytes(), text, edits)).into_owned()
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum Rank {
+    NotStarted,
+    /// Whatever else people write.
+    UnderWay,
+    Complete,
 }
 
-/// 0 for not started, 2 for complete, 1 for anything else.
-fn rank(cell: &str) -> u8 {
-    match slug(cell).as_str() {
-        words
-            if words.starts_with("white-check-mark") || matches!(words, "complete" | "done") || cell.contains('✅') =>
-        {
-            2
-        }
-        words if words.is_empty() || words.ends_with("not-started") => 0,
-        _ => 1,
+fn rank(cell: &str) -> Rank {
+    let words = slug(cell);
+    if words.starts_with("white-check-mark") || words == "complete" || words == "done" || cell.contains('✅') {
+        Rank::Complete
+    } else if words.is_empty() || words.ends_with("not-started") {
+        Rank::NotStarted
+    } else {
+        Rank::UnderWay
     }
 }
 
@@ -182,17 +185,13 @@ fn new_counts(text: &str) -> Vec<Splice> {
         let done = rows
             .iter()
             .filter_map(|row| row.stages[IMPLEMENTED].clone())
-            .filter(|cell| rank(&text[cell.clone()]) == 2)
+            .filter(|cell| rank(&text[cell.clone()]) == Rank::Complete)
             .count();
         edits.push((numbers[at].clone(), done.to_string()));
         let percent = numbers.get(at + 2).filter(|number| text[number.end..].starts_with('%'));
         edits.extend(percent.map(|number| (number.clone(), ((done * 100 + total / 2) / total).to_string())));
     }
     edits
-}
-
-fn recount(text: &str) -> String {
-    apply(text, new_counts(text))
 }
 
 /// Adds the rows that the history lacks, at the end that has the newest dates.
@@ -215,7 +214,7 @@ pub fn update(bytes: &[u8], rows: &[Row], history: Option<(&str, &str)>) -> Resu
     for row in rows {
         let cells = page.find(&row.id).into_iter().flat_map(|feature| &feature.stages);
         for (cell, done) in cells.zip([row.spec, row.plan, row.tasks, row.implemented]) {
-            if let Some(cell) = cell.clone().filter(|cell| (rank(&text[cell.clone()]) == 2) != done) {
+            if let Some(cell) = cell.clone().filter(|cell| (rank(&text[cell.clone()]) == Rank::Complete) != done) {
                 let old = &text[cell.clone()];
                 let start = cell.start
                     + (old.len() - old.trim_start().len()).min(if old.trim().is_empty() { 1 } else { usize::MAX });
@@ -237,66 +236,6 @@ pub fn update(bytes: &[u8], rows: &[Row], history: Option<(&str, &str)>) -> Resu
     let edited = saved::spliced(bytes, &text, edits);
     let text = text::markdown(&edited);
     Ok(saved::spliced(&edited, &text, new_counts(&text)))
-}
-
-/// The page without anything that [`update`] writes.
-fn skeleton(text: &str, page: &Page) -> String {
-    let history = page.history.iter().flat_map(|history| &history.rows).map(|row| (row.clone(), String::new()));
-    recount(&apply(text, page.stage_cells().map(|(_, cell)| (cell, " ".to_owned())).chain(history).collect()))
-}
-
-/// A three-way merge by line; `None` where both sides changed the same lines.
-fn merge_lines(texts: &[String; 3]) -> Option<String> {
-    let [base, ours, theirs] = texts.each_ref().map(|text| text.split_inclusive('\n').collect::<Vec<_>>());
-    let mut changes = Vec::new();
-    for side in [&ours, &theirs] {
-        let steps = similar::capture_diff_slices(Algorithm::Myers, &base, side).into_iter();
-        let changed = steps.filter(|step| step.tag() != DiffTag::Equal);
-        changes.extend(
-            changed.map(|step| (step.old_range().start, step.old_range().end, side[step.new_range()].concat())),
-        );
-    }
-    changes.sort();
-    changes.dedup();
-    if changes.windows(2).any(|pair| pair[1].0 < pair[0].1 || pair[1].0 == pair[0].0) {
-        return None;
-    }
-    let (mut merged, mut done) = (String::new(), 0);
-    for (start, end, replacement) in changes {
-        merged.extend([base[done..start].concat(), replacement]);
-        done = end;
-    }
-    Some(merged + &base[done..].concat())
-}
-
-/// Joins two versions: the furthest cell wins, the histories are united and the headings recounted.
-/// `None` if the rest of the text conflicts.
-pub fn merge(base: &[u8], ours: &[u8], theirs: &[u8]) -> Option<Vec<u8>> {
-    let texts = [saved::editable(base)?, saved::editable(ours)?, saved::editable(theirs)?];
-    let pages = texts.each_ref().map(|text| Page::of(text));
-    let merged = merge_lines(&[0, 1, 2].map(|side| skeleton(&texts[side], &pages[side])))?;
-    let page = Page::of(&merged);
-
-    let cells = [0, 1, 2]
-        .map(|side| pages[side].stage_cells().map(|(key, cell)| (key, &texts[side][cell])).collect::<HashMap<_, _>>());
-    let mut edits = Vec::new();
-    for (key, cell) in page.stage_cells() {
-        let furthest = cells[1..]
-            .iter()
-            .filter_map(|side| side.get(&key))
-            .max_by_key(|cell| (rank(cell), cells[0].get(&key) != Some(cell)))?;
-        edits.push((cell, (*furthest).to_owned()));
-    }
-    let [old, ours_rows, theirs_rows] = [0, 1, 2].map(|side| pages[side].history_rows(&texts[side]));
-    let (old, theirs_kept): (HashSet<_>, HashSet<_>) = (old.iter().collect(), theirs_rows.iter().collect());
-    if let Some(history) = &page.history {
-        let kept = ours_rows.iter().filter(|row| !old.contains(row) || theirs_kept.contains(row));
-        edits.push((history.start..history.start, kept.flat_map(|row| [saved::line_ending(&merged), row]).collect()));
-    }
-    let merged = apply(&merged, edits);
-    let added: Vec<&str> = theirs_rows.iter().filter(|row| !old.contains(row)).copied().collect();
-    let merged = apply(&merged, add_history(&merged, &Page::of(&merged), &added).into_iter().collect());
-    Some(saved::replace(ours, &recount(&merged)))
 }
 
 #[cfg(test)]

@@ -26,18 +26,17 @@ fn fenced(text: &str) -> Option<&str> {
     let mut fences = lines.iter().rev().filter(|line| is_fence(line));
     let label = |line: &text::Line| line.text.trim().trim_start_matches(['`', '~', ' ']).to_lowercase();
     let last = fences.next()?;
-    let after = |line: &text::Line| line.start + line.text.len();
     if label(last) == "json" {
-        return Some(text[after(last)..].trim_end().trim_end_matches('`'));
+        return Some(text[last.end()..].trim_end().trim_end_matches('`'));
     }
-    let closing = text[after(last)..].trim();
+    let closing = text[last.end()..].trim();
     if closing.len() > MAX_CLOSING_BYTES
         || closing.lines().filter(|line| !line.trim().is_empty()).count() > MAX_CLOSING_LINES
     {
         return None;
     }
     let opening = fences.next()?;
-    let body = &text[after(opening)..last.start];
+    let body = &text[opening.end()..last.start];
     let label = label(opening);
     (label == "json" || label.is_empty() && serde_json::from_str::<Map<String, Value>>(body).is_ok()).then_some(body)
 }

@@ -6,7 +6,6 @@ use std::ops::Range;
 use anyhow::Result;
 
 use super::mark::{self, Field, Kind, Mark};
-use super::outline::end_of;
 use super::{TaskFile, parse};
 use crate::fail;
 use crate::spec::docs::saved::{Splice, spliced};
@@ -81,7 +80,7 @@ fn reword(source: &str, range: Range<usize>, word: &str) -> Splice {
 /// A new line after the task's Wired or Status field, written the same way.
 fn add_verified(source: &str, lines: &[Line]) -> Splice {
     let model = Field::first(lines, "Wired").or_else(|| Field::first(lines, "Status"));
-    let end = end_of(&model.map_or(lines[0], |field| field.line));
+    let end = model.map_or(lines[0], |field| field.line).end();
     let name = model.map_or("- **Verified**:".to_owned(), |field| {
         field.line.text[..field.offset() - field.line.start].trim_end().replacen(field.name, "Verified", 1)
     });

@@ -117,7 +117,7 @@ impl<'a> Field<'a> {
 
     /// Where the value starts in the file.
     pub fn offset(&self) -> usize {
-        self.line.start + self.line.text.len() - self.value.len()
+        self.line.end() - self.value.len()
     }
 
     pub fn says(&self, answers: &[&str]) -> bool {

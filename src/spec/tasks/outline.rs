@@ -94,14 +94,10 @@ pub fn within<'a, T>(sorted: &'a [T], span: &Range<usize>, start: impl Fn(&T) ->
     &sorted[position(span.start)..position(span.end)]
 }
 
-pub fn end_of(line: &Line) -> usize {
-    line.start + line.text.len()
-}
-
 /// The box that opens a list item, whether it is optional, and the text after it.
 pub fn box_of<'a>(line: &Line<'a>) -> Option<(Mark, bool, &'a str)> {
     let item = text::list_item(line.text)?;
-    let (mark, rest) = Mark::of_box(item, end_of(line) - item.len())?;
+    let (mark, rest) = Mark::of_box(item, line.end() - item.len())?;
     let starred = rest.strip_prefix('*').or_else(|| rest.strip_prefix("\\*"));
     let rest = starred.unwrap_or(rest);
     rest.chars().next().is_none_or(char::is_whitespace).then_some((mark, starred.is_some(), rest))
@@ -149,12 +145,12 @@ impl<'a> Reader<'a> {
                 self.list_break = line.number;
                 self.continued = continued.filter(|_| !is_rule(content));
                 if let Some(index) = self.continued {
-                    self.outline.boxes[index].end = end_of(&line);
+                    self.outline.boxes[index].end = line.end();
                 }
             }
         }
         self.continued = self.items.first().map_or(self.continued, |item| item.own_box);
-        self.content_end = end_of(&line);
+        self.content_end = line.end();
     }
 
     fn pass_over(&mut self, line: Line<'a>, is_still_open: bool) {
@@ -163,7 +159,7 @@ impl<'a> Reader<'a> {
         outline.swallowed_box = outline.swallowed_box.or(is_box.then_some(line)).filter(|_| is_still_open);
         if line.region == Region::Fence {
             outline.fenced_box = outline.fenced_box.or(is_box.then_some(line));
-            self.content_end = end_of(&line);
+            self.content_end = line.end();
         }
     }
 
@@ -203,7 +199,7 @@ impl<'a> Reader<'a> {
         if underlined.is_none() && !line.text.trim_start().starts_with('#') {
             return false;
         }
-        let mut events = Parser::new(&source[first.start..end_of(&line)]);
+        let mut events = Parser::new(&source[first.start..line.end()]);
         let Some(Event::Start(Tag::Heading { level, .. })) = events.next() else {
             return false;
         };
@@ -234,7 +230,7 @@ fn is_rule(line: &str) -> bool {
 
 fn written_title(line: &Line) -> Range<usize> {
     let title = line.text.trim_start().trim_start_matches('#').trim_start();
-    let start = end_of(line) - title.len();
+    let start = line.end() - title.len();
     let title = title.trim_end();
     let unclosed = title.trim_end_matches('#');
     start..start + if unclosed.ends_with([' ', '\t']) { unclosed.trim_end() } else { title }.len()

@@ -4,7 +4,7 @@
 use std::collections::HashMap;
 
 use super::mark::starts_with_any;
-use super::outline::{Heading, Outline, end_of};
+use super::outline::{Heading, Outline};
 use super::{Phase, Task, failing};
 
 pub fn assign(outline: &Outline, tasks: &mut [Task]) -> Vec<Phase> {
@@ -23,7 +23,7 @@ pub fn assign(outline: &Outline, tasks: &mut [Task]) -> Vec<Phase> {
         let phase = *positions.entry(chosen).or_insert_with(|| {
             let heading = chosen.map(|index| &outline.headings[index]);
             let first = neighbours[0].marks[0].range.start.min(neighbours[0].span.start);
-            let start = heading.map_or(0, |heading| end_of(&heading.line));
+            let start = heading.map_or(0, |heading| heading.line.end());
             let title = heading.map_or("Tasks", |heading| heading.title.trim());
             let title = title[..title.floor_char_boundary(crate::limits::PHASE_TITLE_BYTES)].to_owned();
             phases.push(Phase { title, expects_failure: true, intro: start..first.max(start) });

@@ -94,7 +94,7 @@ fn box_tasks(outline: &Outline, is_task: impl Fn(&Checkbox) -> bool) -> Vec<Task
 
 /// The Priority field among the lines that directly follow a box.
 fn priority_in(outline: &Outline, item: &Checkbox) -> Option<u8> {
-    if item.end == item.line.start + item.line.text.len() {
+    if item.end == item.line.end() {
         return None;
     }
     let span = item.line.start..item.end;

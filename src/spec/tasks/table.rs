@@ -8,7 +8,7 @@ use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
 use super::Task;
 use super::label::{self, IdKind, Label};
 use super::mark::Mark;
-use super::outline::{Outline, end_of};
+use super::outline::Outline;
 use crate::spec::text::Line;
 
 /// The rows with a T id and a state, each id once.
@@ -19,7 +19,7 @@ pub fn tasks(outline: &Outline) -> Vec<Task> {
     };
     for lines in outline.text.chunk_by(is_one_table).filter(|lines| lines.len() > 2) {
         let offset = lines[0].start;
-        let table = &outline.source[offset..end_of(&lines[lines.len() - 1])];
+        let table = &outline.source[offset..lines[lines.len() - 1].end()];
         let (mut columns, mut cells) = (Columns::default(), Vec::new());
         for (event, range) in Parser::new_ext(table, Options::ENABLE_TABLES).into_offset_iter() {
             let range = offset + range.start..offset + range.end;
@@ -62,8 +62,7 @@ impl Columns {
     fn task(&self, outline: &Outline, line: Line, cells: &[Range<usize>]) -> Option<Task> {
         // The parser pads a short row with cells that are not in the file.
         let is_written = |cell: &&Range<usize>| {
-            !cell.is_empty()
-                || outline.source[..end_of(&line)].get(cell.end..).is_some_and(|rest| rest.starts_with('|'))
+            !cell.is_empty() || outline.source[..line.end()].get(cell.end..).is_some_and(|rest| rest.starts_with('|'))
         };
         let cells = &cells[..cells.iter().take_while(is_written).count()];
         let text = |column: usize| cells.get(column).map(|cell| outline.source[cell.clone()].trim_start());
@@ -91,7 +90,7 @@ impl Columns {
             *column > id_column && !is_box_cell(*column) && !is_tag
         };
         let described = self.title.filter(|column| *column != id_column).or_else(|| others().find(is_words));
-        let mut task = Task::new(&label, line, line.start..end_of(&line), marks);
+        let mut task = Task::new(&label, line, line.start..line.end(), marks);
         if task.title.is_empty() {
             task.title = described.and_then(text).unwrap_or_default().trim().to_owned();
         }
