@@ -23,7 +23,7 @@ pub(super) const KIND: Kind = Kind {
     quiet: &[("GH_PROMPT_DISABLED", "1"), ("GH_NO_UPDATE_NOTIFIER", "1"), ("GH_DEBUG", "0")],
     host_option: None,
     folder_variable: None,
-    connect: |client| Box::new(GitHub(client)),
+    connect: |client| Box::new(GitHub { client }),
 };
 
 /// GitHub times out on a query that asks for the checks of many more.
@@ -43,12 +43,14 @@ const COMMIT: &str = "oid statusCheckRollup { contexts(first: 100, after: $after
       }
     } } }";
 
-struct GitHub(Client);
+struct GitHub {
+    client: Client,
+}
 
 impl GitHub {
     /// Selects `fields` of the repository. Each variable is given with its GraphQL type.
     fn query(&self, fields: &str, variables: &[(&str, &str, Value)]) -> Result<Value> {
-        self.query_in(&self.0.place.path, fields, variables)
+        self.query_in(&self.client.place.path, fields, variables)
     }
 
     fn query_in(&self, path: &str, fields: &str, variables: &[(&str, &str, Value)]) -> Result<Value> {
@@ -61,7 +63,7 @@ impl GitHub {
         let query = format!(
             "query($owner: String!, $name: String!{declared}) {{ repository(owner: $owner, name: $name) {{ {fields} }} }}"
         );
-        Ok(self.0.graphql(&query, values)?["repository"].clone())
+        Ok(self.client.graphql(&query, values)?["repository"].clone())
     }
 
     /// The pull requests of these branches, as `fields`. Where forks fill a branch's page, the next one is read too.
@@ -91,7 +93,7 @@ impl GitHub {
     }
 
     fn fork_owner(&self, branch: &str) -> Option<&str> {
-        self.fork(&self.0, branch)?.split('/').next()
+        self.fork(&self.client, branch)?.split('/').next()
     }
 
     fn is_ours(&self, branch: &str, node: &Value) -> bool {
@@ -101,7 +103,7 @@ impl GitHub {
     }
 
     fn pull(&self, node: &Value) -> Result<Pull> {
-        let string = |name: &str| self.0.read::<String>(&node[name]);
+        let string = |name: &str| self.client.read::<String>(&node[name]);
         let state = match text(&node["state"]) {
             "MERGED" => PullState::Merged,
             "CLOSED" => PullState::Closed,
@@ -109,7 +111,7 @@ impl GitHub {
         };
         let in_queue = node["isInMergeQueue"] == true || node["autoMergeRequest"].is_object();
         Ok(Pull {
-            number: self.0.read(&node["number"])?,
+            number: self.client.read(&node["number"])?,
             url: string("url")?,
             state,
             draft: node["isDraft"] == true,
@@ -146,21 +148,21 @@ impl GitHub {
 
     /// Runs a command such as `pr merge` on our repository.
     fn command(&self, name: [&str; 2], args: &[&str], stdin: &str) -> Result<String> {
-        let repo = format!("--repo={}/{}", self.0.place.host, self.0.place.path);
-        self.0.output(&[&name[..], &[&repo], args].concat(), stdin.as_bytes())
+        let repo = format!("--repo={}/{}", self.client.place.host, self.client.place.path);
+        self.client.output(&[&name[..], &[&repo], args].concat(), stdin.as_bytes())
     }
 
     fn command_json(&self, name: [&str; 2], args: &[&str]) -> Result<Value> {
-        self.0.understood(serde_json::from_str(&self.command(name, args, "")?))
+        self.client.understood(serde_json::from_str(&self.command(name, args, "")?))
     }
 
     fn endpoint(&self, rest: &str) -> String {
-        format!("repos/{}/{rest}", self.0.place.path)
+        format!("repos/{}/{rest}", self.client.place.path)
     }
 
     /// A comment's `authorAssociation` cannot tell: members and collaborators may have read access only.
     fn can_write(&self, login: &str) -> Result<bool> {
-        let answer = optional(self.0.get(&self.endpoint(&format!("collaborators/{}/permission", escape(login)))))?;
+        let answer = optional(self.client.get(&self.endpoint(&format!("collaborators/{}/permission", escape(login)))))?;
         Ok(answer.is_some_and(|answer: Value| matches!(text(&answer["permission"]), "admin" | "maintain" | "write")))
     }
 }
@@ -206,7 +208,7 @@ impl Backend for GitHub {
         let (head, base, title) =
             (format!("--head={owner}{branch}"), format!("--base={base}"), format!("--title={title}"));
         let url = self.command(["pr", "create"], &[&head, &base, &title, "--body-file=-"], body)?;
-        self.0.understood(url.rsplit('/').next().unwrap_or_default().parse())
+        self.client.understood(url.rsplit('/').next().unwrap_or_default().parse())
     }
 
     fn view(&self, number: u64) -> Result<Pull> {
@@ -221,9 +223,9 @@ impl Backend for GitHub {
     fn job_log(&self, _: &Pull, job: u64, on_line: &mut dyn FnMut(&[u8])) -> Result<bool> {
         let endpoint = self.endpoint(&format!("actions/jobs/{job}/logs"));
         // A recent gh prints a coloured log only with this flag, and an older one does not know it.
-        let read = match self.0.stream(&["api", &endpoint, "--allow-escape-sequences"], &[], on_line) {
+        let read = match self.client.stream(&["api", &endpoint, "--allow-escape-sequences"], &[], on_line) {
             Err(error) if error.to_string().contains("unknown flag") => {
-                self.0.stream(&["api", &endpoint], &[], on_line)
+                self.client.stream(&["api", &endpoint], &[], on_line)
             }
             other => other,
         };
@@ -266,11 +268,15 @@ impl Backend for GitHub {
     fn workflow_runs(&self, workflow: &str) -> Result<Vec<Run>> {
         let fields = "--json=databaseId,headBranch,headSha,conclusion,url";
         let runs = self.command_json(["run", "list"], &[&format!("--workflow={workflow}"), "--limit=100", fields])?;
-        self.0.read::<Vec<Value>>(&runs)?.iter().map(|run| Ok(self.0.read::<WorkflowRun>(run)?.into())).collect()
+        self.client
+            .read::<Vec<Value>>(&runs)?
+            .iter()
+            .map(|run| Ok(self.client.read::<WorkflowRun>(run)?.into()))
+            .collect()
     }
 
     fn run(&self, id: u64) -> Result<Option<Run>> {
-        Ok(optional(self.0.get::<WorkflowRun>(&self.endpoint(&format!("actions/runs/{id}"))))?.map(Run::from))
+        Ok(optional(self.client.get::<WorkflowRun>(&self.endpoint(&format!("actions/runs/{id}"))))?.map(Run::from))
     }
 
     fn start_workflow(&self, workflow: &str, branch: &str) -> Result<()> {

@@ -27,7 +27,7 @@ pub(super) const KIND: Kind = Kind {
     quiet: &[("GLAB_NO_PROMPT", "true"), ("GLAB_CHECK_UPDATE", "false")],
     host_option: Some("--hostname"),
     folder_variable: Some("GITLAB_SUBFOLDER"),
-    connect: |client| Box::new(GitLab(client, OnceLock::new())),
+    connect: |client| Box::new(GitLab { client, folder: OnceLock::new() }),
 };
 
 const BRANCHES_PER_QUERY: usize = 50;
@@ -45,62 +45,65 @@ const LIST: &str = "query($path: ID!, $branches: [String!], $after: String) { pr
         merge_when_pipeline_succeeds: autoMergeEnabled approvedBy { nodes { username } } headPipeline { status }
       } } } }";
 
-/// The client, and the folder that GitLab is served under, once that has been needed.
-struct GitLab(Client, OnceLock<Option<String>>);
+struct GitLab {
+    client: Client,
+    /// The folder that GitLab is served under, once that has been needed.
+    folder: OnceLock<Option<String>>,
+}
 
 impl GitLab {
     fn endpoint(&self, rest: &str) -> String {
-        endpoint_in(self.path(&self.0.place), rest)
+        endpoint_in(self.path(&self.client.place), rest)
     }
 
     /// A URL cannot tell a folder from a group, so the client's settings do.
-    fn folder(&self) -> Option<String> {
-        let host = format!("--host={}", self.0.place.host);
-        let setting = |name| self.0.output(&["config", "get", name, &host], &[]).ok();
-        (self.0.configured_folder())
+    fn find_folder(&self) -> Option<String> {
+        let host = format!("--host={}", self.client.place.host);
+        let setting = |name| self.client.output(&["config", "get", name, &host], &[]).ok();
+        (self.client.configured_folder())
             .or_else(|| folder_in(&format!("/{}", setting("subfolder")?)))
             .or_else(|| folder_in(&setting("api_host")?))
     }
 
     /// The first answer from the project, or else from the branch's fork, where its pipelines usually run.
     fn here_or_in_fork<T>(&self, branch: &str, mut ask: impl FnMut(&str) -> Result<Option<T>>) -> Result<Option<T>> {
-        let paths = [self.path(&self.0.place)].into_iter().chain(self.fork(&self.0, branch));
+        let paths = [self.path(&self.client.place)].into_iter().chain(self.fork(&self.client, branch));
         paths.map(&mut ask).find_map(Result::transpose).transpose()
     }
 
     /// Tells whether a merge request comes from the repository that its branch is pushed to.
     fn ours_among<'a>(&'a self, branches: &[&str]) -> Result<impl Fn(&Value) -> bool + use<'a>> {
         let mut ids = HashMap::new();
-        for fork in branches.iter().filter_map(|branch| self.fork(&self.0, branch)) {
+        for fork in branches.iter().filter_map(|branch| self.fork(&self.client, branch)) {
             if !ids.contains_key(fork) {
-                ids.insert(fork, self.0.get::<Value>(&endpoint_in(fork, ""))?["id"].clone());
+                ids.insert(fork, self.client.get::<Value>(&endpoint_in(fork, ""))?["id"].clone());
             }
         }
         Ok(move |request: &Value| {
-            let fork = self.fork(&self.0, text(&request["source_branch"]));
+            let fork = self.fork(&self.client, text(&request["source_branch"]));
             Some(&request["source_project_id"]) == fork.map_or(Some(&request["target_project_id"]), |it| ids.get(it))
         })
     }
 
     fn get(&self, rest: &str) -> Result<Value> {
-        self.0.get(&self.endpoint(rest))
+        self.client.get(&self.endpoint(rest))
     }
 
     fn get_all(&self, rest: &str) -> Result<Vec<Value>> {
-        self.0.get_all(&self.endpoint(rest))
+        self.client.get_all(&self.endpoint(rest))
     }
 
     fn send(&self, method: &str, rest: &str, body: Value) -> Result<Value> {
-        self.0.send(method, &self.endpoint(rest), &body)
+        self.client.send(method, &self.endpoint(rest), &body)
     }
 
     fn pull(&self, request: &Value, approvals: &Value) -> Result<Pull> {
-        let string = |name: &str| self.0.read::<String>(&request[name]);
+        let string = |name: &str| self.client.read::<String>(&request[name]);
         let number = &request["iid"];
         let commits = ["merge_commit_sha", "squash_commit_sha"].map(|name| text(&request[name]));
         let detail = text(&request["detailed_merge_status"]).to_ascii_lowercase();
         Ok(Pull {
-            number: number.as_u64().map_or_else(|| self.0.understood(text(number).parse()), Ok)?,
+            number: number.as_u64().map_or_else(|| self.client.understood(text(number).parse()), Ok)?,
             url: string("web_url")?,
             state: state(request),
             draft: request["draft"] == true,
@@ -122,14 +125,14 @@ impl GitLab {
         let mut covers_head = pipeline["sha"] == *pull.head;
         if !covers_head && text(&pipeline["ref"]).starts_with("refs/merge-requests/") {
             let commit = format!("/repository/commits/{}", escape(text(&pipeline["sha"])));
-            let tested: Value = self.0.get(&self.endpoint_beside(pipeline, &commit))?;
+            let tested: Value = self.client.get(&self.endpoint_beside(pipeline, &commit))?;
             covers_head = tested["parent_ids"][1] == *pull.head;
         }
         if covers_head || pull.head.is_empty() {
             return Ok(pipeline.clone());
         }
         let newest = format!("/pipelines?sha={}&per_page=1", escape(&pull.head));
-        let ask = |path: &str| Ok(self.0.get::<Vec<Value>>(&endpoint_in(path, &newest))?.pop());
+        let ask = |path: &str| Ok(self.client.get::<Vec<Value>>(&endpoint_in(path, &newest))?.pop());
         Ok(self.here_or_in_fork(&pull.branch, ask)?.unwrap_or_default())
     }
 
@@ -140,7 +143,7 @@ impl GitLab {
 
     fn read_run(&self, pipeline: &Value) -> Result<Run> {
         Ok(Run {
-            id: self.0.read(&pipeline["id"])?,
+            id: self.client.read(&pipeline["id"])?,
             branch: text(&pipeline["ref"]).to_owned(),
             head: text(&pipeline["sha"]).to_owned(),
             state: outcome(pipeline).into(),
@@ -157,18 +160,18 @@ impl GitLab {
 impl Backend for GitLab {
     fn preflight(&self) -> Result<()> {
         // A public project answers without a login.
-        self.0.get::<Value>("user")?;
+        self.client.get::<Value>("user")?;
         self.get("").map(drop)
     }
 
     fn path<'a>(&self, place: &'a Place) -> &'a str {
         let may_have_folder = place.is_web && place.host != KIND.public_host && place.path.matches('/').count() > 1;
-        let folder = may_have_folder.then(|| self.1.get_or_init(|| self.folder()).as_deref()).flatten();
+        let folder = may_have_folder.then(|| self.folder.get_or_init(|| self.find_folder()).as_deref()).flatten();
         folder.and_then(|folder| place.path.strip_prefix(folder)?.strip_prefix('/')).unwrap_or(&place.path)
     }
 
     fn is_fork(&self, path: &str) -> Result<bool> {
-        Ok(self.0.get::<Value>(&endpoint_in(path, ""))?["forked_from_project"].is_object())
+        Ok(self.client.get::<Value>(&endpoint_in(path, ""))?["forked_from_project"].is_object())
     }
 
     fn may_merge(&self, pull: &Pull) -> Result<bool> {
@@ -180,7 +183,7 @@ impl Backend for GitLab {
             self.get_all(&format!("/merge_requests?state=all&per_page=100&source_branch={}", escape(branch)))?;
         let chosen = relevant(listed.into_iter().filter(self.ours_among(&[branch])?), state);
         // A list does not bring the merge status up to date.
-        chosen.map(|request| self.view(self.0.read(&request["iid"])?)).transpose()
+        chosen.map(|request| self.view(self.client.read(&request["iid"])?)).transpose()
     }
 
     fn pulls(&self, branches: &[&str]) -> Result<Vec<(Pull, Checks)>> {
@@ -189,10 +192,11 @@ impl Backend for GitLab {
             let mut page = Some(Value::Null);
             while let Some(after) = page {
                 let answer = self
-                    .0
-                    .graphql(LIST, json!({"path": self.path(&self.0.place), "branches": batch, "after": after}))?;
+                    .client
+                    .graphql(LIST, json!({"path": self.path(&self.client.place), "branches": batch, "after": after}))?;
                 // A project that cannot be seen is null, which must not read as "no merge requests".
-                let project = self.0.understood(answer["project"].get("mergeRequests").ok_or("no such project"))?;
+                let project =
+                    self.client.understood(answer["project"].get("mergeRequests").ok_or("no such project"))?;
                 for request in nodes(project).iter().filter(|request| is_ours(request)) {
                     let approvals = json!({"approved_by": nodes(&request["approvedBy"])});
                     let pipeline = Some(&request["headPipeline"]).filter(|pipeline| pipeline.is_object());
@@ -207,11 +211,11 @@ impl Backend for GitLab {
     fn create(&self, branch: &str, base: &str, title: &str, body: &str) -> Result<u64> {
         let mut request =
             json!({"source_branch": branch, "target_branch": base, "title": title, "description": inert(body)});
-        if self.fork(&self.0, branch).is_some() {
+        if self.fork(&self.client, branch).is_some() {
             request["target_project_id"] = self.get("")?["id"].clone();
         }
-        let endpoint = endpoint_in(self.path(self.0.source(branch)), "/merge_requests");
-        self.0.read(&self.0.send("POST", &endpoint, &request)?["iid"])
+        let endpoint = endpoint_in(self.path(self.client.source(branch)), "/merge_requests");
+        self.client.read(&self.client.send("POST", &endpoint, &request)?["iid"])
     }
 
     fn view(&self, number: u64) -> Result<Pull> {
@@ -229,7 +233,7 @@ impl Backend for GitLab {
         // The pipeline's status decides, since it knows of child pipelines too. Its jobs only supply names and logs.
         let verdict = whole(&pipeline);
         let mut jobs: Vec<Value> =
-            self.0.get_all(&self.endpoint_beside(&pipeline, &format!("/pipelines/{id}/jobs?per_page=100")))?;
+            self.client.get_all(&self.endpoint_beside(&pipeline, &format!("/pipelines/{id}/jobs?per_page=100")))?;
         jobs.retain(|job| job["allow_failure"] != true && outcome(job) == verdict.outcome);
         let check = |job: &Value| Check { name: text(&job["name"]).to_owned(), job: job["id"].as_u64(), ..whole(job) };
         Ok(if jobs.is_empty() { vec![verdict] } else { jobs.iter().rev().map(check).collect() })
@@ -237,7 +241,7 @@ impl Backend for GitLab {
 
     fn job_log(&self, pull: &Pull, job: u64, on_line: &mut dyn FnMut(&[u8])) -> Result<bool> {
         let trace = format!("/jobs/{job}/trace");
-        let read = |path: &str| optional(self.0.stream(&["api", &endpoint_in(path, &trace)], &[], on_line));
+        let read = |path: &str| optional(self.client.stream(&["api", &endpoint_in(path, &trace)], &[], on_line));
         Ok(self.here_or_in_fork(&pull.branch, read)?.is_some())
     }
 
@@ -253,14 +257,14 @@ impl Backend for GitLab {
     fn comments(&self, number: u64) -> Result<Vec<Comment>> {
         let notes =
             self.get_all(&format!("/merge_requests/{number}/notes?sort=asc&order_by=created_at&per_page=100"))?;
-        let us: Value = self.0.get("user")?;
+        let us: Value = self.client.get("user")?;
         let mut trust = HashMap::from([(text(&us["username"]), true)]);
         let mut comments = Vec::new();
         for note in notes.iter().filter(|note| note["system"] != true) {
             let author = text(&note["author"]["username"]);
             let trusted = match trust.get(author) {
                 Some(known) => *known,
-                None => self.can_write(self.0.read(&note["author"]["id"])?)?,
+                None => self.can_write(self.client.read(&note["author"]["id"])?)?,
             };
             trust.insert(author, trusted);
             comments.push(Comment { author: author.to_owned(), trusted, body: text(&note["body"]).to_owned() });
@@ -270,7 +274,7 @@ impl Backend for GitLab {
 
     fn workflow_runs(&self, workflow: &str) -> Result<Vec<Run>> {
         let pipelines = self.get(&format!("/pipelines?per_page=100&name={}", escape(workflow)))?;
-        self.0.read::<Vec<Value>>(&pipelines)?.iter().map(|pipeline| self.read_run(pipeline)).collect()
+        self.client.read::<Vec<Value>>(&pipelines)?.iter().map(|pipeline| self.read_run(pipeline)).collect()
     }
 
     fn run(&self, id: u64) -> Result<Option<Run>> {

@@ -8,8 +8,9 @@ use anyhow::Result;
 use serde_json::Value;
 
 use super::make::{self, Makefile};
-use super::manifest::{read, settings};
-use super::{is_test_file, node};
+use super::manifest::read;
+use super::paths::file_name;
+use super::{is_test_file, node, selection};
 use crate::files::Files;
 
 const SHELLS: [&str; 7] = ["sh", "bash", "zsh", "dash", "pwsh", "source", "."];
@@ -34,25 +35,6 @@ const WRAPPERS: [&str; 17] = [
     "c8",
     "nyc",
 ];
-
-/// Parts of the names of settings that choose which tests run.
-const SELECTORS: [&str; 14] = [
-    "addopts",
-    "testpaths",
-    "norecursedirs",
-    "python_",
-    "ignore",
-    "include",
-    "exclude",
-    "testmatch",
-    "testregex",
-    "testname",
-    "roots",
-    "passwithnotests",
-    "grep",
-    "spec",
-];
-const CARGO_SELECTORS: [&str; 7] = ["test", "doctest", "autotests", "harness", "exclude", "default-members", "runner"];
 
 pub fn changes_gate(command: &str, path: &str, before: &dyn Files, after: &dyn Files) -> Result<bool> {
     let taken = |files| {
@@ -118,7 +100,7 @@ impl Trace<'_> {
     }
 
     fn command(&mut self, folder: &str, program: &str, arguments: &[&str]) -> Result<()> {
-        let name = program.rsplit('/').next().unwrap_or(program);
+        let name = file_name(program);
         let operand = arguments.iter().find(|word| !word.starts_with('-'));
         let option = |names: &[&str]| arguments.windows(2).find(|pair| names.contains(&pair[0])).map(|pair| pair[1]);
         if program.contains('/') {
@@ -209,49 +191,9 @@ impl Trace<'_> {
 
     /// The settings in the edited file by which `tool` leaves tests out.
     fn configuration(&mut self, tool: &str) -> Result<()> {
-        let name = self.path.rsplit('/').next().unwrap_or(self.path);
-        let is_own =
-            name.trim_start_matches('.').starts_with(tool) && (name.contains(".config.") || name.contains("rc."));
-        let applies = match tool {
-            "pytest" => {
-                ["pyproject.toml", "pytest.ini", "pytest.toml", "setup.cfg", "tox.ini", "conftest.py"].contains(&name)
-            }
-            "cargo" => name == "Cargo.toml" || self.path.contains(".cargo/config"),
-            "jest" | "mocha" | "vitest" => is_own || name == "package.json" || name.starts_with("vite.config."),
-            _ => false,
-        };
-        if !applies {
-            return Ok(());
-        }
-        let text = read(self.files, self.path)?.unwrap_or_default();
-        let selects = |key: &str| SELECTORS.iter().any(|part| key.to_lowercase().contains(part));
-        if name == "conftest.py" {
-            let hooks = ["collect_ignore", "pytest_ignore_collect", "pytest_collection_modifyitems", "exitstatus"];
-            self.taken
-                .extend(text.lines().filter(|line| hooks.iter().any(|hook| line.contains(hook))).map(String::from));
-        } else if name == "package.json" {
-            let package: Value = serde_json::from_str(&text).unwrap_or_default();
-            let chosen = package[tool].as_object().into_iter().flatten().filter(|(key, _)| selects(key));
-            self.taken.extend(chosen.map(|(key, value)| format!("{key}={value}")));
-        } else if matches!(tool, "pytest" | "cargo") {
-            let chosen = settings(&text).into_iter().filter(|setting| match tool {
-                "pytest" => setting.section.contains("pytest") && selects(setting.key),
-                _ => {
-                    CARGO_SELECTORS.contains(&setting.key)
-                        && !setting.section.contains("dependencies")
-                        && !matches!((setting.section, setting.key), ("package", "exclude") | ("bench", _))
-                }
-            });
-            self.taken.extend(chosen.map(|setting| format!("{}={}", setting.key, setting.value)));
-        } else {
-            for (colon, _) in text.match_indices(':') {
-                let key = text[..colon].trim_end_matches(['"', '\'']).rsplit(|c: char| !c.is_alphanumeric()).next();
-                let value = text[colon + 1..].trim_start();
-                if let Some(key) = key.filter(|key| selects(key)) {
-                    let value = value.split(if value.starts_with('[') { ']' } else { '\n' }).next().unwrap_or(value);
-                    self.taken.push(format!("{key}={}", value.split_whitespace().collect::<String>()));
-                }
-            }
+        if selection::is_read_by(tool, self.path) {
+            let text = read(self.files, self.path)?.unwrap_or_default();
+            self.taken.extend(selection::settings_of(tool, self.path, &text));
         }
         Ok(())
     }

@@ -1,8 +1,6 @@
-//! What a path says about a file: a test, a secret, a tool's litter, or security code.
+//! What a path says about a file: a test, a tool's litter, or security code.
 
-use bstr::ByteSlice;
-
-fn file_name(path: &str) -> &str {
+pub(super) fn file_name(path: &str) -> &str {
     path.rsplit('/').next().unwrap_or(path)
 }
 
@@ -19,68 +17,6 @@ pub fn is_test_file(path: &str) -> bool {
         || ["_test", "_tests", ".test", "-test", ".spec", "_spec", "Test", "Tests"]
             .iter()
             .any(|end| stem.ends_with(end))
-}
-
-/// Whether the file looks like one that holds credentials.
-pub fn is_secret(path: &str, content: &[u8]) -> bool {
-    const NAMES: [&str; 22] = [
-        ".dev.vars",
-        ".secrets",
-        ".s3cfg",
-        ".vault-token",
-        "kubeconfig",
-        "master.key",
-        "id_ecdsa_sk",
-        "id_ed25519_sk",
-        ".netrc",
-        "_netrc",
-        ".pgpass",
-        ".git-credentials",
-        ".htpasswd",
-        "credentials",
-        "credentials.json",
-        ".credentials.json",
-        "secrets.json",
-        "secrets.toml",
-        "id_rsa",
-        "id_dsa",
-        "id_ecdsa",
-        "id_ed25519",
-    ];
-    const EXAMPLES: [&str; 6] = ["example", "sample", "template", "dist", "defaults", "schema"];
-    const IN_FOLDERS: [&str; 2] = [".docker/config.json", ".kube/config"];
-    let name = file_name(path).to_lowercase();
-    let name = name.trim_end_matches('~');
-    let name = [".bak", ".backup", ".old"].iter().find_map(|copy| name.strip_suffix(copy)).unwrap_or(name);
-    let extension = name.rsplit_once('.').map_or("", |(_, extension)| extension);
-    // A key may follow a long chain of certificates. Far down in other files, it is a test's.
-    let is_bundle = ["pem", "key", "crt", "cer", "asc", "ovpn"].contains(&extension);
-    let first_bytes = if is_bundle { content } else { &content[..content.len().min(8192)] };
-    // Code that parses keys mentions the header too, but not at the start of a line.
-    let has_key = first_bytes
-        .lines()
-        .any(|line| line.trim_start().starts_with(b"-----BEGIN") && line.contains_str("PRIVATE KEY"))
-        || first_bytes.contains_str("\"private_key\": \"-----BEGIN")
-        || first_bytes.starts_with(b"PuTTY-User-Key-File");
-    let is_code = ["js", "mjs", "ts", "py", "md"].contains(&extension);
-    let may_hold_one =
-        [".envrc", ".npmrc", ".pypirc", "secrets.yaml", "secrets.yml"].contains(&name) || extension == "tfvars";
-    let by_name = NAMES.contains(&name)
-        || IN_FOLDERS.iter().any(|end| std::path::Path::new(path).ends_with(end))
-        || ["env", "p12", "pfx", "jks", "keystore", "tfstate"].contains(&extension)
-        || [".env.", ".env-", ".env_"].iter().any(|start| name.starts_with(start)) && !is_code
-        || name.starts_with("client_secret") && extension == "json"
-        || may_hold_one && first_bytes.to_str_lossy().lines().any(spells_out_a_secret);
-    has_key || by_name && !name.split(['.', '-', '_']).any(|part| EXAMPLES.contains(&part))
-}
-
-/// `password = value`, where the value is not taken from a variable or a template.
-fn spells_out_a_secret(line: &str) -> bool {
-    line.split_once('=').or_else(|| line.split_once(": ")).is_some_and(|(name, value)| {
-        let (name, value) = (name.trim(), value.trim_matches([' ', '"', '\'']));
-        let is_named = crate::redact::is_secret_name(name) || name.ends_with("_auth");
-        is_named && !value.is_empty() && !value.starts_with(['$', '{', '<'])
-    })
 }
 
 /// Whether this is something that tools drop and nobody commits, even where `.gitignore` forgets it.
@@ -175,14 +111,14 @@ pub fn is_agent_file(path: &str) -> bool {
 
 /// Files that package managers rewrite by themselves, also while running tests.
 pub fn is_lockfile(path: &str) -> bool {
-    let name = path.rsplit('/').next().unwrap_or(path);
     ["Cargo.lock", "bun.lock", "go.sum", "package-lock.json", "pnpm-lock.yaml", "poetry.lock", "uv.lock", "yarn.lock"]
-        .contains(&name)
+        .contains(&file_name(path))
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::project::is_secret;
 
     fn check(predicate: fn(&str) -> bool, yes: &str, no: &str) {
         yes.split(' ').for_each(|path| assert!(predicate(path), "{path}"));
