@@ -141,7 +141,7 @@ impl Docs {
 /// For each task, whether it only sums up others, as a Kiro parent does. The tool ticks those.
 pub fn summary_tasks(layout: Layout, file: &TaskFile) -> Vec<bool> {
     let mut is_summary = vec![false; file.tasks.len()];
-    if layout == Layout::Kiro {
+    if layout.has_summary_tasks() {
         for parent in file.tasks.iter().filter(|task| !task.optional).filter_map(|task| task.parent) {
             is_summary[parent] = true;
         }
