@@ -7,7 +7,11 @@
 use std::io::Write;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::process::Child;
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Instant;
+
+use git_speckit::parallel;
 
 use super::assert_sound;
 use super::jobs::{Job, LAND, REMOVE, ROLLBACK, RUN, SYNC, SYNC_ALONE, TEAM, UNDO};
@@ -62,9 +66,10 @@ fn run_with_fault(sandbox: &Sandbox, job: &Job, fault: &str, boundary: usize) ->
 }
 
 /// Tries every case before it fails, and names all that did.
-fn try_each(job: &Job, cases: Vec<usize>, inject: impl Fn(&Sandbox, usize) -> String) {
-    let mut failed = Vec::new();
-    for &case in &cases {
+fn try_each(job: &Job, cases: Vec<usize>, inject: impl Fn(&Sandbox, usize) -> String + Sync) {
+    // The usual sample runs beside other tests, which keep the processors busy.
+    let threads = if wanted(0) > 0 { parallel::processors() } else { 1 };
+    let outcomes = parallel::map_on(threads, &cases, |&case| {
         let sandbox = (job.prepare)();
         let mut what = String::new();
         let check = || {
@@ -72,8 +77,9 @@ fn try_each(job: &Job, cases: Vec<usize>, inject: impl Fn(&Sandbox, usize) -> St
             assert_sound(&sandbox);
             (job.carry_on)(&sandbox);
         };
-        failed.extend(catch_unwind(AssertUnwindSafe(check)).err().map(|_| format!("{case}: {what}")));
-    }
+        catch_unwind(AssertUnwindSafe(check)).err().map(|_| format!("{case}: {what}"))
+    });
+    let failed: Vec<String> = outcomes.into_iter().flatten().collect();
     if wanted(0) > 0 {
         let test = std::thread::current().name().unwrap_or_default().to_owned();
         let _ = writeln!(std::io::stderr(), "{test}: {} faults, {} failed", cases.len(), failed.len());
@@ -180,11 +186,20 @@ fn random_kills_of_a_run() {
     let sandbox = (RUN.prepare)();
     let started = Instant::now();
     Ran::of(start(&sandbox, &RUN, &[])).ok();
-    let length = started.elapsed();
+    let (length, too_late) = (Mutex::new(started.elapsed()), AtomicUsize::new(0));
     try_each(&RUN, (0..wanted(3)).collect(), |sandbox, seed| {
-        let (mut run, delay) = (start(sandbox, &RUN, &[]), length.mul_f64(fastrand::Rng::with_seed(seed as u64).f64()));
+        let delay = length.lock().unwrap().mul_f64(fastrand::Rng::with_seed(seed as u64).f64());
+        let mut run = start(sandbox, &RUN, &[]);
         std::thread::sleep(delay);
         run.kill().unwrap();
-        format!("after {delay:?} and {:?}", Ran::of(run).stderr)
+        let ran = Ran::of(run);
+        // The machine's load changes, so the range follows it: a little beyond the end of a run.
+        let mut length = length.lock().unwrap();
+        *length = length.mul_f64(if ran.code.is_some() { 0.9 } else { 1.01 });
+        too_late.fetch_add(usize::from(ran.code.is_some()), Ordering::Relaxed);
+        format!("after {delay:?} and {:?}", ran.stderr)
     });
+    if wanted(0) > 0 {
+        let _ = writeln!(std::io::stderr(), "{} of the kills came after the run had ended", too_late.into_inner());
+    }
 }
