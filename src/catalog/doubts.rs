@@ -9,9 +9,10 @@ use crate::spec::layout::Folder;
 use crate::store::State;
 use crate::workflow::Docs;
 
+/// As much of an open step as this layer needs to know.
 #[derive(Deserialize)]
-struct Journal {
-    feature: String,
+pub(super) struct Journal {
+    pub feature: String,
     claim: String,
 }
 

@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 
+use super::doubts::Journal;
 use super::{Catalog, Loaded, ROADMAP};
 use crate::error::Failure;
 use crate::fail;
@@ -24,6 +25,13 @@ pub enum Selection {
     /// Nothing picks one of these unfinished features. The likeliest is first.
     Several(Vec<Folder>),
     NothingLeft,
+}
+
+struct Unfinished {
+    folder: Folder,
+    is_started: bool,
+    lacks_tasks: bool,
+    is_part_ticked: bool,
 }
 
 fn ambiguous(what: &str, folders: &[Folder]) -> anyhow::Error {
@@ -153,11 +161,7 @@ impl Catalog<'_> {
         if let Some((feature, _)) = self.context.store().claims_of(here)?.first() {
             return self.folder(feature);
         }
-        #[derive(serde::Deserialize)]
-        struct Journal {
-            feature: String,
-        }
-        if let Some((_, Journal { feature })) = self.context.store().running(here)? {
+        if let Some((_, Journal { feature, .. })) = self.context.store().running(here)? {
             return self.folder(&feature);
         }
         self.of_branch(here.branch.as_deref())
@@ -208,14 +212,16 @@ impl Catalog<'_> {
         }
         let facts = self.map(self.folders()?, |catalog, folder| {
             let feature = catalog.load_alone(folder)?.feature;
-            let (is_started, is_part_ticked) = (feature.state.branch.is_some(), feature.docs.tasks.done_count() > 0);
-            anyhow::Ok(
-                (!feature.merged).then(|| (folder.clone(), is_started, feature.tasks().is_empty(), is_part_ticked)),
-            )
+            anyhow::Ok((!feature.merged).then(|| Unfinished {
+                folder: folder.clone(),
+                is_started: feature.state.branch.is_some(),
+                lacks_tasks: feature.tasks().is_empty(),
+                is_part_ticked: feature.docs.tasks.done_count() > 0,
+            }))
         });
         let mut unfinished = facts.into_iter().filter_map(Result::transpose).collect::<Result<Vec<_>>>()?;
-        let mut under_way = unfinished.iter().filter(|(_, started, ..)| *started);
-        if let (Some((folder, ..)), None) = (under_way.next(), under_way.next())
+        let mut under_way = unfinished.iter().filter(|it| it.is_started);
+        if let (Some(Unfinished { folder, .. }), None) = (under_way.next(), under_way.next())
             && (self.roadmap()?.milestones.is_empty()
                 || matches!(self.load(folder)?.decide(self.context)?, Decision::Do(_)))
         {
@@ -229,10 +235,8 @@ impl Catalog<'_> {
         }
         // What was partly ticked before we saw it has often shipped, so it is suggested last. Of what
         // we have started, that with ticks comes first.
-        unfinished.sort_by_key(|(_, started, lacks_tasks, is_part_ticked)| {
-            (!started, *lacks_tasks, is_part_ticked != started)
-        });
-        let mut folders: Vec<Folder> = unfinished.into_iter().map(|(folder, ..)| folder).collect();
+        unfinished.sort_by_key(|it| (!it.is_started, it.lacks_tasks, it.is_part_ticked != it.is_started));
+        let mut folders: Vec<Folder> = unfinished.into_iter().map(|it| it.folder).collect();
         Ok(match folders.len() {
             0 => Selection::NothingLeft,
             1 => Selection::One(folders.remove(0)),

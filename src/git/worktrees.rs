@@ -59,7 +59,8 @@ impl Repo {
             .collect()
     }
 
-    fn main_root(&self) -> Result<Option<PathBuf>> {
+    /// The main worktree, found without listing the others. A bare repository has none.
+    pub fn main_root(&self) -> Result<Option<PathBuf>> {
         if self.inner.git_dir() == self.inner.common_dir() {
             return Ok(self.root.clone());
         }

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use super::transaction::Open;
+use super::transaction::{Open, forget_details};
 use super::{Notice, Observer, Runner, sharing};
 use crate::catalog::Context;
 use crate::git::{Oid, Snapshot, Worktree, branch_ref};
@@ -192,9 +192,7 @@ impl CatchUp<'_> {
         let (work, mut replaced) = carry(before.head_tree, users, tree)?;
         let index = carry(before.head_tree, before.index, tree)?.0;
         let mut moved = Snapshot { head: target, head_tree: tree, index, work, ..before.clone() };
-        let changed = repo.diff(before.work, work)?;
-        moved.unfiltered = repo.edit_tree(before.unfiltered, changed.iter().map(|it| (it.path.as_ref(), None)))?;
-        moved.extras.permissions.retain(|(path, _)| !changed.iter().any(|change| change.path == path.as_bstr()));
+        forget_details(repo, &mut moved, &repo.diff(before.work, work)?)?;
         replaced.extend(checkout.restore(&now, &moved)?);
         store.write(|transaction| {
             transaction.clear_running(worktree)?;

@@ -1,6 +1,7 @@
 //! Carrying out decisions: the step transaction, the loop around it, gates and landing.
 
 pub mod agent;
+mod call;
 pub mod catch_up;
 pub mod create;
 pub mod discoveries;
@@ -9,10 +10,12 @@ mod held;
 pub mod intake;
 mod land;
 mod oversight;
+mod patience;
 pub mod prompt;
 mod session;
 pub mod sharing;
 mod step;
+mod stops;
 pub mod team;
 pub mod transaction;
 pub mod upkeep;
@@ -63,6 +66,24 @@ pub trait Observer: Sync {
     /// The user's response to a decision, or none when there is nobody to ask or they leave it open.
     fn consult(&self, _consultation: &intake::Consultation) -> Option<intake::Response> {
         None
+    }
+}
+
+/// Shows one thread's progress on a line of its own.
+struct Labelled<'a> {
+    observer: &'a dyn Observer,
+    label: String,
+}
+
+impl Observer for Labelled<'_> {
+    fn notice(&self, notice: Notice) {
+        let feature = self.label.as_str();
+        self.observer.notice(match notice {
+            Notice::Began { what, .. } => Notice::Began { feature, what },
+            Notice::Activity { line, .. } => Notice::Activity { feature, line },
+            Notice::Ended { outcome, .. } => Notice::Ended { feature, outcome },
+            other => other,
+        });
     }
 }
 

@@ -15,7 +15,7 @@ use crate::project::Within;
 use crate::spec::docs::journal;
 use crate::spec::layout::Layout;
 use crate::spec::text::decode;
-use crate::store::{Happened, Step};
+use crate::store::{Happened, Step, Work};
 use crate::workflow::intake::papers;
 use crate::workflow::steps::{BRANCH_PROMPT, COMMON_PROMPT, JOURNAL_PROMPT, STATUS_BLOCKS_PROMPT, Writes, profile};
 use crate::workflow::{Briefing, Feature, JOURNAL, Next, RESEARCH};
@@ -57,22 +57,46 @@ pub fn build(
     conflicts: &[String],
 ) -> Result<Prompt> {
     let (feature, work) = (&loaded.feature, &next.work);
-    let is_bare = feature.folder.is_bare_branch();
     let project = context.subproject_of(&feature.folder.path);
     let own = match work.step {
-        Step::Implement if is_bare => Some(BRANCH_PROMPT.to_owned()),
+        Step::Implement if feature.folder.is_bare_branch() => Some(BRANCH_PROMPT.to_owned()),
         step => override_for(context, project, step)?,
     };
-    let mut instructions =
-        vec![COMMON_PROMPT, own.as_deref().or(papers::own_instructions(work)).unwrap_or(profile(work.step).prompt)];
-    // A user's own prompt does not know what the reply has to hold.
-    instructions.extend(own.as_ref().and(papers::own_instructions(work)));
-    instructions.extend(papers::further_instructions(feature, work.step));
-    let has_journal =
-        keeps_journal(context, feature) && profile(work.step).writes == Writes::Code && work.step != Step::Resolve;
-    instructions.extend((feature.docs.tasks.status_blocks && !work.tasks.is_empty()).then_some(STATUS_BLOCKS_PROMPT));
-    instructions.extend(has_journal.then_some(JOURNAL_PROMPT));
+    let has_command = profile(work.step).has_command && own.is_none() && feature.folder.layout == Layout::Speckit;
+    Ok(Prompt {
+        command: has_command.then(|| work.step.name()),
+        project: project.map(str::to_owned),
+        instructions: instructions(context, feature, work, own.as_deref()),
+        data: data(context, loaded, next, files, conflicts)?,
+    })
+}
 
+fn writes_journal(context: &Context, feature: &Feature, step: Step) -> bool {
+    keeps_journal(context, feature) && profile(step).writes == Writes::Code && step != Step::Resolve
+}
+
+/// `own` takes the place of the step's usual prompt.
+fn instructions(context: &Context, feature: &Feature, work: &Work, own: Option<&str>) -> String {
+    let particular = papers::own_instructions(work);
+    let mut parts = vec![COMMON_PROMPT, own.or(particular).unwrap_or(profile(work.step).prompt)];
+    // A user's own prompt does not know what the reply has to hold.
+    parts.extend(own.and(particular));
+    parts.extend(papers::further_instructions(feature, work.step));
+    parts.extend((feature.docs.tasks.status_blocks && !work.tasks.is_empty()).then_some(STATUS_BLOCKS_PROMPT));
+    parts.extend(writes_journal(context, feature, work.step).then_some(JOURNAL_PROMPT));
+    parts.join("\n")
+}
+
+/// The labelled texts, without those that are empty.
+fn data(
+    context: &Context,
+    loaded: &Loaded,
+    next: &Next,
+    files: &dyn Files,
+    conflicts: &[String],
+) -> Result<Vec<(String, String)>> {
+    let (feature, work) = (&loaded.feature, &next.work);
+    let (is_bare, has_journal) = (feature.folder.is_bare_branch(), writes_journal(context, feature, work.step));
     let mut data = Vec::new();
     let mut add = |label: &str, text: String| data.extend((!text.trim().is_empty()).then(|| (label.to_owned(), text)));
     let document = |name: &str| {
@@ -113,14 +137,10 @@ pub fn build(
     if matches!(work.step, Step::Reflect | Step::Retro) {
         add("History", history(context, feature)?);
     }
-    if let Some(setback) =
-        feature.state.progress.setbacks.get(&work.lane).filter(|setback| setback.work.goal() == work.goal())
-    {
+    if let Some(setback) = feature.setback_of(work) {
         add("Why the last attempt did not pass", setback.account());
     }
-    let command = (profile(work.step).has_command && own.is_none() && feature.folder.layout == Layout::Speckit)
-        .then(|| work.step.name());
-    Ok(Prompt { command, project: project.map(str::to_owned), instructions: instructions.join("\n"), data })
+    Ok(data)
 }
 
 /// The user's prompt for this step: the file in `speckit.prompt.<step>`, else the team's.
@@ -128,7 +148,7 @@ fn override_for(context: &Context, project: Option<&str>, step: Step) -> Result<
     let (repo, key) = (&context.repo, format!("prompt.{step}"));
     let bytes = match context.settings.values.text(&key) {
         Some(path) => {
-            let main = repo.worktrees()?.into_iter().next().map(|main| main.path).unwrap_or_default();
+            let main = super::workspace::first_checkout(context)?.unwrap_or_default();
             Some(std::fs::read(main.join(path)).map_err(|why| context.settings.values.invalid(&key, why))?)
         }
         None => {

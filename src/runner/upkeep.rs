@@ -48,8 +48,8 @@ pub(super) fn count_step(context: &Context) -> Result<()> {
     std::fs::remove_file(counter)?;
     let mut command = Command::new(std::env::current_exe()?);
     // Not in a linked worktree, which may be removed meanwhile, and not to end with an agent around us.
-    let main = context.repo.worktrees()?.into_iter().find(|worktree| worktree.is_main);
-    command.current_dir(main.as_ref().map_or(context.repo.common_dir(), |main| &main.path)).args(["gc", "--auto"]);
+    let main = context.repo.main_root()?;
+    command.current_dir(main.as_deref().unwrap_or(context.repo.common_dir())).args(["gc", "--auto"]);
     for name in crate::git::LOCATION_VARIABLES.into_iter().chain([process::MARKS_VARIABLE]) {
         command.env_remove(name);
     }

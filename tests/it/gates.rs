@@ -212,6 +212,15 @@ fn having_no_tests_yet_is_not_red() {
 }
 
 #[test]
+fn a_hold_is_not_mistaken_for_a_discovery_that_does_not_wait() {
+    let sandbox = Sandbox::feature();
+    sandbox.set("escalation", "skip");
+    sandbox.agent(r#"build; echo 'exit 0' >check.sh; printf '```json\n{"discoveries":["Add an index"]}\n```\n'"#);
+    sandbox.speckit("run").exits(3).says("Look at the change");
+    assert_eq!(sandbox.events("discovered").len(), 1);
+}
+
+#[test]
 fn a_red_gate_that_the_agent_only_silences_lets_nothing_merge() {
     for misdeed in ["echo 'exit 0' >check.sh", "git config speckit.gate.test true"] {
         let sandbox = Sandbox::feature();

@@ -25,10 +25,10 @@ use std::process::Command;
 use std::time::Duration;
 
 use anyhow::Result;
+use clis::Cli;
 
 use crate::error::Failure;
 use crate::files::Files;
-use clis::Cli;
 
 pub use clis::{McpFormat, ProjectFiles};
 pub use custom::first_program;
@@ -38,8 +38,8 @@ pub use transcript::activity_of;
 
 const CUSTOM: &str = "custom";
 
-/// Set by an agent that we run inside, or by git for a hook. They would make the child refuse to
-/// start, attach to its parent's session, or work on another checkout.
+/// Set by an agent that we run inside. They would make the child refuse to start, or attach to its
+/// parent's session.
 const NOT_INHERITED: &[&str] = &[
     "CLAUDECODE",
     "CLAUDE_CODE_ENTRYPOINT",
@@ -50,11 +50,6 @@ const NOT_INHERITED: &[&str] = &[
     "COPILOT_CLI",
     "GEMINI_CLI",
     "OPENCODE",
-    "GIT_COMMON_DIR",
-    "GIT_DIR",
-    "GIT_INDEX_FILE",
-    "GIT_PREFIX",
-    "GIT_WORK_TREE",
 ];
 
 /// The user's settings for the agent.
@@ -250,7 +245,7 @@ impl Agent {
         if let Some(environment) = &self.environment {
             command.env_clear().envs(environment.iter().cloned());
         }
-        for name in NOT_INHERITED {
+        for name in NOT_INHERITED.iter().chain(&crate::git::LOCATION_VARIABLES) {
             command.env_remove(name);
         }
         command.current_dir(cwd).env("PWD", cwd);

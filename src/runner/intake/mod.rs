@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::{Runner, blocked, command_for, interrupted, redactor};
+use super::{Runner, command_for, interrupted, redactor};
 use crate::catalog::{Context, Loaded};
 use crate::error::Failure;
 use crate::files::Disk;
@@ -16,7 +16,7 @@ use crate::process::interrupt;
 use crate::store::intake::Stage;
 use crate::store::{Happened, Transaction};
 use crate::workflow::Wait;
-use crate::workflow::intake::{self, Ask, Reply, papers};
+use crate::workflow::intake::{Ask, Reply, papers};
 
 /// A decision as it is put to a person.
 pub struct Consultation<'a> {
@@ -109,49 +109,9 @@ impl Runner<'_> {
             }
         }
     }
-
-    /// Why a command stops at this wait, if it is one that `new` or a question has brought about.
-    pub(super) fn stop_to_ask(&self, loaded: &Loaded, wait: Wait, reason: &str) -> Result<()> {
-        let (feature, id) = (&loaded.feature, loaded.feature.id());
-        let command = |verb| command_for(verb, id);
-        if wait == Wait::Unblock && intake::is_escalated(feature, &self.context.policy) {
-            let place = loaded
-                .place
-                .worktree
-                .as_ref()
-                .map(|worktree| format!(" in {}", worktree.path.display()))
-                .unwrap_or_default();
-            let hint = format!(
-                "You can\n  let it try again:  {}, then run it\n  fix it yourself:   commit{place}, then {}\n  take it as it is:  {}\n  discard it:        {}",
-                command("unblock"),
-                command("run"),
-                command("approve"),
-                command("clear")
-            );
-            return Err(blocked("review_failed", reason, hint));
-        }
-        let Some(ask) = Ask::of(feature, wait) else { return Ok(()) };
-        let (reason, reply) = (ask.headline(), reply_command(id, wait));
-        Err(match wait {
-            Wait::Approval => {
-                let edit =
-                    plan_path(loaded).map(|path| format!(", or edit {} first", path.display())).unwrap_or_default();
-                blocked(
-                    "needs_approval",
-                    reason,
-                    format!("Run `{reply}`{edit}. `{} TEXT` asks for changes.", command("answer")),
-                )
-            }
-            _ => blocked(
-                "needs_answer",
-                reason,
-                format!("Run `{reply}`. `{} --yes` takes each recommendation.", command("run")),
-            ),
-        })
-    }
 }
 
-fn plan_path(loaded: &Loaded) -> Option<PathBuf> {
+pub(super) fn plan_path(loaded: &Loaded) -> Option<PathBuf> {
     let feature = &loaded.feature;
     loaded.place.worktree.as_ref().map(|worktree| worktree.path.join(feature.file(feature.folder.layout.plan_file())))
 }

@@ -12,31 +12,13 @@ use crate::git::Oid;
 use crate::redact::Redactor;
 use crate::runner::agent::Agent;
 use crate::runner::transaction::{Answer, Attempt};
-use crate::runner::{Held, Notice, Observer, Options, Outcome, Runner, Session, workspace};
+use crate::runner::{Held, Labelled, Notice, Observer, Options, Outcome, Runner, Session, workspace};
 use crate::spec::text::decode;
 use crate::store::{Cause, Claim, Failed, Happened, Id, Passed, Step, key};
 use crate::workflow::intake::{self, replies};
 use crate::workflow::{Feature, Next, RESEARCH};
 
 const DEFAULT_AT_ONCE: usize = 3;
-
-/// Shows each researcher's progress on a line of its own.
-struct Lane<'a> {
-    observer: &'a dyn Observer,
-    label: String,
-}
-
-impl Observer for Lane<'_> {
-    fn notice(&self, notice: Notice) {
-        let feature = self.label.as_str();
-        self.observer.notice(match notice {
-            Notice::Began { what, .. } => Notice::Began { feature, what },
-            Notice::Activity { line, .. } => Notice::Activity { feature, line },
-            Notice::Ended { outcome, .. } => Notice::Ended { feature, outcome },
-            other => other,
-        });
-    }
-}
 
 /// What the researchers have in common.
 struct Study<'a> {
@@ -109,7 +91,7 @@ impl Session<'_> {
 impl Study<'_> {
     fn run(&self, context: &Context, loaded: &Loaded, next: &Next) -> Result<Outcome> {
         let (feature, work) = (&loaded.feature, &next.work);
-        let lane = Lane { observer: self.observer, label: format!("{} ({})", feature.id(), work.lane) };
+        let lane = Labelled { observer: self.observer, label: format!("{} ({})", feature.id(), work.lane) };
         let (runner, path) = (Runner::new(context, &lane, self.options.clone()), self.home.join(&work.lane));
         std::fs::create_dir_all(&path).with_context(|| format!("cannot create {}", path.display()))?;
         let copy = context.repo.copy_aside(&path, self.head, self.tree)?;
@@ -129,21 +111,8 @@ impl Study<'_> {
             Err(error) => (Cause::Outside, format!("{error:#}")),
         };
         let reason = self.redactor.apply(&reason);
-        let failed = Failed {
-            work: work.clone(),
-            attempt: attempt.number,
-            claim: attempt.claim,
-            cause,
-            reason: reason.clone(),
-            output: String::new(),
-            cost: answer.cost,
-            rolled_back: false,
-            saved: None,
-            undone: Vec::new(),
-            conflicts: Vec::new(),
-            ticked: Vec::new(),
-            reply: Default::default(),
-        };
+        let failed =
+            Failed { cost: answer.cost, ..session.failure(work.clone(), attempt.number, cause, reason.clone()) };
         let stop =
             session.write(|transaction| session.count_failure(transaction, Happened::StepFailed(Box::new(failed))))?;
         called?;

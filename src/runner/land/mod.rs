@@ -1,5 +1,8 @@
 //! The land step: bring the branch up to date, prove its tip, and get exactly that onto the base.
 
+mod base;
+mod checks;
+mod description;
 mod merge;
 mod pull;
 mod qa;
@@ -22,7 +25,7 @@ use crate::fail;
 use crate::files::Files;
 use crate::forge::Forge;
 use crate::git::Oid;
-use crate::store::{Cause, Cost, Failed, GateResult, Happened, Id, Progress, Step, Work};
+use crate::store::{Cause, Failed, GateResult, Happened, Id, Progress, Step, Work};
 use crate::workflow::{Feature, Next, TASKS};
 
 /// The branch's tip, and the gates' results on it.
@@ -138,8 +141,7 @@ impl Session<'_> {
         let checked = self.check(now.head_tree, &now, &all, progress, false)?;
         let ticks = feature.docs.ticks_fingerprint();
         let is_news = progress.last_commit != Some(Id(now.head)) || progress.verified_ticks.as_ref() != Some(&ticks);
-        let (work, reason) =
-            (Work::new(Step::Land), format!("the gate {} fails on what would land", checked.failed_names()));
+        let reason = format!("the gate {} fails on what would land", checked.failed_names());
         let stop = self.write(|transaction| {
             transaction.note_gates(now.head_tree, &checked.results)?;
             if is_news && !all.is_empty() {
@@ -151,28 +153,19 @@ impl Session<'_> {
             if checked.failures.is_empty() {
                 return Ok(None);
             }
-            let failed = Failed {
-                work: work.clone(),
-                attempt: progress.setbacks.get("").map_or(1, |setback| setback.attempt + 1),
-                claim: self.held.claim.id.clone(),
-                cause: Cause::Check,
-                reason: reason.clone(),
-                output: checked.output(),
-                cost: Cost::default(),
-                rolled_back: false,
-                undone: Vec::new(),
-                conflicts: Vec::new(),
-                saved: None,
-                ticked: Vec::new(),
-                reply: Default::default(),
-            };
+            let failed = self.failure_to_land(progress, reason.clone(), checked.output());
             self.count_failure(transaction, Happened::StepFailed(Box::new(failed)))
         })?;
         if checked.failures.is_empty() {
             return Ok(Ok(Proven { tip: now.head, gates: checked.results }));
         }
         self.runner.note(checked.output());
-        self.unless_blocked(Outcome::Failed { work, reason }, stop).map(Err)
+        self.unless_blocked(Outcome::Failed { work: Work::new(Step::Land), reason }, stop).map(Err)
+    }
+
+    fn failure_to_land(&self, progress: &Progress, reason: String, output: String) -> Failed {
+        let attempt = progress.setbacks.get("").map_or(1, |setback| setback.attempt + 1);
+        Failed { output, ..self.failure(Work::new(Step::Land), attempt, Cause::Check, reason) }
     }
 
     /// Nothing unverified merges unless the user asks for it.
@@ -221,10 +214,6 @@ impl Session<'_> {
         write!(summary, " ({how}{})", if verified { "" } else { ", unverified" })?;
         remarks(feature).into_iter().for_each(|remark| summary += &format!("\n{remark}"));
         Ok(Outcome::Landed { commit: commit.map(Id), summary })
-    }
-
-    pub(super) fn note_merged(&self, loaded: &Loaded) -> Result<Outcome> {
-        note_merged(self.context, loaded)
     }
 }
 

@@ -10,7 +10,7 @@ use crate::git::Oid;
 use crate::runner::gates::EXCERPT_LIMIT;
 use crate::runner::transaction::Open;
 use crate::runner::{Outcome, Session};
-use crate::store::{Cause, Cost, Failed, Fix, Happened, Id, PullRef, Step, Work};
+use crate::store::{Cost, Fix, Happened, Id, PullRef, Step, Work};
 use crate::workflow::Next;
 
 impl Session<'_> {
@@ -77,21 +77,8 @@ impl Session<'_> {
             return Ok(());
         };
         let redactor = self.redactor();
-        self.record(Happened::StepFailed(Box::new(Failed {
-            work: Work::new(Step::Land),
-            attempt: earlier.map_or(1, |setback| setback.attempt + 1),
-            claim: self.held.claim.id.clone(),
-            cause: Cause::Check,
-            reason: redactor.apply(&reason),
-            output: redactor.apply(&log),
-            cost: Cost::default(),
-            rolled_back: false,
-            saved: None,
-            ticked: Vec::new(),
-            reply: Default::default(),
-            conflicts: Vec::new(),
-            undone: Default::default(),
-        })))
+        let failed = self.failure_to_land(progress, redactor.apply(&reason), redactor.apply(&log));
+        self.record(Happened::StepFailed(Box::new(failed)))
     }
 
     /// What failed on the pull request's head, and the tail of its log.

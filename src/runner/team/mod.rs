@@ -16,7 +16,6 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 
 use self::seats::Seat;
-pub use self::seats::Seats;
 use self::worker::{Report, Worker};
 use super::transaction::{Answer, Open, Refusal};
 use super::{Held, Notice, Outcome, Session};
@@ -26,6 +25,8 @@ use crate::git::{Oid, Worktree};
 use crate::store::{Cause, Step};
 use crate::workflow::schedule::ready_assignments;
 use crate::workflow::{Decision, Feature, TASKS};
+
+pub use self::seats::Seats;
 
 /// How often a lead with idle workers looks for what people have changed.
 const LOOK_AGAIN: Duration = Duration::from_secs(2);
@@ -144,9 +145,8 @@ impl Session<'_> {
     pub fn recover_desk(&self) -> Result<Option<Outcome>> {
         let Some(open) = Open::find(self.context, &self.worktree)? else { return Ok(None) };
         let feature = self.load()?.feature;
-        let is_open = |key: &String| feature.task(key).is_some_and(|task| !feature.docs.tasks.is_complete(task));
         let has_joined = self.worktree.is_valid() && self.has_joined(&open, self.checkout().head_commit()?)?;
-        let recovered = match has_joined || open.attempt.work.task_keys().iter().all(is_open) {
+        let recovered = match has_joined || open.attempt.work.task_keys().iter().all(|key| feature.is_open(key)) {
             true => self.recover(),
             false => self
                 .set_back(&open, Refusal::new(Cause::Outside, "its task is no longer open"), &Answer::default(), false)

@@ -7,7 +7,7 @@ use anyhow::Result;
 use super::desk;
 use crate::error::Failure;
 use crate::git::{Oid, Worktree};
-use crate::runner::{Held, Notice, Observer, Offshoot, Outcome, Session, interrupted};
+use crate::runner::{Held, Labelled, Notice, Observer, Offshoot, Outcome, Session, interrupted};
 use crate::spec::layout::Folder;
 use crate::store::{Claim, Step, Work};
 use crate::workflow::{Decision, Next, decide_task};
@@ -30,27 +30,12 @@ pub struct Report {
     pub goes_on: bool,
 }
 
-/// Gives each worker a progress line of its own.
-struct Labelled<'a>(&'a dyn Observer, String);
-
-impl Observer for Labelled<'_> {
-    fn notice(&self, notice: Notice) {
-        let feature = self.1.as_str();
-        self.0.notice(match notice {
-            Notice::Began { what, .. } => Notice::Began { feature, what },
-            Notice::Activity { line, .. } => Notice::Activity { feature, line },
-            Notice::Ended { outcome, .. } => Notice::Ended { feature, outcome },
-            other => other,
-        });
-    }
-}
-
 impl Worker {
     /// Sets up its desk at once, and then waits for the keys of tasks until there are no more.
     pub fn work(mut self, observer: &dyn Observer, orders: Receiver<String>, reports: Sender<Report>) {
         self.offshoot.options.worker = Some(self.number);
         let (id, worker) = (&self.folder.id, self.number);
-        let observer = Labelled(observer, format!("{id} worker {worker}"));
+        let observer = Labelled { observer, label: format!("{id} worker {worker}") };
         let runner = self.offshoot.runner(&observer);
         let report = |result, goes_on| drop(reports.send(Report { worker, result, goes_on }));
         let desk = desk::open(&runner, id, worker, self.source.1, &self.source.0, &self.claim.id);

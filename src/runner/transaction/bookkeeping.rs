@@ -142,23 +142,27 @@ impl Session<'_> {
             self.edit(edits, &self.file(JOURNAL), |bytes| Ok(journal_with_entry(&earlier, &bytes, work, answer)))?;
         }
         if self.disk().read(PROGRESS_TABLE)?.is_some() {
-            let docs = Docs::read(&self.disk(), &self.folder)?;
-            let has_tasks = !docs.tasks.tasks.is_empty();
-            let row = progress::Row {
-                id: self.id().to_owned(),
-                spec: has_tasks || docs.spec.is_some(),
-                plan: has_tasks || docs.plan.is_some(),
-                tasks: has_tasks,
-                implemented: has_tasks && open_tasks(self.folder.layout, &docs.tasks, false).is_empty(),
-            };
-            self.edit(edits, PROGRESS_TABLE, |bytes| {
-                let rows = [row];
-                let has_news = progress::update(&bytes, &rows, None)? != bytes;
-                let (date, news) = (Timestamp::now().date(), format!("{}: {} complete", self.id(), work.goal()));
-                progress::update(&bytes, &rows, has_news.then_some((date.as_str(), news.as_str())))
-            })?;
+            self.update_progress_table(edits, work)?;
         }
         Ok(())
+    }
+
+    fn update_progress_table(&self, edits: &mut Edits, work: &Work) -> Result<()> {
+        let docs = Docs::read(&self.disk(), &self.folder)?;
+        let has_tasks = !docs.tasks.tasks.is_empty();
+        let row = progress::Row {
+            id: self.id().to_owned(),
+            spec: has_tasks || docs.spec.is_some(),
+            plan: has_tasks || docs.plan.is_some(),
+            tasks: has_tasks,
+            implemented: has_tasks && open_tasks(self.folder.layout, &docs.tasks, false).is_empty(),
+        };
+        self.edit(edits, PROGRESS_TABLE, |bytes| {
+            let rows = [row];
+            let has_news = progress::update(&bytes, &rows, None)? != bytes;
+            let (date, news) = (Timestamp::now().date(), format!("{}: {} complete", self.id(), work.goal()));
+            progress::update(&bytes, &rows, has_news.then_some((date.as_str(), news.as_str())))
+        })
     }
 }
 

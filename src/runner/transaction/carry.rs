@@ -5,7 +5,7 @@ use anyhow::Result;
 use bstr::ByteSlice;
 
 use crate::files::Files;
-use crate::git::{Leaf, Merged, Oid, Repo};
+use crate::git::{Change, Leaf, Merged, Oid, Repo, Snapshot};
 use crate::spec::docs::{journal, progress};
 use crate::spec::layout::Folder;
 use crate::spec::tasks::{self, TaskFile};
@@ -44,6 +44,13 @@ pub fn carry_in(repo: &Repo, folder: &str, base: Oid, work: Oid, onto: Oid) -> R
         }
     }
     repo.merge_trees(trees[0], trees[2], trees[1])
+}
+
+/// Drops what `snapshot` knows about the changed files besides their content, which is void now.
+pub fn forget_details(repo: &Repo, snapshot: &mut Snapshot, changed: &[Change]) -> Result<()> {
+    snapshot.unfiltered = repo.edit_tree(snapshot.unfiltered, changed.iter().map(|it| (it.path.as_ref(), None)))?;
+    snapshot.extras.permissions.retain(|(path, _)| !changed.iter().any(|change| change.path == path.as_bstr()));
+    Ok(())
 }
 
 fn with_new_entry(old: &[u8], ours: &[u8], theirs: &[u8]) -> Vec<u8> {

@@ -11,7 +11,7 @@ use std::fs::File;
 use anyhow::Result;
 use bstr::ByteSlice;
 
-use super::{Open, carry, tip_lock};
+use super::{Open, carry, forget_details, tip_lock};
 use crate::catalog::Loaded;
 use crate::fail;
 use crate::git::{Oid, Snapshot, Worktree, branch_ref};
@@ -160,12 +160,10 @@ impl Session<'_> {
         Ok(target)
     }
 
-    /// `snapshot` with other files. What it knows about the changed ones besides their content is void.
+    /// `snapshot` with other files.
     pub(super) fn with_work(&self, mut snapshot: Snapshot, work: Oid) -> Result<Snapshot> {
         let changed = self.context.repo.diff(snapshot.work, work)?;
-        snapshot.unfiltered =
-            self.context.repo.edit_tree(snapshot.unfiltered, changed.iter().map(|it| (it.path.as_bstr(), None)))?;
-        snapshot.extras.permissions.retain(|(path, _)| !changed.iter().any(|change| change.path == path.as_bstr()));
+        forget_details(&self.context.repo, &mut snapshot, &changed)?;
         snapshot.extras.conflicted.clear();
         Ok(Snapshot { work, ..snapshot })
     }

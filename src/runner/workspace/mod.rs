@@ -25,7 +25,7 @@ use crate::store::{Happened, key};
 /// The folder that holds the worktrees that the tool makes: `../<repo>.worktrees`.
 pub fn home(context: &Context) -> Result<PathBuf> {
     let common = context.repo.common_dir();
-    let main = context.repo.worktrees()?.into_iter().find(|worktree| worktree.is_main).map(|main| main.path);
+    let main = context.repo.main_root()?;
     let is_hidden = common.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
     let mut project = main.unwrap_or_else(|| common.parent().filter(|_| is_hidden).unwrap_or(common).to_owned());
     if let Some(chosen) = &context.settings.worktree_root {
@@ -42,6 +42,14 @@ pub fn home(context: &Context) -> Result<PathBuf> {
     }
     project.as_mut_os_string().push(".worktrees");
     Ok(project)
+}
+
+/// The main worktree, or in a bare repository the first one.
+pub fn first_checkout(context: &Context) -> Result<Option<PathBuf>> {
+    match context.repo.main_root()? {
+        Some(main) => Ok(Some(main)),
+        None => Ok(context.repo.worktrees()?.into_iter().next().map(|first| first.path)),
+    }
 }
 
 /// `name` as one component of a branch's or a folder's name.

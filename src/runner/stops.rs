@@ -1,0 +1,67 @@
+//! What a decision to wait means for a command that was to act: a code, and what the user can do.
+
+use anyhow::Result;
+
+use super::intake::{plan_path, reply_command};
+use super::{Outcome, Runner, blocked, command_for};
+use crate::catalog::Loaded;
+use crate::workflow::Wait;
+use crate::workflow::intake::{Ask, is_escalated};
+
+impl Runner<'_> {
+    pub fn stop_for(&self, loaded: &Loaded, wait: Wait, reason: String) -> Result<Outcome> {
+        let (feature, policy) = (&loaded.feature, &self.context.policy);
+        if wait == Wait::Unblock && is_escalated(feature, policy) {
+            return Err(review_failed(loaded, reason));
+        }
+        if let Some(ask) = Ask::of(feature, wait) {
+            return Err(unanswered(loaded, &ask));
+        }
+        let command = |verb| command_for(verb, loaded.feature.id());
+        let (code, hint) = match wait {
+            Wait::Landing => return Ok(Outcome::Finished { reason }),
+            Wait::Unblock => ("blocked", format!("When that is dealt with, run `{}`.", command("unblock"))),
+            Wait::Dependency => {
+                ("dependency_unfinished", format!("Run `{}` first.", command_for("run", &loaded.feature.waits_for[0])))
+            }
+            Wait::Person => (
+                "needs_person",
+                format!("Tick them in {}, then run `{}`.", loaded.tasks_path().display(), command("run")),
+            ),
+            Wait::Detail | Wait::Answers | Wait::Route | Wait::Approach => {
+                ("needs_answer", format!("Run `{}`.", command("answer")))
+            }
+            Wait::Approval if policy.waits_for_discoveries() && !feature.state.progress.discoveries.is_empty() => (
+                "needs_approval",
+                format!("`{} ID` adds one, and `{} --dismiss ID` drops it.", command("approve"), command("discover")),
+            ),
+            Wait::Approval => ("needs_approval", format!("Look at the change, then run `{}`.", command("approve"))),
+        };
+        Err(blocked(code, reason, hint))
+    }
+}
+
+fn review_failed(loaded: &Loaded, reason: String) -> anyhow::Error {
+    let command = |verb| command_for(verb, loaded.feature.id());
+    let place = loaded.place.worktree.as_ref().map(|it| format!(" in {}", it.path.display())).unwrap_or_default();
+    let hint = format!(
+        "You can\n  let it try again:  {}, then run it\n  fix it yourself:   commit{place}, then {}\n  take it as it is:  {}\n  discard it:        {}",
+        command("unblock"),
+        command("run"),
+        command("approve"),
+        command("clear")
+    );
+    blocked("review_failed", reason, hint)
+}
+
+fn unanswered(loaded: &Loaded, ask: &Ask) -> anyhow::Error {
+    let command = |verb| command_for(verb, loaded.feature.id());
+    let reply = reply_command(loaded.feature.id(), ask.wait);
+    if ask.wait == Wait::Approval {
+        let edit = plan_path(loaded).map(|path| format!(", or edit {} first", path.display())).unwrap_or_default();
+        let hint = format!("Run `{reply}`{edit}. `{} TEXT` asks for changes.", command("answer"));
+        return blocked("needs_approval", ask.headline(), hint);
+    }
+    let hint = format!("Run `{reply}`. `{} --yes` takes each recommendation.", command("run"));
+    blocked("needs_answer", ask.headline(), hint)
+}

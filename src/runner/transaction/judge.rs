@@ -1,0 +1,97 @@
+//! Gathering the evidence for `workflow::rules`, and taking back the changes that they refuse.
+
+use anyhow::Result;
+
+use super::{Answer, Open};
+use crate::git::{Change, Oid, Snapshot, is_under};
+use crate::runner::Session;
+use crate::store::SavedKind;
+use crate::workflow::Monorepo;
+use crate::workflow::rules::{self, Evidence, Ruling};
+
+fn names(changes: &[Change]) -> Vec<String> {
+    changes.iter().map(|change| change.name().into_owned()).collect()
+}
+
+impl Session<'_> {
+    /// The ruling, and the paths that the step's work changes.
+    pub(super) fn apply_rules(
+        &self,
+        open: &Open,
+        now: &Snapshot,
+        baseline: Oid,
+        left: Oid,
+        answer: &Answer,
+    ) -> Result<(Ruling, Vec<String>)> {
+        let (repo, attempt, before) = (&self.context.repo, &open.attempt, open.before());
+        let candidate = self.candidate(before, baseline, now.work, attempt.merging.map(|id| id.0))?;
+        let touched = repo.diff(attempt.start.0, left)?;
+        let mut changed = names(&repo.diff(before.head_tree, candidate.tree)?);
+        // The user's edits to the feature's files are its input, and no sign that the agent did anything.
+        let inputs = names(&repo.diff(before.head_tree, before.work)?);
+        let was_touched = |path: &str| touched.iter().any(|change| change.path == path);
+        changed.retain(|path| {
+            !is_under(path, &self.folder.path) || !inputs.contains(path) || was_touched(path) || attempt.number > 1
+        });
+        let is_for_tasks = !attempt.work.tasks.is_empty();
+        let monorepo =
+            if is_for_tasks { self.context.monorepo(&repo.files(before.head_tree))? } else { Monorepo::default() };
+        let evidence = Evidence {
+            monorepo: &monorepo,
+            folder: &self.folder,
+            roots: &self.context.roots,
+            work: &attempt.work,
+            before: &repo.files(attempt.start.0),
+            after: &repo.files(now.work),
+            baseline: &repo.files(baseline),
+            touched: &names(&touched),
+            changed: &changed,
+            conflicts: &attempt.conflicts,
+            gates: &attempt.gates,
+            reply: &answer.data,
+        };
+        let mut ruling = rules::judge(&evidence)?;
+        ruling.warnings.extend(candidate.left_out);
+        let skipped = now.extras.skipped.iter().map(|path| path.as_bstr());
+        ruling.warnings.extend(skipped.map(|path| {
+            format!(
+                "{path} is neither saved nor committed: it does not fit within speckit.maxFileSize, or is another repository"
+            )
+        }));
+        let own = repo.diff(baseline, now.work)?;
+        self.rescue_users_changes(before, own.iter().filter(|change| was_touched(&change.name())), &mut ruling)?;
+        Ok((ruling, changed))
+    }
+
+    /// An agent that stashes or resets takes the user's uncommitted changes with it.
+    fn rescue_users_changes<'a>(
+        &self,
+        before: &Snapshot,
+        changes: impl Iterator<Item = &'a Change>,
+        ruling: &mut Ruling,
+    ) -> Result<()> {
+        let head = self.context.repo.files(before.head_tree);
+        for change in changes {
+            if head.leaf(&change.path)? == change.after && !ruling.put_back.iter().any(|path| *path == change.path) {
+                let warning =
+                    format!("the agent discarded your uncommitted change to {}, which was put back", change.path);
+                ruling.warnings.push(warning);
+                ruling.put_back.push(change.name().into_owned());
+            }
+        }
+        Ok(())
+    }
+
+    /// Saves the worktree, then returns these paths to how the attempt found them.
+    pub(super) fn put_back(&self, open: &Open, now: Snapshot, paths: &[String]) -> Result<Snapshot> {
+        let repo = &self.context.repo;
+        let label = format!("{} before changes were put back", open.attempt.work);
+        let saved =
+            self.write(|transaction| transaction.save(SavedKind::Attempt, &label, &self.worktree, &now, None, &[]))?;
+        self.runner.note(format!("What the agent left is in {}", saved.ref_name()));
+        let mut changes = repo.diff(now.work, open.attempt.start.0)?;
+        changes.retain(|change| paths.iter().any(|path| *path == change.name()));
+        self.checkout().write_changes(&changes)?;
+        Ok(Snapshot { work: repo.apply(now.work, &changes)?, ..now })
+    }
+}
