@@ -12,6 +12,8 @@ use crate::fail;
 use crate::git::Worktree;
 use crate::runner::{Held, Notice, Observer, command_for, workspace};
 use crate::store::{Id, new_id};
+use crate::wording::count;
+use crate::workflow::Feature;
 
 /// Why `worktree remove` keeps a worktree, and no reason to keep one whose work is being discarded.
 const NO_OBSTACLES: [&str; 2] = ["not_pushed", "pull_open"];
@@ -50,19 +52,16 @@ impl Report {
             worktree: own.map(|worktree| shown(&worktree.path)),
             ..Report::default()
         };
-        if let Some((name, tip)) = branch.zip(branch.map(|name| repo.find_branch(name)).transpose()?.flatten()) {
-            match checkout.filter(|_| own.is_none()) {
-                Some(users) => {
-                    report.kept.push(format!("{name}, which is checked out in your {}", users.path.display()))
-                }
-                None => {
-                    report.branch = Some(name.clone());
-                    let is_landed = feature.merged && feature.state.progress.last_commit == Some(Id(tip));
-                    let commits = if is_landed { 0 } else { repo.commits_since(catalog.base, tip)?.len() };
-                    report.unlanded.extend(
-                        (commits > 0).then(|| format!("{commits} commit{}", if commits == 1 { "" } else { "s" })),
-                    );
-                }
+        if let Some(name) = branch
+            && let Some(tip) = repo.find_branch(name)?
+        {
+            if let Some(users) = checkout.filter(|_| own.is_none()) {
+                report.kept.push(format!("{name}, which is checked out in your {}", users.path.display()));
+            } else {
+                report.branch = Some(name.clone());
+                let is_landed = feature.merged && feature.state.progress.last_commit == Some(Id(tip));
+                let commits = if is_landed { 0 } else { repo.commits_since(catalog.base, tip)?.len() };
+                report.unlanded.extend((commits > 0).then(|| count(commits, "commit")));
             }
         }
         if let Some(worktree) = own.filter(|worktree| worktree.is_valid())
@@ -73,15 +72,7 @@ impl Report {
         if !feature.merged && !feature.state.progress.answers.is_empty() {
             report.unlanded.push("your answers".to_owned());
         }
-        if let Some((name, remote)) = branch.zip(context.remote.as_ref()) {
-            report.kept.extend(context.remote_branch(name)?.map(|_| format!("{name} on {remote}")));
-        }
-        report
-            .kept
-            .extend(feature.state.progress.pull.as_ref().filter(|_| !feature.merged).map(|pull| pull.url.clone()));
-        report.kept.extend(
-            catalog.is_on_base(&feature.folder)?.then(|| format!("{} on {}", feature.folder.path, context.base)),
-        );
+        report.kept.extend(published(catalog, &loaded.feature, branch)?);
         Ok((report, own))
     }
 
@@ -95,6 +86,23 @@ impl Report {
     }
 }
 
+/// What of the feature others can see, and so stays.
+fn published(catalog: &Catalog, feature: &Feature, branch: Option<&String>) -> Result<Vec<String>> {
+    let (context, mut kept) = (catalog.context, Vec::new());
+    if let Some((name, remote)) = branch.zip(context.remote.as_ref())
+        && context.remote_branch(name)?.is_some()
+    {
+        kept.push(format!("{name} on {remote}"));
+    }
+    if let Some(pull) = feature.state.progress.pull.as_ref().filter(|_| !feature.merged) {
+        kept.push(pull.url.clone());
+    }
+    if catalog.is_on_base(&feature.folder)? {
+        kept.push(format!("{} on {}", feature.folder.path, context.base));
+    }
+    Ok(kept)
+}
+
 /// With `yes`, unlanded work goes without a question.
 pub fn clear(context: &Context, observer: &dyn Observer, feature: &str, yes: bool) -> Result<Report> {
     sync::refresh(context, observer)?;
@@ -105,13 +113,8 @@ pub fn clear(context: &Context, observer: &dyn Observer, feature: &str, yes: boo
         return Err(claim.refusal(id).into());
     }
     // A landed feature is placed on the base branch, and may have left its own behind.
-    let branch = loaded
-        .place
-        .branch
-        .as_ref()
-        .map(|(name, _)| name)
-        .or(state.branch.as_ref())
-        .filter(|name| **name != context.base);
+    let placed_on = loaded.place.branch.as_ref().map(|(name, _)| name);
+    let branch = placed_on.or(state.branch.as_ref()).filter(|name| **name != context.base);
     if branch.is_none() && (state.clock == 0 || state.cleared) {
         fail!(
             "nothing_to_clear",
@@ -160,17 +163,12 @@ pub(super) fn undo(context: &Context) -> Result<Option<Acknowledgement>> {
     }
     store.write(|transaction| transaction.unclear(&cleared))?;
     let mut message = "brought back".to_owned();
-    if let Some(name) = cleared
-        .backup
-        .as_ref()
-        .filter(|name| store.removed().is_ok_and(|all| all.iter().any(|it| it.about.name == **name)))
+    if let Some(name) = &cleared.backup
+        && store.removed().is_ok_and(|all| all.iter().any(|it| it.about.name == *name))
     {
         let restored = worktree::restore(context, name)?;
-        message = [format!("{message}, in {}", restored.path)]
-            .into_iter()
-            .chain(restored.warnings)
-            .collect::<Vec<_>>()
-            .join("; ");
+        message += &format!(", in {}", restored.path);
+        message.extend(restored.warnings.iter().map(|warning| format!("; {warning}")));
     }
     Ok(Some(Acknowledgement { next: Some(command_for("status", &cleared.feature)), feature: cleared.feature, message }))
 }

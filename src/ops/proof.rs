@@ -12,6 +12,7 @@ use crate::error::Failure;
 use crate::git::Oid;
 use crate::runner::{command_for, gates};
 use crate::store::{GATE_NOTES, Gate, GateOutcome, GateResult, Id};
+use crate::wording::count;
 use crate::workflow::Feature;
 
 /// How far back to look for the last commit that was proven.
@@ -162,7 +163,7 @@ fn explain(
     match (subject.gates.iter().find_map(changed), earlier) {
         (Some(changed), _) => message += &format!(": {changed}"),
         (None, Some((proven, distance))) => {
-            let since = if distance == 1 { "1 commit".to_owned() } else { format!("{distance} commits") };
+            let since = count(distance, "commit");
             message += &format!(
                 ": the gates last passed on {}, {since} earlier, and a record covers only the exact files that they saw",
                 proven.short()

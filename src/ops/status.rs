@@ -35,6 +35,17 @@ pub enum State {
     Done,
 }
 
+impl State {
+    pub fn name(self) -> &'static str {
+        match self {
+            State::Todo => "todo",
+            State::Active => "active",
+            State::Blocked => "blocked",
+            State::Done => "done",
+        }
+    }
+}
+
 #[derive(Clone, Debug, Default, Serialize, JsonSchema)]
 pub struct Counts {
     pub total: usize,

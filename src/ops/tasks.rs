@@ -25,12 +25,33 @@ pub enum State {
     Done,
 }
 
+impl State {
+    pub fn name(self) -> &'static str {
+        match self {
+            State::Pending => "pending",
+            State::Ready => "ready",
+            State::Active => "active",
+            State::Done => "done",
+        }
+    }
+}
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Filter {
     #[default]
     All,
     Ready,
     Blocked,
+}
+
+impl Filter {
+    fn shows(self, state: State) -> bool {
+        match self {
+            Filter::All => true,
+            Filter::Ready => state == State::Ready,
+            Filter::Blocked => state == State::Pending,
+        }
+    }
 }
 
 #[derive(Debug, Default, Serialize, JsonSchema)]
@@ -117,15 +138,16 @@ impl Report {
         let hindrance =
             |task: &Task| known.halted.as_ref().or(known.loaded.and_then(|loaded| loaded.feature.set_aside(task)));
         for (index, task) in file.tasks.iter().enumerate() {
-            let state = match () {
-                () if file.is_complete(task) => State::Done,
-                () if known.active.contains(&task.key) => State::Active,
-                () if hindrance(task).is_none() && graph.is_ready(index, file) => State::Ready,
-                () => State::Pending,
+            let state = if file.is_complete(task) {
+                State::Done
+            } else if known.active.contains(&task.key) {
+                State::Active
+            } else if hindrance(task).is_none() && graph.is_ready(index, file) {
+                State::Ready
+            } else {
+                State::Pending
             };
-            if (filter == Filter::Ready && state != State::Ready)
-                || (filter == Filter::Blocked && state != State::Pending)
-            {
+            if !filter.shows(state) {
                 continue;
             }
             report.tasks.push(Row {

@@ -8,12 +8,15 @@ use crate::ops::graph::{Node, Report};
 use crate::ops::tasks::State;
 
 const LONGEST_TITLE: usize = 48;
-const FILLS: [(State, &str, &str); 4] = [
-    (State::Pending, "pending", "#f3f4f6"),
-    (State::Ready, "ready", "#dbeafe"),
-    (State::Active, "active", "#fde68a"),
-    (State::Done, "done", "#bbf7d0"),
-];
+
+fn fill(state: State) -> &'static str {
+    match state {
+        State::Pending => "#f3f4f6",
+        State::Ready => "#dbeafe",
+        State::Active => "#fde68a",
+        State::Done => "#bbf7d0",
+    }
+}
 
 struct Drawing<'a> {
     /// Each epic's title and its tasks, each with its number.
@@ -63,18 +66,17 @@ pub fn mermaid(report: &Report) -> String {
     for (number, (title, nodes)) in drawing.epics.iter().enumerate() {
         lines.push(format!("  subgraph e{number}[{}]", quoted(title)));
         let line = |(number, node): &(usize, &Node)| {
-            format!("    t{number}[{}]:::{}", quoted(&label(node)), FILLS[node.state as usize].1)
+            format!("    t{number}[{}]:::{}", quoted(&label(node)), node.state.name())
         };
         lines.extend(nodes.iter().map(line).chain(["  end".to_owned()]));
     }
-    lines.extend(
-        drawing
-            .edges
-            .iter()
-            .map(|(from, to, critical)| format!("  t{from} {} t{to}", if *critical { "==>" } else { "-->" })),
-    );
+    for &(from, to, is_critical) in &drawing.edges {
+        lines.push(format!("  t{from} {} t{to}", if is_critical { "==>" } else { "-->" }));
+    }
     lines.extend(drawing.between_epics.iter().map(|(from, to)| format!("  e{from} --> e{to}")));
-    lines.extend(FILLS.map(|(_, name, fill)| format!("  classDef {name} fill:{fill},color:#111")));
+    for state in [State::Pending, State::Ready, State::Active, State::Done] {
+        lines.push(format!("  classDef {} fill:{},color:#111", state.name(), fill(state)));
+    }
     lines.join("\n") + "\n"
 }
 
@@ -87,16 +89,13 @@ pub fn dot(report: &Report) -> String {
     for (number, (title, nodes)) in drawing.epics.iter().enumerate() {
         lines.push(format!("  subgraph cluster_{number} {{\n    label={};", quoted(title)));
         let line = |(number, node): &(usize, &Node)| {
-            format!("    t{number} [label={}, fillcolor=\"{}\"];", quoted(&label(node)), FILLS[node.state as usize].2)
+            format!("    t{number} [label={}, fillcolor=\"{}\"];", quoted(&label(node)), fill(node.state))
         };
         lines.extend(nodes.iter().map(line).chain(["  }".to_owned()]));
     }
-    lines.extend(
-        drawing
-            .edges
-            .iter()
-            .map(|(from, to, critical)| format!("  t{from} -> t{to}{};", if *critical { " [penwidth=3]" } else { "" })),
-    );
+    for &(from, to, is_critical) in &drawing.edges {
+        lines.push(format!("  t{from} -> t{to}{};", if is_critical { " [penwidth=3]" } else { "" }));
+    }
     for &(from, to) in &drawing.between_epics {
         let (tails, heads) = (&drawing.epics[from].1, &drawing.epics[to].1);
         lines.push(format!(

@@ -119,7 +119,7 @@ impl Ui {
     pub fn warn(&self, warnings: &[String]) {
         let mut text = Text::default();
         for warning in warnings {
-            text.put(Tone::Caution, "warning: ").line(warning);
+            text.warning(warning);
         }
         text.print_aside();
     }

@@ -51,7 +51,7 @@ pub(super) fn fitted(text: &str, width: usize) -> Cow<'_, str> {
 }
 
 /// `text` in lines of at most `width` columns. A longer word has a line to itself.
-fn wrapped(text: &str, width: usize) -> Vec<String> {
+pub(super) fn wrapped(text: &str, width: usize) -> Vec<String> {
     let (mut lines, mut used) = (Vec::<String>::new(), 0);
     for word in text.split(' ') {
         used += 1 + word.width();
@@ -93,6 +93,15 @@ impl Text {
 
     pub fn line(&mut self, text: impl AsRef<str>) -> &mut Text {
         self.put(Tone::Plain, text).end()
+    }
+
+    /// The start of a line that is about one feature.
+    pub fn about(&mut self, subject: &str) -> &mut Text {
+        self.put(Tone::Strong, format!("{subject}: "))
+    }
+
+    pub fn warning(&mut self, text: impl AsRef<str>) -> &mut Text {
+        self.put(Tone::Caution, "warning: ").line(text)
     }
 
     /// The closing line that names the command to run next.

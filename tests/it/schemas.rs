@@ -80,6 +80,7 @@ fn of_an_idea(outputs: &mut Outputs) {
         "answer 1 1 --no-run",
         "run",
         "approve 1",
+        "renumber 1",
         "log",
     ];
     outputs.gather(&sandbox, &sandbox.repo, &lines);

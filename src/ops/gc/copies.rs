@@ -13,6 +13,7 @@ use super::landings::Landing;
 use crate::catalog::Context;
 use crate::git::{LeafKind, Oid, Worktree, is_under};
 use crate::store::{Id, Keepsake, Local};
+use crate::wording::first_of;
 
 /// A version of a file that is in no commit.
 struct Version {
@@ -85,9 +86,7 @@ impl<'a> Copies<'a> {
                 lost.insert(version.path.to_string());
             }
         }
-        let more = lost.len().checked_sub(NAMED).filter(|more| *more > 0).map(|more| format!(" and {more} more"));
-        let named = lost.into_iter().take(NAMED).collect::<Vec<_>>().join(", ");
-        Ok((!named.is_empty()).then(|| named + &more.unwrap_or_default()))
+        Ok((!lost.is_empty()).then(|| first_of(&Vec::from_iter(lost), NAMED, ", ")))
     }
 
     fn versions(&self, keepsake: &Keepsake) -> Result<Vec<Version>> {

@@ -38,6 +38,11 @@ fn has_history(git_dir: &Path) -> bool {
 }
 
 pub(super) fn due(plan: &mut Plan) -> Result<Vec<PathBuf>> {
+    Ok([output(plan)?, caches(plan), nested_repositories(plan)].concat())
+}
+
+/// Transcripts and logs, and the folders that those have left empty.
+fn output(plan: &mut Plan) -> Result<Vec<PathBuf>> {
     let (context, store) = (plan.context, plan.context.store());
     let (home, mut paths) = (store.local_folder(), Vec::new());
     let folders = inside(&home.join("transcripts"));
@@ -64,7 +69,12 @@ pub(super) fn due(plan: &mut Plan) -> Result<Vec<PathBuf>> {
     let is_left =
         |folder: &PathBuf| inside(folder).is_empty() && Timestamp::now().since(written(folder)).as_secs() > 60;
     paths.extend(folders.into_iter().filter(is_left));
+    Ok(paths)
+}
 
+fn caches(plan: &mut Plan) -> Vec<PathBuf> {
+    let store = plan.context.store();
+    let (home, mut paths) = (store.local_folder(), Vec::new());
     let is_alive = |sign: &PathBuf| sign.file_name().is_some_and(|name| store.is_present(&name.to_string_lossy()));
     let signs = inside(&home.join("live")).into_iter().filter(|sign| !is_alive(sign));
     for path in signs.chain(["joined", "scans"].iter().flat_map(|cache| inside(&home.join(cache)))) {
@@ -73,7 +83,12 @@ pub(super) fn due(plan: &mut Plan) -> Result<Vec<PathBuf>> {
             paths.push(path);
         }
     }
-    for path in inside(&store.nested_folder()) {
+    paths
+}
+
+fn nested_repositories(plan: &mut Plan) -> Vec<PathBuf> {
+    let mut paths = Vec::new();
+    for path in inside(&plan.context.store().nested_folder()) {
         let only_copy = has_history(&path).then(|| "the commits that an agent made in it".to_owned());
         if let Some(reason) = overdue(written(&path), plan.limits.attempts)
             && plan.judge(item(Kind::NestedRepository, &path, reason), only_copy)
@@ -81,7 +96,7 @@ pub(super) fn due(plan: &mut Plan) -> Result<Vec<PathBuf>> {
             paths.push(path);
         }
     }
-    Ok(paths)
+    paths
 }
 
 pub(super) fn delete(paths: &[PathBuf]) -> Result<()> {

@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use super::copies::Copies;
 use super::landings::Landings;
-use super::{Item, Kind, Plan, overdue};
+use super::{Item, Kind, Limits, Plan, overdue};
 use crate::git::Oid;
 use crate::store::{Keepsake, Local, Timestamp, Tombstone};
 
@@ -18,6 +18,25 @@ fn kind_of(keepsake: &Keepsake) -> Kind {
         Local::Attempts => Kind::Attempt,
         _ => Kind::Backup,
     }
+}
+
+/// For each keepsake, newest first, why it is due by its age or by their number, if it is.
+fn reasons(limits: &Limits, keepsakes: &[Keepsake], is_at_hand: impl Fn(&Oid) -> bool) -> Vec<Option<String>> {
+    let (mut reasons, mut newer_checkpoints) = (Vec::new(), 0);
+    for keepsake in keepsakes {
+        let kind = kind_of(keepsake);
+        let is_counted = kind == Kind::Checkpoint && keepsake.saved.as_ref().is_some_and(|it| it.about.automatic);
+        let is_surplus = is_counted && newer_checkpoints >= limits.most_checkpoints && !is_at_hand(&keepsake.tip);
+        newer_checkpoints += usize::from(is_counted);
+        let period = match kind {
+            Kind::Checkpoint => limits.checkpoints,
+            Kind::Attempt => limits.attempts,
+            _ => limits.backups,
+        };
+        let surplus = || is_surplus.then(|| format!("not among the newest {}", limits.most_checkpoints));
+        reasons.push(overdue(keepsake.made, period).or_else(surplus));
+    }
+    reasons
 }
 
 /// The refs to delete, each with the tip that it was judged at.
@@ -35,23 +54,12 @@ pub(super) fn due(plan: &mut Plan) -> Result<Vec<(String, Oid)>> {
     let keepsakes = store.keepsakes()?;
     let in_use = store.pointed_at_by(&[Local::Running, Local::Restoring])?;
     let at_hand = store.pointed_at_by(&[Local::Latest, Local::Undo])?;
-    let (mut reasons, mut newer_checkpoints) = (Vec::new(), 0);
-    for keepsake in &keepsakes {
-        let (limits, kind) = (&plan.limits, kind_of(keepsake));
-        let is_counted = kind == Kind::Checkpoint && keepsake.saved.as_ref().is_some_and(|it| it.about.automatic);
-        let is_surplus = is_counted && newer_checkpoints >= limits.most_checkpoints && !at_hand.contains(&keepsake.tip);
-        newer_checkpoints += usize::from(is_counted);
-        let period = match kind {
-            Kind::Checkpoint => limits.checkpoints,
-            Kind::Attempt => limits.attempts,
-            _ => limits.backups,
-        };
-        let surplus = || is_surplus.then(|| format!("not among the newest {}", limits.most_checkpoints));
-        let reason = overdue(keepsake.made, period).or_else(surplus);
-        if let Some(saved) = keepsake.saved.as_ref().filter(|_| reason.is_some() || kind == Kind::Checkpoint) {
+    let reasons = reasons(&plan.limits, &keepsakes, |tip| at_hand.contains(tip));
+    for (keepsake, reason) in keepsakes.iter().zip(&reasons) {
+        if let Some(saved) = keepsake.saved.as_ref().filter(|_| reason.is_some() || keepsake.kind == Local::Checkpoints)
+        {
             landings.read_for(store, saved)?;
         }
-        reasons.push(reason);
     }
 
     let history = context.repo.commits_in_history()?;

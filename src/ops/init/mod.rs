@@ -11,7 +11,6 @@ mod json;
 mod ledger;
 mod man;
 mod mcp;
-mod shim;
 mod skill;
 mod sync;
 

@@ -9,6 +9,7 @@ use serde::Serialize;
 use super::{Ending, Report};
 use crate::catalog::Context;
 use crate::store::Passed;
+use crate::wording::first_of;
 
 /// How many files the text names. The JSON has them all.
 const NAMED_FILES: usize = 20;
@@ -40,10 +41,7 @@ impl Envelope {
 
     pub fn lines(&self) -> [String; 4] {
         let status = format!("{:?}", self.status).to_lowercase();
-        let mut files = Vec::from_iter(self.files.iter().take(NAMED_FILES).map(String::as_str)).join(", ");
-        if self.files.len() > NAMED_FILES {
-            files += &format!(" and {} more", self.files.len() - NAMED_FILES);
-        }
+        let files = first_of(&Vec::from_iter(&self.files), NAMED_FILES, ", ");
         [
             format!("STATUS: {status} — {}", self.summary),
             format!("PR: {}", self.pr.as_deref().unwrap_or("none")),

@@ -18,6 +18,7 @@ use crate::ops::watch::{Look, Survey};
 use crate::process::{self, Job};
 use crate::runner::Held;
 use crate::store::{Removal, SavedKind, Timestamp, new_id};
+use crate::wording::first_of;
 use crate::workflow::board::{Place, PullFact};
 
 #[derive(Debug, Serialize, JsonSchema)]
@@ -34,11 +35,9 @@ pub struct Removed {
 impl Removed {
     pub fn describe(&self) -> String {
         const NAMED: usize = 8;
-        let named = self.ignored[..self.ignored.len().min(NAMED)].join(", ");
-        let ignored = match self.ignored.len() {
-            0 => String::new(),
-            1..=NAMED => format!(" with the ignored {named}"),
-            count => format!(" with the ignored {named} and {} more", count - NAMED),
+        let ignored = match &self.ignored[..] {
+            [] => String::new(),
+            files => format!(" with the ignored {}", first_of(files, NAMED, ", ")),
         };
         format!("saved in {}{ignored}; `{}` brings it back", self.r#ref, self.next)
     }
@@ -107,19 +106,23 @@ fn inventory(context: &Context, look: &Look, discard_large: bool) -> Result<Inve
     }
 }
 
+/// What git still knows of a worktree whose folder is gone.
+fn remains(context: &Context, look: &Look) -> Result<Snapshot> {
+    let (repo, head) = (&context.repo, look.head.map_or_else(|| context.base_tip(), Ok)?);
+    let (head_tree, unfiltered, branch) = (repo.tree_of(head)?, repo.empty_tree(), look.worktree.branch.clone());
+    let index = repo.checkout(&look.worktree).orphaned_index().unwrap_or(head_tree);
+    Ok(Snapshot { branch, head, head_tree, index, work: index, unfiltered, extras: Extras::default() })
+}
+
 /// Saves the worktree and deletes it. Nothing is deleted unless the backup is in its ref.
 pub(in crate::ops) fn take_away(context: &Context, look: &Look, batch: &str, discard_large: bool) -> Result<Removed> {
     let (repo, worktree, checkout) = (&context.repo, &look.worktree, context.repo.checkout(&look.worktree));
     // No run can start in it from here on.
     let _held = look.feature_id().map(|feature| Held::acquire(context, feature, None, None)).transpose()?;
     let inventory = inventory(context, look, discard_large)?;
-    let snapshot = if worktree.path.exists() {
-        checkout.snapshot(context.scope(None), None)?
-    } else {
-        let head = look.head.map_or_else(|| context.base_tip(), Ok)?;
-        let (head_tree, unfiltered, branch) = (repo.tree_of(head)?, repo.empty_tree(), worktree.branch.clone());
-        let index = checkout.orphaned_index().unwrap_or(head_tree);
-        Snapshot { branch, head, head_tree, index, work: index, unfiltered, extras: Extras::default() }
+    let snapshot = match worktree.path.exists() {
+        true => checkout.snapshot(context.scope(None), None)?,
+        false => remains(context, look)?,
     };
     if look.head.is_some_and(|head| head != snapshot.head) {
         fail!("worktree_busy", "a commit was made in it just now", "Look again with `git speckit watch`.");
@@ -135,14 +138,8 @@ pub(in crate::ops) fn take_away(context: &Context, look: &Look, batch: &str, dis
         permissions,
     };
     let about = context.store().write(|transaction| {
-        let saved = transaction.save(
-            SavedKind::Backup,
-            &format!("before removing {}", about.name),
-            worktree,
-            &snapshot,
-            None,
-            &[],
-        )?;
+        let label = format!("before removing {}", about.name);
+        let saved = transaction.save(SavedKind::Backup, &label, worktree, &snapshot, None, &[])?;
         transaction.keep_removed(about, &saved, ignored)
     })?;
     let _lock = context.store().lock("worktrees")?;

@@ -4,8 +4,8 @@
 use super::units::{amount, price, time, tokens};
 use crate::ops::report::{Attempt, FeatureReport, Outcome, Report};
 use crate::ops::status::State;
-use crate::ui::views::count;
 use crate::ui::{Cell, Tone};
+use crate::wording::count;
 
 pub struct Figure {
     pub name: &'static str,
@@ -76,13 +76,13 @@ pub fn title(report: &Report) -> String {
 }
 
 fn state(state: State) -> Cell {
-    let (tone, name) = match state {
-        State::Todo => (Tone::Faint, "todo"),
-        State::Active => (Tone::Strong, "active"),
-        State::Blocked => (Tone::Caution, "blocked"),
-        State::Done => (Tone::Good, "done"),
+    let tone = match state {
+        State::Todo => Tone::Faint,
+        State::Active => Tone::Strong,
+        State::Blocked => Tone::Caution,
+        State::Done => Tone::Good,
     };
-    (tone, name.to_owned())
+    (tone, state.name().to_owned())
 }
 
 pub fn outcome(attempt: &Attempt) -> Cell {

@@ -1,26 +1,37 @@
-//! `graph`, which is also the plan of a parallel run, and `discover`.
+//! `graph`, which is also the plan of a parallel run.
 
-use super::count;
-use crate::ops::{discover, graph};
-use crate::ui::{Text, Tone, View};
+use super::listed;
+use crate::ops::graph;
+use crate::ui::{Cell, Text, Tone, View};
+use crate::wording::count;
 
-const MOST_LISTED: usize = 12;
-
-pub(super) fn listed(ids: &[String], separator: &str) -> String {
-    match ids.split_at_checked(MOST_LISTED) {
-        Some((first, rest)) if rest.len() > 1 => format!("{} and {} more", first.join(separator), rest.len()),
-        _ => ids.join(separator),
-    }
-}
+pub(super) const MOST_LISTED: usize = 12;
 
 fn length(hours: f64) -> String {
     ((hours * 100.0).round() / 100.0).to_string()
 }
 
 impl graph::Report {
+    fn team_row(&self, team: &graph::Team) -> Vec<Cell> {
+        let size = match team.tasks.len() {
+            0 if self.feature.is_none() => "no open tasks".to_owned(),
+            tasks => count(tasks, "task"),
+        };
+        let after = match &team.depends_on[..] {
+            [] => String::new(),
+            epics => format!("after {}", listed(epics, MOST_LISTED, "; ")),
+        };
+        vec![
+            (Tone::Plain, format!("  {}", team.epic)),
+            (Tone::Plain, size),
+            (Tone::Plain, count(team.workers, "worker")),
+            (Tone::Faint, after),
+        ]
+    }
+
     pub(in crate::ui) fn plan(&self, out: &mut Text) {
         let subject = self.feature.as_deref().or(self.milestone.as_deref()).unwrap_or("all features");
-        out.put(Tone::Strong, format!("{subject}: "));
+        out.about(subject);
         if self.tasks.is_empty() && self.feature.is_some() {
             out.line("there are no tasks yet, so a run starts with the steps that write them");
             return;
@@ -29,25 +40,7 @@ impl graph::Report {
         if self.teams.is_empty() {
             return;
         }
-        let team = |team: &graph::Team| {
-            let size = if team.tasks.is_empty() && self.feature.is_none() {
-                "no open tasks".to_owned()
-            } else {
-                count(team.tasks.len(), "task")
-            };
-            let after = if team.depends_on.is_empty() {
-                String::new()
-            } else {
-                format!("after {}", listed(&team.depends_on, "; "))
-            };
-            vec![
-                (Tone::Plain, format!("  {}", team.epic)),
-                (Tone::Plain, size),
-                (Tone::Plain, count(team.workers, "worker")),
-                (Tone::Faint, after),
-            ]
-        };
-        out.end().put(Tone::Strong, "Teams").end().table(self.teams.iter().map(team).collect());
+        out.end().put(Tone::Strong, "Teams").end().table(self.teams.iter().map(|team| self.team_row(team)).collect());
         if !self.blocked.is_empty() {
             let row =
                 |it: &graph::Blocked| vec![(Tone::Caution, format!("  {}", it.id)), (Tone::Plain, it.reason.clone())];
@@ -57,10 +50,10 @@ impl graph::Report {
             return;
         }
         let wave = |(ids, number): (&Vec<String>, usize)| {
-            vec![(Tone::Faint, format!("  {number}")), (Tone::Plain, listed(ids, " "))]
+            vec![(Tone::Faint, format!("  {number}")), (Tone::Plain, listed(ids, MOST_LISTED, " "))]
         };
         out.end().put(Tone::Strong, "Waves").end().table(self.waves.iter().zip(1..).map(wave).collect());
-        out.end().put(Tone::Strong, "Critical path: ").line(listed(&self.critical_path, " -> "));
+        out.end().put(Tone::Strong, "Critical path: ").line(listed(&self.critical_path, MOST_LISTED, " -> "));
         out.line(format!(
             "It is {} of {} by estimates, so workers can be up to {:.1} times as fast as one.",
             length(self.critical_length),
@@ -74,11 +67,5 @@ impl View for graph::Report {
     fn text(&self, out: &mut Text) {
         self.plan(out);
         out.next(self.next.as_ref());
-    }
-}
-
-impl View for discover::Report {
-    fn text(&self, out: &mut Text) {
-        self.acknowledgement.text(out);
     }
 }

@@ -1,11 +1,11 @@
 //! What waits for the user, the final report of `new`, and `clear`.
 
-use super::count;
 use crate::error::Failure;
 use crate::ops::clear;
 use crate::ops::intake::Built;
 use crate::store::GateResult;
 use crate::ui::{Text, Tone, View};
+use crate::wording::count;
 use crate::workflow::intake::Ask;
 
 pub(super) fn ask(out: &mut Text, ask: &Ask) {
@@ -63,7 +63,7 @@ pub(super) fn built(out: &mut Text, built: &Built) {
 impl View for clear::Report {
     fn text(&self, out: &mut Text) {
         if self.error.is_none() {
-            out.put(Tone::Strong, format!("{}: ", self.feature)).line("cleared");
+            out.about(&self.feature).line("cleared");
             out.put(Tone::Plain, "To bring it back: ").put(Tone::Command, "git speckit undo").end();
         }
     }

@@ -1,21 +1,39 @@
-//! `verify --check` and `why`.
+//! `verify` and `why`.
 
 use crate::error::Failure;
 use crate::ops::why::{Origin, StepOrigin, TaskOrigin};
-use crate::ops::{proof, why};
-use crate::store::{GateOutcome, GateResult};
+use crate::ops::{proof, verify, why};
+use crate::store::{GateOutcome, GateResult, Id};
 use crate::ui::{Cell, Text, Tone, View};
 
-pub(super) fn gate_row(gate: &GateResult) -> Vec<Cell> {
+fn gate_row(gate: &GateResult) -> Vec<Cell> {
     let tone = if gate.result == GateOutcome::Failed { Tone::Bad } else { Tone::Good };
     vec![(tone, gate.to_string()), (Tone::Faint, format!("{:.1}s", gate.seconds)), (Tone::Plain, gate.command.clone())]
+}
+
+fn verdict(commit: Id, is_verified: bool) -> String {
+    format!("{} is {}", commit.short(), if is_verified { "verified" } else { "not verified" })
 }
 
 impl View for proof::Report {
     fn text(&self, out: &mut Text) {
         let missing = self.missing.iter().map(|name| vec![(Tone::Bad, format!("{name} has no record"))]);
         out.table(self.gates.iter().map(gate_row).chain(missing).collect());
-        out.line(format!("{} is {}", self.commit.short(), if self.verified { "verified" } else { "not verified" }));
+        out.line(verdict(self.commit, self.verified));
+    }
+
+    fn failure(&self) -> Option<&Failure> {
+        self.error.as_ref()
+    }
+}
+
+impl View for verify::Report {
+    fn text(&self, out: &mut Text) {
+        out.table(self.gates.iter().map(gate_row).collect());
+        if !self.output.is_empty() {
+            out.line(&self.output);
+        }
+        out.line(verdict(self.commit, self.verified));
     }
 
     fn failure(&self) -> Option<&Failure> {

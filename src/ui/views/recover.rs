@@ -7,7 +7,7 @@ impl View for Summary {
     fn text(&self, out: &mut Text) {
         out.put(Tone::Plain, "Saved checkpoint ").put(Tone::Strong, &self.id).end();
         for path in &self.skipped {
-            out.put(Tone::Caution, "warning: ").line(format!(
+            out.warning(format!(
                 "{path} is not saved: it does not fit within speckit.maxFileSize, or is another repository"
             ));
         }
@@ -50,8 +50,7 @@ impl View for Restored {
             out.put(Tone::Faint, format!("  {:9}", file.status)).line(&file.path);
         }
         for path in &self.left {
-            out.put(Tone::Caution, "warning: ")
-                .line(format!("{path} was not restored: an ignored file is in its place"));
+            out.warning(format!("{path} was not restored: an ignored file is in its place"));
         }
         out.line(format!("What was here is in {}", self.saved.r#ref));
         out.put(Tone::Plain, "To bring it back: ").put(Tone::Command, "git speckit undo").end();

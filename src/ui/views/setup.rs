@@ -1,10 +1,10 @@
 //! `init` and the hooks.
 
-use super::count;
 use crate::error::Failure;
 use crate::ops::init::{self, Action, Found};
 use crate::ops::{completions, hook};
 use crate::ui::{Cell, Text, Tone, View};
+use crate::wording::count;
 
 fn found_rows(found: &Found) -> Vec<Vec<Cell>> {
     let mut rows = Vec::new();

@@ -1,8 +1,8 @@
 //! `sync`.
 
-use super::count;
 use crate::ops::sync;
 use crate::ui::{Text, Tone, View};
+use crate::wording::count;
 
 impl View for sync::Report {
     fn text(&self, out: &mut Text) {

@@ -2,12 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use super::count;
 use crate::error::Failure;
 use crate::ops::doctor::{self, Level};
 use crate::ops::gc::{self, Kind};
 use crate::store::bytes_in_words;
 use crate::ui::{Text, Tone, View};
+use crate::wording::count;
 
 impl View for doctor::Report {
     /// Not a table, which would cut a remedy short on a narrow terminal.

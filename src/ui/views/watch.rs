@@ -1,17 +1,19 @@
-//! `watch`, `worktree` and `handoff`.
+//! `watch`.
 
 use std::collections::BTreeMap;
 
-use super::count;
 use crate::error::{Exit, Failure};
 use crate::forge::{Checks, PullState};
 use crate::ops::watch::{Board, Claimed, Due, HolderState, Row, schedule};
-use crate::ops::{handoff, worktree};
 use crate::ui::{Cell, Text, Tone, View};
+use crate::wording::count;
 use crate::workflow::board::Verdict;
 
 const HEADINGS: [&str; 10] =
     ["BRANCH", "FEATURE", "PHASE", "TASKS", "HOLDER", "QUIET", "PR", "VERDICT", "FIX", "REASON"];
+const FEATURE_COLUMN: usize = 1;
+const DETAIL_COLUMNS: [usize; 3] = [2, 4, 5];
+const REASON_COLUMN: usize = 9;
 
 /// Below this width a row's reason gets a line of its own.
 const ROOM_FOR_REASONS: usize = 140;
@@ -82,34 +84,40 @@ fn rows(board: &Board, out: &mut Text) {
     let names_its_feature =
         |row: &Row| row.feature.as_ref().zip(row.branch.as_ref()).is_none_or(|(id, branch)| branch.ends_with(id));
     if is_narrow && board.worktrees.iter().all(names_its_feature) {
-        rows.iter_mut().for_each(|row| row[1].1.clear());
+        rows.iter_mut().for_each(|row| row[FEATURE_COLUMN].1.clear());
     }
     for row in rows.iter_mut().filter(|_| width < ROOM_FOR_DETAILS) {
-        [2, 4, 5].into_iter().for_each(|column| row[column].1.clear());
+        DETAIL_COLUMNS.into_iter().for_each(|column| row[column].1.clear());
     }
-    let reasons: Vec<String> = rows.iter_mut().filter(|_| is_narrow).map(|row| std::mem::take(&mut row[9].1)).collect();
+    let reasons: Vec<String> =
+        rows.iter_mut().filter(|_| is_narrow).map(|row| std::mem::take(&mut row[REASON_COLUMN].1)).collect();
     let is_used = |column: usize| rows.iter().any(|row| !row[column].1.is_empty());
     let heading = |(column, name): (usize, &str)| (Tone::Faint, if is_used(column) { name } else { "" }.to_owned());
     rows.insert(0, HEADINGS.into_iter().enumerate().map(heading).collect());
     out.table_with_notes(rows, &[vec![String::new()], reasons].concat());
 }
 
+/// How many worktrees have each verdict.
+fn headline(board: &Board, out: &mut Text) {
+    let mut counts = BTreeMap::new();
+    for row in board.worktrees.iter().filter(|row| row.verdict != Verdict::Ok) {
+        *counts.entry(row.verdict).or_insert(0) += 1;
+    }
+    out.put(Tone::Strong, format!("watch: {}", count(board.total, "worktree")));
+    if counts.is_empty() {
+        out.put(Tone::Plain, ", none stale");
+    } else {
+        counts.insert(Verdict::Ok, board.total - counts.values().sum::<usize>());
+    }
+    for (verdict, number) in counts.into_iter().filter(|(_, number)| *number > 0) {
+        out.put(Tone::Plain, ", ").put(tone(verdict), format!("{number} {}", word(verdict)));
+    }
+    out.end();
+}
+
 impl View for Board {
     fn text(&self, out: &mut Text) {
-        let mut counts = BTreeMap::new();
-        for row in self.worktrees.iter().filter(|row| row.verdict != Verdict::Ok) {
-            *counts.entry(row.verdict).or_insert(0) += 1;
-        }
-        out.put(Tone::Strong, format!("watch: {}", count(self.total, "worktree")));
-        if counts.is_empty() {
-            out.put(Tone::Plain, ", none stale");
-        } else {
-            counts.insert(Verdict::Ok, self.total - counts.values().sum::<usize>());
-        }
-        for (verdict, number) in counts.into_iter().filter(|(_, number)| *number > 0) {
-            out.put(Tone::Plain, ", ").put(tone(verdict), format!("{number} {}", word(verdict)));
-        }
-        out.end();
+        headline(self, out);
         if let Some(failure) = &self.forge_error {
             out.put(Tone::Caution, "The forge could not be asked, so what depends on it is left alone: ");
             out.line(&failure.message).put(Tone::Faint, "hint: ").line(&failure.hint);
@@ -189,57 +197,8 @@ impl View for schedule::Report {
         }
         out.line(format!("Each day's log is in {}", self.logs));
         if !self.active {
-            out.put(Tone::Caution, "warning: ").line(format!("{} does not report it as running", scheduler.name()));
+            out.warning(format!("{} does not report it as running", scheduler.name()));
             out.next(Some(&format!("git speckit watch schedule install --{mode}")));
         }
-    }
-}
-
-impl View for worktree::Added {
-    fn text(&self, out: &mut Text) {
-        out.put(Tone::Strong, &self.feature).line(format!(": ready in {}", self.path)).next(Some(&self.next));
-    }
-}
-
-impl View for worktree::Removed {
-    fn text(&self, out: &mut Text) {
-        out.line(format!("Removed {}: {}", self.path, self.describe()));
-    }
-}
-
-impl View for worktree::Restored {
-    fn text(&self, out: &mut Text) {
-        out.put(Tone::Plain, "Restored ").put(Tone::Strong, &self.name).line(format!(" in {}", self.path));
-        for warning in &self.warnings {
-            out.put(Tone::Caution, "warning: ").line(warning);
-        }
-    }
-}
-
-impl View for worktree::Backups {
-    fn text(&self, out: &mut Text) {
-        let Some(newest) = self.backups.first() else {
-            out.line("No worktree has a backup.");
-            return;
-        };
-        let rows = self.backups.iter().map(|backup| {
-            vec![
-                (Tone::Strong, backup.name.clone()),
-                (Tone::Plain, backup.branch.clone().unwrap_or_default()),
-                (Tone::Faint, format!("{} ago", backup.removed.age())),
-                (Tone::Plain, backup.path.clone()),
-            ]
-        });
-        out.table(rows.collect())
-            .next(Some(&format!("git speckit worktree restore {}", shell_words::quote(&newest.name))));
-    }
-}
-
-impl View for handoff::Report {
-    fn text(&self, out: &mut Text) {
-        let run = self.handoff.run.map_or("no QA run is known".to_owned(), |id| format!("its QA run is {id}"));
-        out.put(Tone::Strong, &self.feature);
-        out.line(format!(": handed off at {} in {}; {run}. You can end now.", self.handoff.head.short(), self.url));
-        out.next(Some(&self.next));
     }
 }

@@ -1,11 +1,13 @@
-//! `step`, `run`, `land`, `complete`, `verify` and `demo`.
+//! `step`, `run`, `land`, `complete` and `demo`.
 
-use super::count;
+use super::graph::MOST_LISTED;
+use super::listed;
 use crate::error::Failure;
 use crate::ops::run::Ending;
-use crate::ops::{demo, run, verify};
+use crate::ops::{demo, run};
 use crate::ui::text::{fitted, room};
 use crate::ui::{Cell, Text, Tone, View};
+use crate::wording::count;
 
 impl View for run::Report {
     fn text(&self, out: &mut Text) {
@@ -21,10 +23,9 @@ impl View for run::Report {
             let open = if left.tasks.is_empty() {
                 String::new()
             } else {
-                format!(", {} left: {}", left.tasks.len(), super::graph::listed(&left.tasks, " "))
+                format!(", {} left: {}", left.tasks.len(), listed(&left.tasks, MOST_LISTED, " "))
             };
-            out.put(Tone::Strong, format!("{}: ", left.feature))
-                .line(format!("{} done{open}", count(left.done, "task")));
+            out.about(&left.feature).line(format!("{} done{open}", count(left.done, "task")));
             for question in &left.questions {
                 out.line(format!("  {}", question.text)).put(Tone::Command, format!("    {}", question.command)).end();
             }
@@ -72,20 +73,6 @@ impl run::Report {
             Ending::MilestoneComplete => "MILESTONE_COMPLETE".to_owned(),
             _ => format!("WORKER_BLOCKED: {}", self.reason.lines().next().unwrap_or_default()),
         })
-    }
-}
-
-impl View for verify::Report {
-    fn text(&self, out: &mut Text) {
-        out.table(self.gates.iter().map(super::proof::gate_row).collect());
-        if !self.output.is_empty() {
-            out.line(&self.output);
-        }
-        out.line(format!("{} is {}", self.commit.short(), if self.verified { "verified" } else { "not verified" }));
-    }
-
-    fn failure(&self) -> Option<&Failure> {
-        self.error.as_ref()
     }
 }
 

@@ -16,19 +16,29 @@ enum Measure {
 
 impl Measure {
     fn best_for(total: &Cost) -> Measure {
-        match () {
-            () if total.usd.is_some_and(|usd| usd > 0.0) => Measure::Price,
-            () if units::token_count(total) > 0 => Measure::Tokens,
-            () => Measure::Time,
+        if total.usd.is_some_and(|usd| usd > 0.0) {
+            Measure::Price
+        } else if units::token_count(total) > 0 {
+            Measure::Tokens
+        } else {
+            Measure::Time
         }
     }
 
     fn name(self) -> &'static str {
-        ["Cost", "Tokens", "Time"][self as usize]
+        match self {
+            Measure::Price => "Cost",
+            Measure::Tokens => "Tokens",
+            Measure::Time => "Time",
+        }
     }
 
     fn of(self, cost: &Cost, seconds: f64) -> f64 {
-        [cost.usd.unwrap_or(0.0), units::token_count(cost) as f64, seconds][self as usize]
+        match self {
+            Measure::Price => cost.usd.unwrap_or(0.0),
+            Measure::Tokens => units::token_count(cost) as f64,
+            Measure::Time => seconds,
+        }
     }
 
     fn show(self, value: f64) -> String {

@@ -88,10 +88,7 @@ fn of_feature(nodes: &[Node]) -> Html {
 }
 
 fn waits_for(node: &Node) -> String {
-    match &node.task.depends_on[..] {
-        [first @ .., _, _] if first.len() >= 5 => format!("{} and {} more", first[..5].join(", "), first.len() - 3),
-        all => all.join(", "),
-    }
+    crate::ui::views::listed(&node.task.depends_on, 5, ", ")
 }
 
 /// Boxes for the `chosen` tasks, which are in the order of their ranks, with the edges among them.

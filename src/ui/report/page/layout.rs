@@ -4,10 +4,8 @@
 
 use std::collections::BTreeSet;
 
-use unicode_width::UnicodeWidthStr;
-
 use super::html::{Html, markup};
-use crate::ui::text::{fitted, on_one_line};
+use crate::ui::text::{fitted, on_one_line, wrapped};
 
 const WIDTH: f64 = 1072.0;
 /// Room at both sides for the line that leads from one row of columns to the next.
@@ -96,46 +94,62 @@ fn into_lines(columns: &[Vec<usize>], size: Size) -> Vec<Vec<Block<'_>>> {
     lines
 }
 
+/// The boxes that are placed so far.
+struct Canvas<'a> {
+    items: &'a [Item],
+    size: Size,
+    margin: f64,
+    ports: Vec<Ports>,
+    frames: Html,
+    boxes: Html,
+}
+
+impl Block<'_> {
+    fn height(&self, size: Size) -> f64 {
+        self.rows as f64 * (size.height + BETWEEN_BOXES) - BETWEEN_BOXES
+    }
+}
+
+impl Canvas<'_> {
+    /// Sets a block on its `line`, centred on that line's `middle`.
+    fn place(&mut self, block: &Block, line: usize, middle: f64) {
+        let (size, is_framed) = (self.size, block.columns > 1);
+        let stride = (WIDTH - 2.0 * self.margin - size.width) / (size.columns - 1) as f64;
+        let (width, height) = ((block.columns - 1) as f64 * stride + size.width, block.height(size));
+        let (left, top) = (self.margin + block.first_column as f64 * stride, middle - height / 2.0);
+        let step = if is_framed { (width + BETWEEN_BOXES) / block.columns as f64 } else { stride };
+        let own = Size { width: if is_framed { step - BETWEEN_BOXES } else { size.width }, ..size };
+        let frame = is_framed.then_some(Ports { line, left: left - FRAME, right: left + width + FRAME, y: middle });
+        for (place, &index) in block.members.iter().enumerate() {
+            let x = left + (place % block.columns) as f64 * step;
+            let y = top + (place / block.columns) as f64 * (size.height + BETWEEN_BOXES);
+            self.ports[index] =
+                frame.unwrap_or(Ports { line, left: x, right: x + size.width, y: y + size.height / 2.0 });
+            self.boxes += boxed(&self.items[index], (x, y), own);
+        }
+        if let Some(frame) = frame {
+            self.frames += markup!(
+                "<rect class=frame x='{}' y='{}' width='{}' height='{}' rx='9'/>",
+                frame.left,
+                top - FRAME,
+                frame.right - frame.left,
+                height + 2.0 * FRAME
+            );
+        }
+    }
+}
+
 pub fn draw(items: &[Item], size: Size, description: &str) -> Html {
     let columns = columns(items);
     let lines = into_lines(&columns, size);
     let margin = if lines.len() > 1 || size.text_lines == 0 { MARGIN } else { FRAME + 1.0 };
-    let (stride, pitch) =
-        ((WIDTH - 2.0 * margin - size.width) / (size.columns - 1) as f64, size.height + BETWEEN_BOXES);
-    let (mut ports, mut levels, mut top) = (vec![Ports::default(); items.len()], Vec::new(), 8.0);
-    let (mut frames, mut boxes) = (Html::default(), Html::default());
+    let ports = vec![Ports::default(); items.len()];
+    let mut canvas = Canvas { items, size, margin, ports, frames: Html::default(), boxes: Html::default() };
+    let (mut levels, mut top) = (Vec::new(), 8.0);
     for (line, blocks) in lines.iter().enumerate() {
-        let height_of = |block: &Block| block.rows as f64 * pitch - BETWEEN_BOXES;
-        let height = blocks.iter().map(height_of).fold(0.0, f64::max);
+        let height = blocks.iter().map(|block| block.height(size)).fold(0.0, f64::max);
         let middle = top + height / 2.0;
-        for block in blocks {
-            let (left, upper) = (margin + block.first_column as f64 * stride, middle - height_of(block) / 2.0);
-            let width = (block.columns - 1) as f64 * stride + size.width;
-            let step = if block.columns > 1 { (width + BETWEEN_BOXES) / block.columns as f64 } else { stride };
-            let own = Size { width: if block.columns > 1 { step - BETWEEN_BOXES } else { size.width }, ..size };
-            let frame = (block.columns > 1).then_some(Ports {
-                line,
-                left: left - FRAME,
-                right: left + width + FRAME,
-                y: middle,
-            });
-            for (place, index) in block.members.iter().enumerate() {
-                let (x, y) =
-                    (left + (place % block.columns) as f64 * step, upper + (place / block.columns) as f64 * pitch);
-                ports[*index] =
-                    frame.unwrap_or(Ports { line, left: x, right: x + size.width, y: y + size.height / 2.0 });
-                boxes += boxed(&items[*index], (x, y), own);
-            }
-            if let Some(frame) = frame {
-                frames += markup!(
-                    "<rect class=frame x='{}' y='{}' width='{}' height='{}' rx='9'/>",
-                    frame.left,
-                    upper - FRAME,
-                    frame.right - frame.left,
-                    height_of(block) + 2.0 * FRAME
-                );
-            }
-        }
+        blocks.iter().for_each(|block| canvas.place(block, line, middle));
         top += height + BETWEEN_LINES;
         levels.push((middle, top - BETWEEN_LINES / 2.0));
     }
@@ -144,9 +158,9 @@ pub fn draw(items: &[Item], size: Size, description: &str) -> Html {
         WIDTH,
         top - BETWEEN_LINES + FRAME + 1.0,
         description,
-        edges(items, &ports, &levels, size),
-        frames,
-        boxes
+        edges(items, &canvas.ports, &levels, size),
+        canvas.frames,
+        canvas.boxes
     )
 }
 
@@ -203,7 +217,7 @@ fn boxed(item: &Item, (x, y): (f64, f64), size: Size) -> Html {
         0 => markup!("<text class=pill x='{}' y='15'>{}</text>", size.width / 2.0, fitted(&item.name, 6)),
         _ => markup!("<text class=name x='10' y='18'>{}</text>", fitted(&item.name, 18)),
     };
-    for (row, text) in wrapped(&item.text, 19, size.text_lines).iter().enumerate() {
+    for (row, text) in caption(&item.text, 19, size.text_lines).iter().enumerate() {
         inside += markup!("<text x='10' y='{}'>{}</text>", 34 + 14 * row, text);
     }
     if let Some(share) = item.progress.filter(|share| *share > 0.0 && *share < 1.0) {
@@ -229,14 +243,14 @@ fn boxed(item: &Item, (x, y): (f64, f64), size: Size) -> Html {
 }
 
 /// At most `most` lines of `width` columns. The last takes the rest, and is cut.
-fn wrapped(text: &str, width: usize, most: usize) -> Vec<String> {
-    let mut lines: Vec<String> = Vec::new();
-    for word in on_one_line(text).split_whitespace().filter(|_| most > 0) {
-        let is_last = lines.len() == most;
-        match lines.last_mut().filter(|line| is_last || line.width() + 1 + word.width() <= width) {
-            Some(line) => *line += &format!(" {word}"),
-            None => lines.push(word.to_owned()),
-        }
+fn caption(text: &str, width: usize, most: usize) -> Vec<String> {
+    if most == 0 || text.trim().is_empty() {
+        return Vec::new();
+    }
+    let mut lines = wrapped(&on_one_line(text).split_whitespace().collect::<Vec<_>>().join(" "), width);
+    if lines.len() > most {
+        let rest = lines.split_off(most - 1).join(" ");
+        lines.push(rest);
     }
     lines.iter().map(|line| fitted(line, width).into_owned()).collect()
 }
