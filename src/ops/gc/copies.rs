@@ -2,7 +2,7 @@
 //!
 //! A commit does when the project's history has it, or a landing stands for it. An uncommitted file
 //! does when the same bytes are at the same path in a worktree, or on the base branch or its own. Both
-//! do when a newer thing that stays has them. In doubt the answer is no.
+//! do when another thing that stays has them. In doubt the answer is no.
 
 use std::collections::HashSet;
 

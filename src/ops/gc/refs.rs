@@ -67,8 +67,10 @@ pub(super) fn due(plan: &mut Plan) -> Result<Vec<(String, Oid)>> {
     let mut copies = Copies::new(context, history)?;
     copies.add_commits(&landings.heads());
     // Backups first: what goes once its feature has landed must not be the reason why one of them went.
-    let (backups, others): (Vec<_>, Vec<_>) =
+    let (mut backups, others): (Vec<_>, Vec<_>) =
         keepsakes.iter().zip(reasons).partition(|(keepsake, _)| kind_of(keepsake) == Kind::Backup);
+    // Of those that hold the same work the first stays, so that has to be the one which `undo` or a name brings back.
+    backups.sort_by_key(|(keepsake, _)| (keepsake.kind != Local::Cleared, keepsake.kind != Local::Worktrees));
     for group in [backups, others] {
         let mut candidates = Vec::new();
         for (keepsake, reason) in group {
