@@ -10,7 +10,10 @@ use crate::ui::Ui;
 
 pub const HELP: Help = Help {
     about: "It also gives a feature that has used up its retries new ones.",
-    examples: &[("A feature", "git speckit unblock 001-notes"), ("One task", "git speckit unblock 001-notes T003")],
+    examples: &[
+        ("A feature", "git speckit unblock 001-notes"),
+        ("One task, with the answer to its question", "git speckit unblock 001-notes T003 -m 'Use port 8080'"),
+    ],
 };
 
 #[derive(clap::Args)]
@@ -20,8 +23,17 @@ pub struct Args {
 
     /// Unblock only this task
     task: Option<String>,
+
+    /// An answer to what blocked it, for the agent that goes on
+    #[arg(short, long = "message", value_name = "ANSWER", allow_hyphen_values = true)]
+    message: Option<String>,
 }
 
 pub fn run(ui: &Ui, args: Args) -> Result<Exit> {
-    ui.show(&ops::decisions::unblock(&super::open(&[])?, args.feature.get(), args.task.as_deref())?)
+    ui.show(&ops::decisions::unblock(
+        &super::open(&[])?,
+        args.feature.get(),
+        args.task.as_deref(),
+        args.message.as_deref(),
+    )?)
 }

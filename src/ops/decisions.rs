@@ -51,20 +51,30 @@ pub fn block(
     Ok(report)
 }
 
-pub fn unblock(context: &Context, feature: Option<&str>, task: Option<&str>) -> Result<Acknowledgement> {
+/// Lets blocked work go on. The agents that take it up are given `answer`.
+pub fn unblock(
+    context: &Context,
+    feature: Option<&str>,
+    task: Option<&str>,
+    answer: Option<&str>,
+) -> Result<Acknowledgement> {
+    let answer = answer.map(str::trim).filter(|answer| !answer.is_empty());
+    crate::workflow::intake::check_answer_size(answer.map_or(0, str::len))?;
     sharing::refresh(context)?;
     let feature = context.catalog()?.select_one(feature)?.feature;
     let task = named_task(&feature, task)?;
     let progress = &feature.state.progress;
     let is_stopped = progress.blocked.is_some() || progress.waiting.is_some() || progress.review_laps > 0;
     if !is_stopped
+        && answer.is_none()
         && feature.state.watched.laps == 0
         && progress.blocked_tasks.is_empty()
         && progress.needs_person.is_empty()
     {
         return record(context, &feature, Vec::new(), "it was not blocked".to_owned(), "run");
     }
-    let unblocked = Happened::Unblocked { task };
+    let answer = answer.map(|answer| super::redactor_here(context).apply(answer));
+    let unblocked = Happened::Unblocked { task, answer };
     record(context, &feature, vec![unblocked.clone()], unblocked.summary(), "run")
 }
 

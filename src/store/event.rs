@@ -95,6 +95,9 @@ pub enum Happened {
     },
     Unblocked {
         task: Option<TaskRef>,
+        /// What the user says to the reason for the block.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        answer: Option<String>,
     },
     /// The feature cannot go on for now, and the next step looks again.
     Waiting {
@@ -215,7 +218,8 @@ impl Happened {
                 )
             }
             Happened::Blocked { reason, task } => format!("blocked{}: {reason}", about(task)),
-            Happened::Unblocked { task } => format!("unblocked{}", about(task)),
+            Happened::Unblocked { task, answer: None } => format!("unblocked{}", about(task)),
+            Happened::Unblocked { task, answer: Some(answer) } => format!("unblocked{}: {answer}", about(task)),
             Happened::Waiting { reason } => format!("waiting: {reason}"),
             Happened::ReviewCarried { .. } => "the review still covers the change".to_owned(),
             Happened::HandedOff(handoff) => format!("handed off at {} (#{})", handoff.head.short(), handoff.pull),

@@ -77,6 +77,9 @@ pub struct Progress {
     /// All that the user was asked about the spec, and answered.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub answers: Vec<Round>,
+    /// Why work was blocked and what the user answered, by task key. The empty key is the whole feature's.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub block_answers: BTreeMap<String, String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -189,7 +192,9 @@ impl State {
             Happened::Blocked { reason, task: Some(task) } => {
                 progress.blocked_tasks.insert(task.key.clone(), reason.clone());
             }
-            Happened::Unblocked { task } => progress.unblock(task.as_ref().map(|task| task.key.as_str())),
+            Happened::Unblocked { task, answer } => {
+                progress.unblock(task.as_ref().map(|task| task.key.as_str()), answer.as_deref())
+            }
             Happened::Void { cost, .. } => self.cost += *cost,
             Happened::Stage(stage) => progress.reach(stage),
             Happened::Uncleared { state } => {
@@ -323,14 +328,20 @@ impl Progress {
         self.setbacks.insert(failed.work.lane.clone(), setback);
     }
 
-    fn unblock(&mut self, task: Option<&str>) {
+    fn unblock(&mut self, task: Option<&str>, answer: Option<&str>) {
+        let applies = |key: &str| task.is_none_or(|task| task == key);
+        if let Some(answer) = answer {
+            let of_tasks = self.blocked_tasks.iter().chain(&self.needs_person).filter(|(key, _)| applies(key));
+            let reasons = self.blocked.iter().filter(|_| task.is_none()).chain(of_tasks.map(|(_, reason)| reason));
+            let text = self.block_answers.entry(task.unwrap_or_default().to_owned()).or_default();
+            text.extend(reasons.map(|reason| format!("Blocked: {reason}\n")).chain([format!("Answer: {answer}\n")]));
+        }
         if task.is_none() {
             self.blocked = None;
             self.waiting = None;
             self.review_laps = 0;
             self.intake.iter_mut().for_each(|intake| intake.fixes = 0);
         }
-        let applies = |key: &str| task.is_none_or(|task| task == key);
         self.blocked_tasks.retain(|key, _| !applies(key));
         self.needs_person.retain(|key, _| !applies(key));
         for (_, setback) in self.setbacks.iter_mut().filter(|(lane, _)| applies(lane)) {

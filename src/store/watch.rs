@@ -71,7 +71,7 @@ impl Watched {
             Happened::RepairClaimed(repair) => {
                 (self.repair, self.laps) = (Some(repair.clone()), self.laps.saturating_add(1));
             }
-            Happened::Unblocked { task: None } => self.laps = 0,
+            Happened::Unblocked { task: None, .. } => self.laps = 0,
             Happened::StepPassed(passed) => match passed.work.goal() {
                 Step::Implement if !passed.work.tasks.is_empty() => self.laps = 0,
                 Step::Review => self.reviewed_at = Some(passed.commit),

@@ -267,6 +267,20 @@ fn a_blocked_task_stops_only_its_dependents_and_keeps_its_work() {
 }
 
 #[test]
+fn the_answer_to_a_block_reaches_the_agents_that_it_is_for() {
+    let sandbox = with_tasks("- [ ] T001 One\n- [ ] T002 Two\n");
+    sandbox.set("unit", "task");
+    sandbox.speckit("block 1 T001 -m 'Which port?'").ok();
+    sandbox.speckit("unblock 1 T001 -m 'Use 8080'").ok().says("unblocked T001: Use 8080");
+    sandbox.speckit("block 1 -m 'Which host?'").ok();
+    sandbox.speckit("unblock 1 -m Loopback").ok();
+    sandbox.speckit("run").ok();
+    let (first, second) = (sandbox.prompt(1), sandbox.prompt(2));
+    assert!(first.contains("Blocked: Which port?\nAnswer: Use 8080"), "{first}");
+    assert!(second.contains("Blocked: Which host?\nAnswer: Loopback") && !second.contains("8080"), "{second}");
+}
+
+#[test]
 fn in_a_serial_step_block_means_the_task_in_hand() {
     let sandbox = with_tasks("- [ ] T001 [P] One\n- [ ] T002 [P] Two\n");
     sandbox.agent("work T001; tick T001; [ $SPECKIT_ATTEMPT != 1 ] || git speckit block -m Stuck");

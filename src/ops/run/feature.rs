@@ -178,7 +178,10 @@ impl Run<'_> {
             Outcome::Failed { ref work, ref reason } if self.request.single => {
                 let blocked_tasks = runner.context.store().recorded(&folder.id)?.state.progress.blocked_tasks;
                 if work.tasks.iter().any(|task| blocked_tasks.contains_key(&task.key)) {
-                    let hint = format!("When that is dealt with, run `{}`.", command_for("unblock", &folder.id));
+                    let hint = format!(
+                        "When that is dealt with, run `{}`. With `-m ANSWER` the agent gets your answer.",
+                        command_for("unblock", &folder.id)
+                    );
                     return Err(blocked("blocked", reason, hint));
                 }
                 fail!("step_failed", outcome.summary(), format!("`{}` tries again.", command_for("step", &folder.id)))

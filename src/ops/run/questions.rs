@@ -34,11 +34,8 @@ impl Left {
         let (file, progress) = (&feature.docs.tasks, &feature.state.progress);
         let open: Vec<_> =
             open_tasks(feature.folder.layout, file, false).into_iter().map(|index| &file.tasks[index]).collect();
-        let question = |verb, id: &String, text| Question {
-            id: id.clone(),
-            text,
-            command: format!("{} {}", command_for(verb, feature.id()), shell_words::quote(id)),
-        };
+        let question =
+            |verb, id: &String, text| Question { id: id.clone(), text, command: command_about(verb, feature, id) };
         let blocked = open.iter().filter_map(|task| {
             Some(question(
                 "unblock",
@@ -60,6 +57,10 @@ impl Left {
     }
 }
 
+fn command_about(verb: &str, feature: &Feature, id: &str) -> String {
+    format!("{} {}", command_for(verb, feature.id()), shell_words::quote(id))
+}
+
 /// Puts the blockers and discoveries to the user. Returns whether an answer lets the feature go on.
 pub(super) fn ask(session: &Session) -> Result<bool> {
     if session.context.policy.escalation != Escalation::Ask {
@@ -71,9 +72,13 @@ pub(super) fn ask(session: &Session) -> Result<bool> {
         |question: String| session.runner.observer.confirm(&format!("{}: {question}", feature.id())) == Some(true);
     for task in feature.tasks().iter().filter(|task| !task.done) {
         if let Some(reason) = progress.blocked_tasks.get(&task.key)
-            && agrees(format!("{} is blocked: {reason}\nIs that dealt with, so that it can be tried again?", task.id))
+            && agrees(format!(
+                "{} is blocked: {reason}\nTo answer it, say no and run `{} -m ANSWER`.\nTry it again as it is?",
+                task.id,
+                command_about("unblock", feature, &task.id)
+            ))
         {
-            session.record(Happened::Unblocked { task: Some(task_ref(task)) })?;
+            session.record(Happened::Unblocked { task: Some(task_ref(task)), answer: None })?;
             goes_on = true;
         }
     }

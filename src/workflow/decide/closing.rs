@@ -106,7 +106,10 @@ impl Case<'_> {
             );
         }
         if self.policy.land == Some(Land::None) {
-            return Decision::Wait(Wait::Landing, "all tasks are done, and it is not to be landed".to_owned());
+            return Decision::Wait(
+                Wait::Landing,
+                "all tasks are done, and it stays on its branch until you land it".to_owned(),
+            );
         }
         let waiting = self.feature.state.progress.waiting.clone();
         required(Work::new(Step::Land), waiting.unwrap_or_else(|| "all tasks are done".to_owned()))

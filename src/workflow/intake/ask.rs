@@ -170,10 +170,7 @@ impl Ask {
             Reply::Text(text) => vec![text],
             Reply::Each(texts) => texts,
         };
-        if given.iter().map(String::len).sum::<usize>() > limits::ANSWER_BYTES {
-            let message = format!("the answer is longer than {} KiB", limits::ANSWER_BYTES >> 10);
-            fail!("bad_answer", message, "Commit long material as a file, and name that file in the answer.");
-        }
+        check_answer_size(given.iter().map(String::len).sum())?;
         let or_recommended = |(text, offer): (&String, &Offer)| match text.trim() {
             "" => offer.recommended.clone().unwrap_or_default(),
             text => redact(&text.replace("\r\n", "\n")),
@@ -232,4 +229,12 @@ impl Ask {
 fn is_consent(text: &str) -> bool {
     let word = text.trim_end_matches(['.', '!']).to_lowercase();
     ["approve", "approved", "yes", "y", "ok", "lgtm"].contains(&word.as_str())
+}
+
+pub fn check_answer_size(bytes: usize) -> Result<()> {
+    if bytes > limits::ANSWER_BYTES {
+        let message = format!("the answer is longer than {} KiB", limits::ANSWER_BYTES >> 10);
+        fail!("bad_answer", message, "Commit long material as a file, and name that file in the answer.");
+    }
+    Ok(())
 }

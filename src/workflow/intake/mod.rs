@@ -8,7 +8,7 @@ pub mod detail;
 pub mod papers;
 pub mod replies;
 
-pub use ask::{Ask, Reply};
+pub use ask::{Ask, Reply, check_answer_size};
 
 use super::decide::required;
 use super::{Decision, Feature, Policy, Wait};

@@ -87,6 +87,9 @@ pub fn material(feature: &Feature, work: &Work) -> Vec<(&'static str, String)> {
         (is_before_spec || work.step == Step::Clarify).then(|| ("Answers", answers(&feature.state.progress.answers))),
     );
     material.extend(work.topic.clone().map(|topic| ("Topic", topic)));
+    let keys = [""].into_iter().chain(work.tasks.iter().map(|task| task.key.as_str()));
+    let answered = keys.filter_map(|key| feature.state.progress.block_answers.get(key));
+    material.push(("What blocked this work, and the user's answers", answered.map(String::as_str).collect()));
     let Some(intake) = of(feature) else { return material };
     let gaps = intake.assessment.iter().flat_map(|assessment| &assessment.gaps);
     let gaps =
