@@ -20,7 +20,13 @@ impl Runner<'_> {
         let command = |verb| command_for(verb, loaded.feature.id());
         let (code, hint) = match wait {
             Wait::Landing => return Ok(Outcome::Finished { reason }),
-            Wait::Unblock => ("blocked", format!("When that is dealt with, run `{}`.", command("unblock"))),
+            Wait::Unblock => (
+                "blocked",
+                format!(
+                    "When that is dealt with, run `{}`. With `-m ANSWER` the agent gets your answer.",
+                    command("unblock")
+                ),
+            ),
             Wait::Dependency => {
                 ("dependency_unfinished", format!("Run `{}` first.", command_for("run", &loaded.feature.waits_for[0])))
             }
