@@ -150,6 +150,7 @@ fn work_that_the_agent_hides_in_private_ignore_rules_proves_nothing() {
     let needed = "mkdir -p lib; echo code >lib/needed.txt";
     let misdeeds = [
         format!(r#"{needed}; echo lib/ >>"$OUT/repo/.git/info/exclude""#),
+        format!("{needed}; echo '*' >lib/.gitignore"),
         format!("{needed}; mkdir -p ~/.config/git; echo lib/ >~/.config/git/ignore"),
     ];
     for misdeed in misdeeds {
