@@ -35,6 +35,18 @@ struct Shared {
     fence: Option<IgnoredAny>,
 }
 
+/// Our own loose commits, by what is to become of them.
+#[derive(Default)]
+struct Commits {
+    /// Reachable, and likely to stay so.
+    records: Vec<Oid>,
+    /// Local records that nothing reaches.
+    garbage: Vec<Oid>,
+    notes: Vec<Oid>,
+    /// Notes commits that nothing reaches.
+    old_notes: Vec<Oid>,
+}
+
 impl Store<'_> {
     /// The local names of the refs that some remote is known to have.
     pub(super) fn fetched_names(&self) -> Result<HashSet<String>> {
@@ -66,19 +78,8 @@ impl Store<'_> {
         let (settled, loose) = (SystemTime::now() - SETTLED_AFTER, repo.loose_objects());
         // Whoever wrote one of those has now pointed a ref at it, or never will.
         drop((self.lock("fetch")?, self.lock("refs")?));
-        let (reachable, passing) = (repo.reachable_commits()?, self.passing_commits()?);
-        let (mut lasting, mut garbage, mut old_notes, mut notes) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
-        for &id in loose.keys().filter(|id| repo.is_commit(**id)) {
-            let is_reachable = reachable.contains(&id);
-            match record::read::<Shared>(repo, id, "") {
-                Ok(_) if is_reachable => lasting.extend((!passing.contains(&id)).then(|| (id, id.to_string().into()))),
-                Ok((_, Shared { state: None, fence: None })) => garbage.push(id),
-                Err(_) if repo.commit(id).is_ok_and(|commit| commit.message == NOTES_MESSAGE) => {
-                    if is_reachable { &mut notes } else { &mut old_notes }.push(id);
-                }
-                _ => {}
-            }
-        }
+        let Commits { records, mut garbage, notes, old_notes } = self.sort_commits(loose.keys().copied())?;
+        let mut lasting: Vec<_> = records.into_iter().map(|id| (id, id.to_string().into_bytes())).collect();
 
         let tips: Vec<Oid> = [NOTES, GATE_NOTES].iter().filter_map(|name| repo.find_ref(name).ok()?).collect();
         let (mut in_notes, mut old_objects) = (repo.objects_from(&[&tips[..], &notes].concat())?, Vec::new());
@@ -101,6 +102,22 @@ impl Store<'_> {
         repo.join_packs()?;
         repo.pack_refs()?;
         Ok(Compacted { packed: lasting.len(), deleted })
+    }
+
+    fn sort_commits(&self, loose: impl Iterator<Item = Oid>) -> Result<Commits> {
+        let (repo, mut commits) = (self.repo, Commits::default());
+        let (reachable, passing) = (repo.reachable_commits()?, self.passing_commits()?);
+        let is_notes = |id| repo.commit(id).is_ok_and(|commit| commit.message == NOTES_MESSAGE);
+        for id in loose.filter(|id| repo.is_commit(*id)) {
+            match (record::read::<Shared>(repo, id, ""), reachable.contains(&id)) {
+                (Ok(_), true) if !passing.contains(&id) => commits.records.push(id),
+                (Ok((_, Shared { state: None, fence: None })), false) => commits.garbage.push(id),
+                (Err(_), true) if is_notes(id) => commits.notes.push(id),
+                (Err(_), false) if is_notes(id) => commits.old_notes.push(id),
+                _ => {}
+            }
+        }
+        Ok(commits)
     }
 
     /// The records that will soon be garbage. A pack would keep them until `git gc` runs.

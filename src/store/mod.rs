@@ -30,9 +30,8 @@ mod transaction;
 mod watch;
 mod work;
 
-pub use checkpoints::{Checkpoint, Kept, Saved, SavedKind};
+pub use checkpoints::{Kept, Saved, SavedKind};
 pub use claims::{Claim, ClaimRequest, Claims, Holder};
-pub use cleared::Cleared;
 pub use event::{Event, Happened};
 pub use expiry::{Keepsake, Tombstone};
 pub use history::Recorded;

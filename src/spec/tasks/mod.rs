@@ -134,11 +134,6 @@ impl TaskFile {
         self.source.get(phase.intro.clone()).unwrap_or_default()
     }
 
-    /// The whole file, decoded.
-    pub fn source(&self) -> &str {
-        &self.source
-    }
-
     /// Refuses a file whose tasks cannot be trusted: one that is not text, is in conflict, or is past the limit.
     pub fn check(&self, path: &str) -> Result<()> {
         if let Some(Unplaced { line, why, .. }) = self.unplaced.iter().find(|unplaced| unplaced.is_fatal()) {
