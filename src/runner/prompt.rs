@@ -176,15 +176,7 @@ fn assignment(context: &Context, loaded: &Loaded, next: &Next, files: &dyn Files
         }
     }
     if work.step == Step::Tasks {
-        let form = match layout {
-            Layout::Speckit => "`- [ ] T001 What to do, in path/to/file` under `## Phase 1: Name` headings",
-            Layout::Kiro => "`- [ ] 1. What to do`, with sub-tasks such as `- [ ] 1.1` nested under it",
-            Layout::Openspec => "`- [ ] 1.1 What to do` under `## 1. Name` headings",
-            Layout::StatusBlocks => {
-                "`### T-1: Title`, then the bullets `- **Status**: pending`, `- **Wired**: no`, `- **Verified**: no` and `- **Dependencies**: none`"
-            }
-        };
-        writeln!(text, "Form of a task: {form}")?;
+        writeln!(text, "Form of a task: {}", layout.task_form())?;
     }
     if let Some((_, tip)) = loaded.place.branch.as_ref().filter(|_| feature.change.is_some() || is_bare) {
         let fork = context
