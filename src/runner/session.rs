@@ -4,7 +4,7 @@ use std::cell::{Cell, RefCell};
 
 use anyhow::Result;
 
-use super::{Held, Notice, Runner, sharing, workspace};
+use super::{Held, Notice, Outcome, Runner, sharing, workspace};
 use crate::catalog::{Context, Loaded};
 use crate::files::{Disk, Files};
 use crate::git::{Checkout, HookLimits, Oid, Snapshot, Worktree, branch_ref};
@@ -22,6 +22,8 @@ pub struct Session<'a> {
     pub(super) scratch: RefCell<Option<Worktree>>,
     /// The claim ends with the next result, in the same transaction.
     pub(super) is_last_step: Cell<bool>,
+    /// The failed step that used up the retries. Its caller gets the block as an error, in its place.
+    pub blocking_step: Cell<Option<Outcome>>,
     pub held: Held<'a>,
 }
 
@@ -44,6 +46,7 @@ impl<'a> Session<'a> {
             worktree,
             scratch: RefCell::default(),
             is_last_step: Cell::new(false),
+            blocking_step: Cell::default(),
             held,
         }
     }

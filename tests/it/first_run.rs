@@ -163,3 +163,12 @@ fn a_list_of_tasks_tells_a_reason_from_a_task_to_wait_for() {
     sandbox.speckit("block 1 T001 -m 'Which port?'").ok();
     sandbox.speckit("tasks").ok().says("cannot start: Which port?").says("waits for T001");
 }
+
+#[test]
+fn a_run_that_gives_up_counts_its_last_attempt_and_the_checkpoints_can_be_found() {
+    let sandbox = Sandbox::feature();
+    sandbox.set("maxRetries", "1");
+    sandbox.agent("work T001; exit 1");
+    sandbox.speckit("run").exits(3).says("2 steps. In all: 2 agent calls").says("did not pass in 2 attempts");
+    sandbox.speckit("checkpoint --list").ok().says("001-notes speckit checkpoint --list");
+}

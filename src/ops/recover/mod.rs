@@ -29,6 +29,9 @@ pub struct Summary {
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct Listing {
     pub checkpoints: Vec<Summary>,
+    /// Where to look instead, if there are none here.
+    #[serde(skip)]
+    pub elsewhere: Option<String>,
 }
 
 #[derive(Debug, Serialize, JsonSchema)]
@@ -87,9 +90,11 @@ pub fn checkpoint(context: &Context, label: Option<&str>) -> Result<Summary> {
 
 /// This worktree's checkpoints, attempts and backups, the newest first.
 pub fn list(context: &Context) -> Result<Listing> {
-    let id = here(&context.catalog()?)?.id();
-    let all = context.store().all_saved()?;
-    Ok(Listing { checkpoints: all.iter().filter(|saved| saved.about.worktree == id).map(summary).collect() })
+    let catalog = context.catalog()?;
+    let (id, all) = (here(&catalog)?.id(), context.store().all_saved()?);
+    let checkpoints: Vec<_> = all.iter().filter(|saved| saved.about.worktree == id).map(summary).collect();
+    let elsewhere = if checkpoints.is_empty() { elsewhere(&catalog, "checkpoint --list")? } else { None };
+    Ok(Listing { checkpoints, elsewhere })
 }
 
 /// Names the worktree in which the tool last did something, since that is often not the user's.

@@ -64,6 +64,9 @@ impl Run<'_> {
             self.report.left.extend(session.load().ok().and_then(|loaded| Left::of(&loaded.feature)));
         }
         let recorded = terms::record_end(session, &result, self.report.steps.len() > earlier_steps);
+        if let Some(outcome) = session.blocking_step.take().filter(|_| result.is_err()) {
+            self.list(&session.folder, &outcome);
+        }
         result.and_then(|is_finished| recorded.map(|()| is_finished))
     }
 

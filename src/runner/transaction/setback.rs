@@ -178,6 +178,7 @@ impl Session<'_> {
     pub fn unless_blocked(&self, outcome: Outcome, stop: Option<String>) -> Result<Outcome> {
         let Some(reason) = stop else { return Ok(outcome) };
         self.runner.observer.notice(Notice::Ended { feature: self.id(), outcome: &outcome });
+        self.blocking_step.set(Some(outcome));
         let hint = format!(
             "`{}` shows what happened, and the worktree is {}. `{}` lets it try again.",
             command_for("log", self.id()),

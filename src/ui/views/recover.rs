@@ -24,9 +24,12 @@ impl View for Listing {
                 (Tone::Plain, saved.label.clone()),
             ]
         };
-        match &self.checkpoints[..] {
-            [] => out.line("This worktree has no checkpoints.").next(Some(&"git speckit checkpoint".to_owned())),
-            all => out.table(all.iter().map(row).collect()),
+        match (&self.checkpoints[..], &self.elsewhere) {
+            ([], Some(elsewhere)) => out.line("This worktree has no checkpoints.").line(elsewhere),
+            ([], None) => {
+                out.line("This worktree has no checkpoints.").next(Some(&"git speckit checkpoint".to_owned()))
+            }
+            (all, _) => out.table(all.iter().map(row).collect()),
         };
     }
 }
