@@ -77,7 +77,7 @@ impl Context {
     }
 
     pub fn in_repo(repo: Repo, flags: &[(&str, String)]) -> Result<Context> {
-        let directory = repo.root().unwrap_or(repo.common_dir()).to_owned();
+        let directory = repo.top().to_owned();
         Context::maybe_empty(repo, flags)?.run_in(&directory)
     }
 
@@ -96,7 +96,7 @@ impl Context {
         let (values, Sources { base, remote, .. }) = (sources.values(flags), sources);
         let settings = Settings::new(values)?;
         Ok(Context {
-            directory: repo.root().unwrap_or(repo.common_dir()).to_owned(),
+            directory: repo.top().to_owned(),
             policy: Policy::new(&settings)?,
             roots: roots(&settings.spec_roots),
             subprojects: Vec::new(),

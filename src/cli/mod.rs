@@ -250,6 +250,6 @@ fn refuse_usage(error: &clap::Error) -> Exit {
         );
         return Ui { json: true }.fail(&failure.exit(Exit::Usage).into());
     }
-    let _ = error.print();
+    crate::ui::print_usage(error);
     if error.use_stderr() { Exit::Usage } else { Exit::Success }
 }

@@ -23,7 +23,7 @@ impl Repo {
     pub fn blame(&self, commit: Option<Oid>, path: &[u8], lines: Option<RangeInclusive<usize>>) -> Result<Vec<Blamed>> {
         // People set this for all their repositories, and git gives up in one that lacks the file.
         let listed = self.inner.config_snapshot().trusted_path("blame.ignoreRevsFile").ok().flatten();
-        let is_missing = listed.is_some_and(|file| !self.root().unwrap_or(&self.common_dir).join(file).exists());
+        let is_missing = listed.is_some_and(|file| !self.top().join(file).exists());
         let blame = (self.git(&["blame", "--incremental", "--no-textconv"]))
             .args(is_missing.then_some("--no-ignore-revs-file"))
             .args(lines.map(|lines| format!("-L{},{}", lines.start(), lines.end())))

@@ -164,7 +164,7 @@ impl Repo {
         if self.inner.git_dir_trust() == gix::sec::Trust::Full {
             return Ok(());
         }
-        let folder = self.root().unwrap_or(&self.common_dir);
+        let folder = self.top();
         if !command::Git::new(folder, &["rev-parse", "--git-dir"]).output()?.success() {
             let quoted = shell_words::quote(&folder.to_string_lossy()).into_owned();
             fail!(
@@ -183,6 +183,11 @@ impl Repo {
     /// The top of the worktree that the command runs in; none in a bare repository.
     pub fn root(&self) -> Option<&Path> {
         self.root.as_deref()
+    }
+
+    /// [`Repo::root`], or in a bare repository its own folder.
+    pub fn top(&self) -> &Path {
+        self.root().unwrap_or(&self.common_dir)
     }
 
     /// Fails unless git knows who would commit.

@@ -53,7 +53,7 @@ pub struct Acknowledgement {
 
 /// For text that the caller typed and that goes into a record.
 fn redactor_here(context: &Context) -> Redactor {
-    crate::runner::redactor(&Disk(context.repo.root().unwrap_or(context.repo.common_dir()).to_owned()))
+    crate::runner::redactor(&Disk(context.repo.top().to_owned()))
 }
 
 /// A path in a report, whatever its bytes.

@@ -24,7 +24,7 @@ impl Runner<'_> {
     pub fn ready_agent(&self, step: Step, files: &dyn Files) -> Result<Agent> {
         let agent = prompt::agent_for(self.context, step, files)?;
         if self.is_first_time(&format!("agent {}", agent.name())) {
-            let place = self.context.repo.root().unwrap_or(self.context.repo.common_dir());
+            let place = self.context.repo.top();
             agent.preflight(place)?.into_iter().for_each(|notice| self.note(notice));
         }
         Ok(agent)

@@ -24,7 +24,7 @@ pub fn create(runner: &Runner, description: &str, is_idea: bool) -> Result<Folde
             hint
         );
     }
-    let project = Disk(context.repo.root().unwrap_or(context.repo.common_dir()).to_owned());
+    let project = Disk(context.repo.top().to_owned());
     runner.preflight(Step::Specify, &project)?;
     runner.options.branch.as_deref().map(|branch| workspace::check_branch(context, branch)).transpose()?;
     let description = redactor(&project).apply(description.trim());

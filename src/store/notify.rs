@@ -68,7 +68,7 @@ impl Store<'_> {
         let Some(script) = script.filter(|_| !SILENCED.load(Ordering::Relaxed)) else { return };
         let run = || {
             let mut command = process::shell(&script);
-            command.current_dir(self.repo.root().unwrap_or(self.repo.common_dir()));
+            command.current_dir(self.repo.top());
             let json = serde_json::to_string(notification)? + "\n";
             let job = Job { command, stdin: json.as_bytes(), timeout: TIME_LIMIT, mark: "notify" };
             let (end, output) = process::collect_leaving_children(job, 2000)?;

@@ -151,6 +151,17 @@ impl Ui {
     }
 }
 
+/// Help, the version, or why the arguments were refused.
+pub fn print_usage(error: &clap::Error) {
+    if !error.use_stderr() {
+        return drop(error.print());
+    }
+    // git takes `git speckit --help` for itself, and the man page may not be installed yet.
+    let text = error.render().ansi().to_string();
+    let (message, advice) = text.split_at(text.rfind("For more information").unwrap_or(text.len()));
+    let _ = write!(anstream::stderr(), "{message}{}", advice.replace("--help", "-h"));
+}
+
 fn print_json(body: &impl Serialize) -> Result<()> {
     waiting::pause();
     Ok(std::io::stdout().write_all((to_json(body)? + "\n").as_bytes())?)

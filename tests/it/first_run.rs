@@ -38,7 +38,7 @@ fn help_has_the_everyday_commands_first_and_examples_when_it_is_long() {
 #[test]
 fn a_slip_gets_a_suggestion() {
     let sandbox = Sandbox::feature();
-    sandbox.speckit("stauts").exits(129).says("'status'");
+    sandbox.speckit("stauts").exits(129).says("'status'").says("try '-h'");
     sandbox.speckit("run --max-cots 1").exits(129).says("'--max-cost'");
     for feature in ["001-ntoes", "ntoes", "NOTE"] {
         sandbox.speckit(&format!("status {feature}")).exits(1).says("Did you mean 001-notes?");

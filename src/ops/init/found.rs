@@ -32,7 +32,7 @@ pub struct Features {
 }
 
 pub(super) fn detect(context: &Context) -> Result<(Found, Agent)> {
-    let files = Disk(context.repo.root().unwrap_or(context.repo.common_dir()).to_owned());
+    let files = Disk(context.repo.top().to_owned());
     let has_commits = context.has_commits()?;
     let mut folders =
         if has_commits { context.catalog()?.folders()?.to_vec() } else { layout::find(&files, &context.roots)? };

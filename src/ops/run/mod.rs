@@ -157,7 +157,7 @@ impl<'a> Run<'a> {
         let is_complete = self.has_finished && self.report.outcome != Ending::StepComplete;
         let Some(script) = self.request.on_complete.as_ref().filter(|_| is_complete) else { return Ok(()) };
         let mut command = process::shell(script);
-        let here = context.repo.root().unwrap_or(context.repo.common_dir());
+        let here = context.repo.top();
         command.current_dir(self.request.completes_in.as_deref().filter(|folder| folder.is_dir()).unwrap_or(here));
         command.env("SPECKIT_FEATURE", self.report.feature.as_deref().unwrap_or_default());
         let job =

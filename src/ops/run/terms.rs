@@ -25,7 +25,7 @@ pub(super) fn record(session: &Session, request: &Request, steps_done: usize, is
     // A single step says nothing of how many may follow.
     let is_counted = !request.single && !request.tasks_are_free;
     let steps_left = is_counted.then(|| request.max_iterations.saturating_sub(steps_done));
-    let here = || session.context.repo.root().unwrap_or(session.context.repo.common_dir());
+    let here = || session.context.repo.top();
     let terms = Terms {
         flags: session.context.flags.iter().cloned().chain(no_landing).collect(),
         max_cost: options.max_cost,

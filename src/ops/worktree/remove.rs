@@ -170,7 +170,7 @@ pub(in crate::ops) fn tear_down(context: &Context, look: &Look) -> Result<()> {
         return Ok(());
     };
     let mut command = process::shell(script);
-    let fallback = context.repo.root().unwrap_or(context.repo.common_dir());
+    let fallback = context.repo.top();
     command.current_dir(if worktree.is_valid() { &worktree.path } else { fallback });
     command
         .env("SPECKIT_WORKTREE", &worktree.path)

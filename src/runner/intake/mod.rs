@@ -40,7 +40,7 @@ pub fn append(transaction: &mut Transaction, feature: &str, stages: &[Stage]) ->
 /// Records the reply, unless another got there first. It needs no claim: a waiting feature runs no step.
 pub fn record_reply(context: &Context, loaded: &Loaded, ask: &Ask, reply: Reply) -> Result<Vec<Stage>> {
     let (feature, repo) = (&loaded.feature, &context.repo);
-    let redactor = redactor(&Disk(repo.root().unwrap_or(repo.common_dir()).to_owned()));
+    let redactor = redactor(&Disk(repo.top().to_owned()));
     let stages = ask.settle(feature, reply, &|text| redactor.apply(text))?;
     context.store().write(|transaction| {
         if transaction.recorded(feature.id())?.state.progress != feature.state.progress {

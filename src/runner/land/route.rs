@@ -17,7 +17,7 @@ pub fn forge(context: &Context) -> Result<Option<Forge>> {
 fn forge_at(context: &Context, url: Option<String>) -> Result<Option<Forge>> {
     let Some(url) = url else { return Ok(None) };
     let (repo, setting) = (&context.repo, context.settings.values.text("forge"));
-    let cwd = repo.root().unwrap_or(repo.common_dir());
+    let cwd = repo.top();
     // `insteadOf` can spell out a short name such as `gh:`, and can also lead from a forge to its mirror.
     let spelt_out = repo.rewritten_url(&url).filter(|full| full.contains(':') && !full.starts_with("file:"));
     let names_a_forge = Forge::detect(&url, None, cwd)?.is_some();

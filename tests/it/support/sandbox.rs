@@ -236,7 +236,9 @@ impl Sandbox {
 
     /// Whether the process whose id is in `$OUT/<name>.pid` is running.
     pub fn is_running(&self, name: &str) -> bool {
-        let state = self.sh(&format!("ps -o stat= -p $(cat \"$OUT/{name}.pid\") || true"));
+        // Small Linux systems have no `ps`, and macOS has no /proc.
+        let ask = "if [ -d /proc/self ]; then sed 's/.*) //' /proc/$pid/stat; else ps -o stat= -p $pid; fi";
+        let state = self.sh(&format!("pid=$(cat \"$OUT/{name}.pid\"); {{ {ask}; }} 2>/dev/null || true"));
         !state.trim().is_empty() && !state.trim().starts_with('Z')
     }
 
