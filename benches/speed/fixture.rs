@@ -23,7 +23,12 @@ const WORDS: [&str; 16] = [
 pub fn seed() -> u64 {
     static SEED: OnceLock<u64> = OnceLock::new();
     *SEED.get_or_init(|| {
-        std::env::var("SPECKIT_SEED").map_or_else(|_| fastrand::u64(..1_000_000), |seed| seed.parse().unwrap())
+        let new = |_| {
+            let seed = fastrand::u64(..1_000_000);
+            println!("Seed {seed}");
+            seed
+        };
+        std::env::var("SPECKIT_SEED").map_or_else(new, |seed| seed.parse().unwrap())
     })
 }
 

@@ -10,8 +10,14 @@ mod corpus;
 mod fixture;
 mod measure;
 mod server;
+#[path = "../../tests/it/support"]
+mod support {
+    #[allow(unused_imports, reason = "the tests use more of it")]
+    pub mod forge;
+}
 
 mod calls;
+mod handoff;
 mod hooks;
 mod look;
 mod parallel;
@@ -25,6 +31,7 @@ mod watch;
 const AREAS: &[(&str, fn())] = &[
     ("look", look::run),
     ("share", share::run),
+    ("handoff", handoff::run),
     ("hooks", hooks::run),
     ("step", step::run),
     ("watch", watch::run),
@@ -41,8 +48,15 @@ fn main() {
         return;
     }
     let wanted: Vec<String> = std::env::args().skip(1).filter(|arg| !arg.starts_with('-')).collect();
-    println!("Seed {}", fixture::seed());
-    for (_, run) in AREAS.iter().filter(|(name, _)| wanted.is_empty() || wanted.iter().any(|it| it == name)) {
-        run();
+    let areas = AREAS.iter().filter(|(name, _)| wanted.is_empty() || wanted.iter().any(|it| it == name));
+    if wanted.len() == 1 {
+        areas.for_each(|(_, run)| run());
+        return;
+    }
+    // Linux counts a parent's peak memory as its child's too, so each area starts from a new process.
+    for (name, _) in areas {
+        let mut own = std::process::Command::new(std::env::current_exe().unwrap());
+        let status = own.args(["--bench", name]).env("SPECKIT_SEED", fixture::seed().to_string()).status();
+        assert!(status.unwrap().success(), "the area `{name}` failed");
     }
 }

@@ -19,10 +19,10 @@ struct Peer {
 }
 
 const PEERS: [Peer; 4] = [
+    Peer { name: "Spec Kit's prerequisites check", program: "specify", covers_all: false, set_up: spec_kit },
     Peer { name: "Backlog.md `task list`", program: "backlog", covers_all: true, set_up: backlog },
     Peer { name: "Task Master `next`", program: "task-master", covers_all: true, set_up: task_master },
     Peer { name: "OpenSpec `list`", program: "openspec", covers_all: true, set_up: openspec },
-    Peer { name: "Spec Kit's prerequisites check", program: "specify", covers_all: false, set_up: spec_kit },
 ];
 
 struct Task {

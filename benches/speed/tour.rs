@@ -13,8 +13,8 @@ use crate::server::Server;
 
 const ROUNDS: usize = 3;
 
-/// Commands that the tour leaves out. The hooks and the server are timed as interfaces, and the time
-/// of a hand-off is the forge's.
+/// Commands that the tour leaves out. The hooks and the server are timed as interfaces, and a
+/// hand-off, which needs a forge, has an area of its own.
 const LEFT_OUT: [&str; 4] = ["help", "hook", "mcp", "handoff"];
 
 const AGENT: &str = r#"case $SPECKIT_STEP in
@@ -146,6 +146,7 @@ impl Round<'_> {
         self.sh("git worktree remove --force FEATURE; git worktree remove --force FEATURE-2");
         self.exits("new Save notes in notes.txt --branch idea", 3);
         self.run("answer save-notes-txt light --no-run");
+        self.run("renumber save-notes-txt");
         self.run("clear save-notes-txt --yes");
         for line in ["init", "init --uninstall", "doctor", "gc", "completions bash", "demo"] {
             self.run(line);
@@ -163,7 +164,7 @@ fn tour(fixture: &Fixture) -> Times {
     let (mut times, mut server) = (Times::default(), Server::start(fixture));
     let interfaces = [Interface::Text, Interface::Json, Interface::Mcp].into_iter().cycle();
     for (round, interface) in interfaces.take(3 * ROUNDS).enumerate() {
-        let feature = fixture.add_feature(500 + 2 * round, 3, 0);
+        let feature = fixture.add_feature(500 + 3 * round, 3, 0);
         let phases = [1, 2, 3].map(|n| format!("## Phase {n}: Part\n\n- [ ] T00{n} Add part {n}\n\n"));
         fixture.write(&format!("specs/{feature}/tasks.md"), &phases.concat());
         fixture.sh("git add -A; git commit -qm feature");
