@@ -67,8 +67,8 @@ fn run_with_fault(sandbox: &Sandbox, job: &Job, fault: &str, boundary: usize) ->
 
 /// Tries every case before it fails, and names all that did.
 fn try_each(job: &Job, cases: Vec<usize>, inject: impl Fn(&Sandbox, usize) -> String + Sync) {
-    // The usual sample runs beside other tests, which keep the processors busy.
-    let threads = if wanted(0) > 0 { parallel::processors() } else { 1 };
+    // The usual sample runs beside other tests, and one case would fill another's disk.
+    let threads = if wanted(0) > 0 && !outside::is_on_a_small_disk() { parallel::processors() } else { 1 };
     let outcomes = parallel::map_on(threads, &cases, |&case| {
         let sandbox = (job.prepare)();
         let mut what = String::new();

@@ -47,11 +47,16 @@ pub fn corpus() -> Option<PathBuf> {
     Some(folder)
 }
 
+const INSIDE: &str = "SPECKIT_ON_A_SMALL_DISK";
+
+pub fn is_on_a_small_disk() -> bool {
+    std::env::var_os(INSIDE).is_some()
+}
+
 /// Runs the calling test again in a mount namespace of its own, where temporary folders are on a
 /// file system of 16 MB. `test` runs only there.
 pub fn on_a_small_disk(test: impl FnOnce()) {
-    const INSIDE: &str = "SPECKIT_ON_A_SMALL_DISK";
-    if std::env::var_os(INSIDE).is_some() {
+    if is_on_a_small_disk() {
         return test();
     }
     let folder = tempfile::tempdir().unwrap();
