@@ -22,9 +22,10 @@ use page::{Page, Shown};
 const NOT_RUN: &[(&str, &str)] = &[
     ("cargo test", "it is this suite, which .ci/run runs"),
     ("SPECKIT_FAULTS=1000 cargo test", "this suite with more rounds"),
+    ("SPECKIT_FULL_RACES=1 cargo test", "this suite with more rounds"),
     ("SPECKIT_REGENERATE=1 cargo test", "this suite, writing what it otherwise compares"),
     ("cargo install", "a build takes minutes; .ci/run installs the package and runs its demo"),
-    ("cargo bench", "it takes ten minutes"),
+    ("cargo bench", "it takes eight minutes"),
     (".ci/run", "it runs this suite"),
 ];
 
