@@ -49,9 +49,16 @@ impl Store<'_> {
         Ok(file.try_lock().is_ok().then_some(file))
     }
 
+    /// Waits for any other process that is present under this name.
     pub fn announce(&self, name: &str) -> Result<Presence> {
         let path = self.local_path("live", name);
-        Ok(Presence { _lock: lock_file(&path)?, path })
+        loop {
+            let lock = lock_file(&path)?;
+            // That process deletes its file as it leaves, and nobody would see a lock on that one.
+            if !is_deleted(&lock, &path) {
+                return Ok(Presence { _lock: lock, path });
+            }
+        }
     }
 
     pub fn is_present(&self, name: &str) -> bool {
@@ -75,6 +82,17 @@ impl Store<'_> {
     }
 }
 
+#[cfg(unix)]
+fn is_deleted(file: &File, path: &std::path::Path) -> bool {
+    use std::os::unix::fs::MetadataExt;
+    !path.exists() || file.metadata().is_ok_and(|open| open.nlink() == 0)
+}
+
+#[cfg(not(unix))]
+fn is_deleted(_: &File, path: &std::path::Path) -> bool {
+    !path.exists()
+}
+
 fn lock_file(path: &std::path::Path) -> Result<File> {
     let open = || {
         std::fs::create_dir_all(path.parent().unwrap_or(path))?;
@@ -85,4 +103,25 @@ fn lock_file(path: &std::path::Path) -> Result<File> {
         let message = format!("cannot write {}: {cause}", path.display());
         Failure::new("cannot_write", message, "Check that the repository is writable and the disk is not full.").into()
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::git::Repo;
+
+    #[test]
+    fn whoever_takes_over_a_presence_is_seen() {
+        let folder = tempfile::tempdir().unwrap();
+        let repo = Repo::init(folder.path()).unwrap();
+        for _ in 0..20 {
+            let (first, own) = (Store { repo: &repo }.announce("claim").unwrap(), repo.clone());
+            let second = std::thread::spawn(move || Store { repo: &own }.announce("claim").unwrap());
+            // Either order is right. This makes it likely that the second is already waiting.
+            std::thread::sleep(std::time::Duration::from_millis(2));
+            drop(first);
+            let _second = second.join().unwrap();
+            assert!(Store { repo: &repo }.is_present("claim"));
+        }
+    }
 }
