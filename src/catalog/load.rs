@@ -93,7 +93,7 @@ impl Catalog<'_> {
         // Writing up a finished feature is new work, on a new branch.
         if self.context.policy.wrap_up && loaded.feature.merged && !loaded.is_written_up(self.context) {
             (loaded.feature.merged, loaded.reopens) = (false, true);
-            loaded.feature.state.progress = Progress { reopened: true, ..Progress::default() };
+            loaded.feature.state.progress = Progress::reopened();
             loaded.place = self.place_on_base(folder)?;
         }
         let Loaded { feature, place, .. } = &mut loaded;
@@ -136,7 +136,7 @@ impl Catalog<'_> {
             reopens = self.has_new_tasks(&state, folder, &docs)?;
             merged = !reopens;
             if reopens {
-                state.progress = Progress { reopened: true, ..Progress::default() };
+                state.progress = Progress::reopened();
             } else if !is_all_ticked(folder.layout, &docs.tasks, false) {
                 // The base branch has not been fetched since, or git ignores the folder.
                 place = self.place(folder, &state)?;

@@ -77,8 +77,8 @@ impl Observer for Call {
         let show = |text: &str| drop(self.activity.send_replace(text.chars().take(LONGEST_ACTIVITY).collect()));
         match notice {
             Notice::Began { what, .. } => {
-                show(&what);
-                *locked(&self.began) = what.split(':').next().unwrap_or_default().to_owned();
+                show(&what.to_string());
+                *locked(&self.began) = what.name;
             }
             Notice::Activity { line, .. } => show(&format!("{}: {line}", locked(&self.began))),
             Notice::Ended { .. } => {}

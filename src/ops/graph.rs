@@ -14,6 +14,7 @@ use crate::workflow::TASKS;
 use crate::workflow::graph::{Epic, Strategy};
 
 const DEFAULT_TEAM_SIZE: usize = 3;
+const RUN: &str = "run --jobs auto";
 
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct Report {
@@ -186,7 +187,7 @@ impl Report {
         }
         self.staff(team_size(context)?);
         let has_work = !self.teams.is_empty() || self.tasks.is_empty() && self.feature.is_some();
-        Ok(Report { next: has_work.then(|| command.replacen(" run", " run --jobs auto", 1)), ..self })
+        Ok(Report { next: has_work.then_some(command), ..self })
     }
 }
 
@@ -207,7 +208,7 @@ fn of_feature(context: &Context, loaded: Loaded) -> Result<Report> {
         depends_on: epic.depends_on.iter().copied().map(title).collect(),
         workers: 1,
     }));
-    report.finish(context, command_for("run", feature.id()))
+    report.finish(context, command_for(RUN, feature.id()))
 }
 
 /// Where a feature's work ends: its last wave, and the longest chain of tasks that leads there.
@@ -266,5 +267,5 @@ fn of_features(context: &Context, milestone: Option<String>, folders: &[Folder])
     report.critical_path = longest.map(|end| end.path.clone()).unwrap_or_default();
     let scope =
         report.milestone.as_ref().map_or("--all".to_owned(), |id| format!("--milestone {}", shell_words::quote(id)));
-    report.finish(context, format!("git speckit run {scope}"))
+    report.finish(context, format!("git speckit {RUN} {scope}"))
 }

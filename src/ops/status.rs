@@ -128,7 +128,7 @@ impl Row {
             pull_request: feature.state.progress.pull.as_ref().map(|pull| pull.url.clone()),
             cost: feature.state.cost,
             command: super::next::command(loaded, decision),
-            ..Row::unreadable(&feature.folder, waiting.map_or(decision.reason(), String::as_str).to_owned())
+            ..Row::unreadable(&feature.folder, waiting.map_or(decision.reason(), |it| &it.reason).to_owned())
         })
     }
 }

@@ -40,7 +40,7 @@ pub enum Notice<'a> {
     /// Something that takes a while has begun.
     Began {
         feature: &'a str,
-        what: String,
+        what: Doing,
     },
     /// What the agent or a gate is doing now.
     Activity {
@@ -53,6 +53,19 @@ pub enum Notice<'a> {
     },
     Note(String),
     Warning(String),
+}
+
+pub struct Doing {
+    /// Short enough to head each line of its activity.
+    pub name: String,
+    pub command: Option<String>,
+}
+
+impl std::fmt::Display for Doing {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        out.write_str(&self.name)?;
+        self.command.iter().try_for_each(|command| write!(out, ": {command}"))
+    }
 }
 
 pub trait Observer: Sync {

@@ -4,7 +4,7 @@ use std::cell::{Cell, RefCell};
 
 use anyhow::Result;
 
-use super::{Held, Notice, Outcome, Runner, sharing, workspace};
+use super::{Doing, Held, Notice, Outcome, Runner, sharing, workspace};
 use crate::catalog::{Context, Loaded};
 use crate::files::{Disk, Files};
 use crate::git::{Checkout, HookLimits, Oid, Snapshot, Worktree, branch_ref};
@@ -143,7 +143,8 @@ impl<'a> Session<'a> {
     }
 
     pub fn began(&self, what: impl Into<String>) {
-        self.runner.observer.notice(Notice::Began { feature: self.id(), what: what.into() });
+        let what = Doing { name: what.into(), command: None };
+        self.runner.observer.notice(Notice::Began { feature: self.id(), what });
     }
 }
 

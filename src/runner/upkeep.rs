@@ -21,8 +21,16 @@ const EVERY_STEPS: u64 = 50;
 const AT_LEAST_EVERY: Duration = Duration::from_secs(24 * 3600);
 
 /// It holds the failures since `gc` last ended well.
-pub fn log(store: Store) -> PathBuf {
+fn log(store: Store) -> PathBuf {
     store.local_path("logs", "gc")
+}
+
+/// The message of the last of those failures.
+pub fn last_failure(store: Store) -> Option<String> {
+    let message = |line: &str| {
+        Some(serde_json::from_str::<serde_json::Value>(line).ok()?["error"]["message"].as_str()?.to_owned())
+    };
+    std::fs::read_to_string(log(store)).ok()?.lines().rev().find_map(message)
 }
 
 pub fn note_success(store: Store) {
@@ -49,7 +57,7 @@ pub(super) fn count_step(context: &Context) -> Result<()> {
     let mut command = Command::new(std::env::current_exe()?);
     // Not in a linked worktree, which may be removed meanwhile, and not to end with an agent around us.
     let main = context.repo.main_root()?;
-    command.current_dir(main.as_deref().unwrap_or(context.repo.common_dir())).args(["gc", "--auto"]);
+    command.current_dir(main.as_deref().unwrap_or(context.repo.common_dir())).args(["gc", "--auto", "--json"]);
     for name in crate::git::LOCATION_VARIABLES.into_iter().chain([process::MARKS_VARIABLE]) {
         command.env_remove(name);
     }

@@ -6,8 +6,9 @@ use serde::{Deserialize, Serialize};
 use super::intake::Stage;
 use super::{
     Cost, Discovery, Failed, GateResult, Handoff, Hold, Id, Passed, Progress, PullRef, Repair, Step, TaskRef,
-    Timestamp, Work,
+    Timestamp, Waiting, Work,
 };
+use crate::wording::count;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Event {
@@ -100,9 +101,7 @@ pub enum Happened {
         answer: Option<String>,
     },
     /// The feature cannot go on for now, and the next step looks again.
-    Waiting {
-        reason: String,
-    },
+    Waiting(Waiting),
     /// The last review also covers the code with this fingerprint.
     ReviewCarried {
         code: String,
@@ -159,15 +158,18 @@ pub enum Happened {
 }
 
 impl Happened {
+    pub(super) fn cost(&self) -> Option<Cost> {
+        match self {
+            Happened::StepPassed(passed) => Some(passed.cost),
+            Happened::StepFailed(failed) => Some(failed.cost),
+            Happened::StepSkipped { cost, .. } | Happened::Void { cost, .. } => Some(*cost),
+            _ => None,
+        }
+    }
+
     /// What was spent stays spent.
     pub(super) fn voided(&self) -> Happened {
-        let cost = match self {
-            Happened::StepPassed(passed) => passed.cost,
-            Happened::StepFailed(failed) => failed.cost,
-            Happened::StepSkipped { cost, .. } | Happened::Void { cost, .. } => *cost,
-            _ => Cost::default(),
-        };
-        Happened::Void { was: self.summary(), cost }
+        Happened::Void { was: self.summary(), cost: self.cost().unwrap_or_default() }
     }
 
     /// Whether it is worth a push of its own. The others always have one soon after them.
@@ -211,16 +213,12 @@ impl Happened {
             Happened::Dismissed { id } => format!("dismissed {id}"),
             Happened::EpicFinished { epic, tasks, commit, gates } => {
                 let gates = if gates.is_empty() { "no gate".to_owned() } else { GateResult::list(gates) };
-                format!(
-                    "{epic} is done at {}, with {tasks} task{}: {gates}",
-                    commit.short(),
-                    if *tasks == 1 { "" } else { "s" }
-                )
+                format!("{epic} is done at {}, with {}: {gates}", commit.short(), count(*tasks, "task"))
             }
             Happened::Blocked { reason, task } => format!("blocked{}: {reason}", about(task)),
             Happened::Unblocked { task, answer: None } => format!("unblocked{}", about(task)),
             Happened::Unblocked { task, answer: Some(answer) } => format!("unblocked{}: {answer}", about(task)),
-            Happened::Waiting { reason } => format!("waiting: {reason}"),
+            Happened::Waiting(waiting) => format!("waiting: {}", waiting.reason),
             Happened::ReviewCarried { .. } => "the review still covers the change".to_owned(),
             Happened::HandedOff(handoff) => format!("handed off at {} (#{})", handoff.head.short(), handoff.pull),
             Happened::HandoffEnded => "the hand-off was followed up".to_owned(),

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::named::named;
 use super::{GateResult, Id, Progress, Step};
+use crate::wording::count;
 
 named!(Classification { Prescriptive "prescriptive", Directional "directional", OpenEnded "open-ended", });
 named!(GapKind { Technical "technical", Criteria "criteria", Context "context", Scope "scope", });
@@ -254,7 +255,6 @@ impl Stage {
     /// One line for people.
     pub fn summary(&self) -> String {
         let by = |auto: &bool| if *auto { " (--yes)" } else { "" };
-        let count = |number: usize, thing: &str| format!("{number} {thing}{}", if number == 1 { "" } else { "s" });
         match self {
             Stage::Idea { words, .. } => format!("described in {}", count(*words, "word")),
             Stage::Detailed { auto: true, .. } => "went on without more detail (--yes)".to_owned(),

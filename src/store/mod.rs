@@ -43,7 +43,7 @@ pub use record::{Id, decode as decode_record};
 pub use removed::{Removal, Removed};
 pub use setup::{WrittenFile, WrittenSetting};
 pub use size::{Size, bytes_in_words, room_of};
-pub use state::{Progress, Setback, State};
+pub use state::{Awaited, Progress, Setback, State, Waiting};
 pub use step::Step;
 pub use sync::{Exchange, Exchanged, Remote};
 pub use time::Timestamp;

@@ -52,7 +52,7 @@ impl Notification {
             Happened::Blocked { reason, task: None } => ("blocked", reason.clone()),
             Happened::Blocked { reason, task: Some(task) } => ("blocked", format!("{}: {reason}", task.id)),
             Happened::Unblocked { .. } => ("unblocked", event.happened.summary()),
-            Happened::Waiting { reason } => ("waiting", reason.clone()),
+            Happened::Waiting(waiting) => ("waiting", waiting.reason.clone()),
             Happened::Held(_) => ("waiting", event.happened.summary()),
             Happened::Landed { .. } => ("finished", event.happened.summary()),
             _ => return None,

@@ -6,6 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Id, Step};
+use crate::wording::count;
 
 /// A task as events know it. Ids can be missing or repeated, so `key` is its identity.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -102,7 +103,7 @@ pub struct Cost {
 impl std::fmt::Display for Cost {
     fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
         let time = humantime::format_duration(std::time::Duration::from_secs(self.seconds as u64));
-        write!(out, "{} agent call{} in {time}", self.agent_calls, if self.agent_calls == 1 { "" } else { "s" })?;
+        write!(out, "{} in {time}", count(self.agent_calls as usize, "agent call"))?;
         match self.input_tokens.saturating_add(self.output_tokens) {
             0 => {}
             tokens => write!(out, ", {tokens} tokens")?,

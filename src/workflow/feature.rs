@@ -1,6 +1,6 @@
 //! Everything that is known about one feature, as a value.
 
-use std::cell::OnceCell;
+use std::sync::{Arc, OnceLock};
 
 use anyhow::Result;
 
@@ -55,7 +55,7 @@ pub struct Feature {
     /// Known once no task is left for an agent.
     pub change: Option<CodeChange>,
     monorepo: Monorepo,
-    graph: OnceCell<std::rc::Rc<Graph>>,
+    graph: OnceLock<Arc<Graph>>,
 }
 
 pub fn task_ref(task: &Task) -> TaskRef {
@@ -171,7 +171,7 @@ impl Feature {
             is_depended_on: false,
             change: None,
             monorepo: Monorepo::default(),
-            graph: OnceCell::new(),
+            graph: OnceLock::new(),
         }
     }
 
@@ -212,7 +212,7 @@ impl Feature {
 
     pub fn place_in(&mut self, monorepo: Monorepo) {
         if !monorepo.workspaces.is_empty() {
-            (self.monorepo, self.graph) = (monorepo, OnceCell::new());
+            (self.monorepo, self.graph) = (monorepo, OnceLock::new());
         }
     }
 

@@ -239,3 +239,14 @@ fn steps_start_gc_by_themselves_and_the_state_stays_small() {
     sandbox.sh("git fsck --no-dangling");
     sandbox.speckit("doctor").ok().says("none missing");
 }
+
+#[test]
+fn doctor_names_the_failure_of_a_gc_that_ran_by_itself() {
+    let sandbox = Sandbox::feature();
+    sandbox.set("keepLogs", "soon");
+    sandbox.write(".git/speckit/gc/steps", ".".repeat(49));
+    sandbox.speckit("step").ok();
+    wait_until("gc", || sandbox.read(".git/speckit/logs/gc").ends_with('\n'));
+    sandbox.unset("keepLogs");
+    sandbox.speckit("doctor").says("gc failed when it last ran by itself").says("keepLogs");
+}

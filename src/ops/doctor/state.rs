@@ -34,9 +34,8 @@ pub(super) fn notes(context: &Context, exam: &mut Exam) -> Result<()> {
 }
 
 pub(super) fn size(context: &Context, exam: &mut Exam) -> Result<()> {
-    let log = upkeep::log(context.store());
-    if let Some(said) = std::fs::read_to_string(&log).unwrap_or_default().lines().rfind(|it| it.starts_with("error")) {
-        let message = format!("gc failed when it last ran by itself, with {said}");
+    if let Some(cause) = upkeep::last_failure(context.store()) {
+        let message = format!("gc failed when it last ran by itself: {cause}");
         exam.add(
             Level::Warning,
             Failure::new("gc_failed", message, "Run `git speckit gc` to see whether it still does."),

@@ -11,9 +11,9 @@ use crate::forge::{Pull, PullState, Review};
 use crate::git::{Oid, Worktree};
 use crate::ops::run::terms;
 use crate::runner::command_for;
-use crate::runner::workspace::plain_name;
+use crate::runner::workspace::{DESK_INFIX, plain_name};
 use crate::spec::layout::{self, Folder};
-use crate::store::{State, Step, Terms};
+use crate::store::{Awaited, State, Step, Terms};
 use crate::workflow::board::{Stage, review_still_covers};
 use crate::workflow::{Decision, Wait};
 
@@ -54,7 +54,7 @@ impl<'a> Subjects<'a> {
 
     /// The unfinished feature for whose tasks the tool made this worktree, as for a worker of `--jobs`.
     pub fn team_of(&self, worktree: &Worktree) -> Option<&str> {
-        let (name, _) = worktree.path.file_name()?.to_str()?.rsplit_once(".worker-")?;
+        let (name, _) = worktree.path.file_name()?.to_str()?.rsplit_once(DESK_INFIX)?;
         let is_its =
             |state: &&State| state.progress.landed.is_none() && !state.cleared && plain_name(&state.feature) == name;
         self.states.values().find(is_its).map(|state| state.feature.as_str())
@@ -173,7 +173,8 @@ impl Subject {
             Decision::Do(next) => next.work.step,
         };
         // What the forge says about a pull request now is newer than what was recorded about it.
-        let recorded = progress.waiting.clone().filter(|why| pull.is_none() || !why.starts_with("pull request #"));
+        let recorded = progress.waiting.as_ref().filter(|it| pull.is_none() || it.on == Awaited::Repository);
+        let recorded = recorded.map(|waiting| waiting.reason.clone());
         let spent = self.terms.as_ref().and_then(|terms| terms::spent(terms, state));
         let is_unasked = next == Step::Land && has_forge && !self.has_landing_choice && progress.pull.is_none();
         let unasked = is_unasked.then(|| "it is finished, and was not asked to land".to_owned());

@@ -17,7 +17,8 @@ use crate::git::{Oid, Scan, Worktree};
 use crate::ops::worktree::{self, Inventory};
 use crate::parallel;
 use crate::runner::transaction::Open;
-use crate::store::{Claim, Fix, Timestamp};
+use crate::runner::workspace::SCRATCH_PREFIX;
+use crate::store::{Awaited, Claim, Fix, Timestamp};
 use crate::workflow::Decision;
 use crate::workflow::board::{Place, PullFact, Stage, Thresholds, Verdict, verdict};
 
@@ -86,7 +87,10 @@ impl<'a> Survey<'a> {
         let subjects = Subjects::new(context)?;
         let is_scratch = |worktree: &Worktree| {
             worktree.branch.is_none()
-                && worktree.path.file_name().is_some_and(|it| it.as_encoded_bytes().starts_with(b".gates-"))
+                && worktree
+                    .path
+                    .file_name()
+                    .is_some_and(|it| it.as_encoded_bytes().starts_with(SCRATCH_PREFIX.as_bytes()))
         };
         let worktrees: Vec<Worktree> =
             subjects.catalog.worktrees.iter().filter(|it| is_wanted(it) && !is_scratch(it)).cloned().collect();
@@ -165,9 +169,8 @@ impl<'a> Survey<'a> {
         look.facts.qa = self.pulls.qa(branch, handoff);
         look.facts.is_handed_off = handoff.is_some();
         look.facts.laps = state.map_or(0, |state| state.watched.laps);
-        look.facts.is_merge_asked = state
-            .and_then(|state| state.progress.waiting.as_ref())
-            .is_some_and(|why| why.ends_with("is waiting for merge"));
+        look.facts.is_merge_asked =
+            state.and_then(|state| state.progress.waiting.as_ref()).is_some_and(|waiting| waiting.on == Awaited::Merge);
         look.was_active(state.filter(|state| state.clock > 0).map(|state| state.last_event));
         if let Some(subject) = &look.subject {
             look.facts.stage = subject.stage(context, head, look.pull(), has_forge, look.facts.is_held)?;

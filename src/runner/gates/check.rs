@@ -11,7 +11,7 @@ use crate::git::{Change, Oid, Snapshot, Worktree, is_under};
 use crate::limits;
 use crate::process::{self, End, Excerpt, Flow};
 use crate::project;
-use crate::runner::{Notice, Runner, Session, blocked, interrupted, redactor, workspace};
+use crate::runner::{Doing, Notice, Runner, Session, blocked, interrupted, redactor, workspace};
 use crate::store::{Gate, GateOutcome, GateResult, Progress, key};
 
 #[derive(Default)]
@@ -134,7 +134,7 @@ impl Check<'_> {
         let (context, repo) = (self.runner.context, &self.runner.context.repo);
         let commit = repo.write_commit(self.tree, &[context.base_tip()?], "tree under test\n")?;
         let owner = self.near.map_or_else(|| self.mark.to_owned(), |(worktree, _)| worktree.id());
-        let path = workspace::home(context)?.join(format!(".gates-{}", key(&owner)));
+        let path = workspace::home(context)?.join(format!("{}{}", workspace::SCRATCH_PREFIX, key(&owner)));
         let real = dunce::canonicalize(&path).unwrap_or(path);
         let scratch = match repo.worktrees()?.into_iter().find(|worktree| worktree.path == real) {
             Some(scratch) if scratch.is_valid() => repo.checkout(&scratch).reset_scratch(commit).map(|()| scratch)?,
@@ -167,7 +167,8 @@ impl Check<'_> {
                 continue;
             }
             let (observer, feature) = (self.runner.observer, self.subject);
-            observer.notice(Notice::Began { feature, what: format!("gate {}: {}", gate.name, gate.command) });
+            let what = Doing { name: format!("gate {}", gate.name), command: Some(gate.command.clone()) };
+            observer.notice(Notice::Began { feature, what });
             let (started, mut output) = (Instant::now(), Excerpt::new(limits::GATE_OUTPUT_BYTES));
             let end =
                 process::supervise(job(self.runner.context, worktree, &gate.command, self.mark)?, &mut |_, line| {

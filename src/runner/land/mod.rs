@@ -25,7 +25,7 @@ use crate::fail;
 use crate::files::Files;
 use crate::forge::Forge;
 use crate::git::Oid;
-use crate::store::{Cause, Failed, GateResult, Happened, Id, Progress, Step, Work};
+use crate::store::{Cause, Failed, GateResult, Happened, Id, Progress, Step, Waiting, Work};
 use crate::workflow::{Feature, Next, TASKS};
 
 /// The branch's tip, and the gates' results on it.
@@ -187,13 +187,15 @@ impl Session<'_> {
 
     /// Stops for something that may change by itself or by hand. The next step looks again.
     fn wait(&self, feature: &Feature, code: &'static str, reason: String, hint: impl Into<String>) -> anyhow::Error {
-        let recorded = self
-            .store()
-            .recorded(feature.id())
-            .is_ok_and(|recorded| recorded.state.progress.waiting.as_ref() == Some(&reason));
-        match if recorded { Ok(()) } else { self.record(Happened::Waiting { reason: self.redactor().apply(&reason) }) }
-        {
-            Ok(()) => blocked(code, reason, hint),
+        self.wait_for(feature, code, Waiting::on_repository(reason), hint.into())
+    }
+
+    fn wait_for(&self, feature: &Feature, code: &'static str, waiting: Waiting, hint: String) -> anyhow::Error {
+        let shared = Waiting { on: waiting.on, reason: self.redactor().apply(&waiting.reason) };
+        let is_recorded =
+            self.store().recorded(feature.id()).is_ok_and(|it| it.state.progress.waiting.as_ref() == Some(&shared));
+        match if is_recorded { Ok(()) } else { self.record(Happened::Waiting(shared)) } {
+            Ok(()) => blocked(code, waiting.reason, hint),
             Err(error) => error,
         }
     }

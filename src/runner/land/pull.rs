@@ -10,7 +10,7 @@ use crate::forge::{Pull, PullState};
 use crate::git::Oid;
 use crate::runner::transaction::subject;
 use crate::runner::{Outcome, Session, command_for, sharing};
-use crate::store::{GateResult, Happened, Id, PullRef};
+use crate::store::{Awaited, GateResult, Happened, Id, PullRef, Waiting};
 use crate::workflow::Feature;
 
 impl Session<'_> {
@@ -84,14 +84,31 @@ impl Session<'_> {
                 return Ok(outcome);
             }
             if !poll.again_within(self.grace()?)? {
-                return Err(self.wait_on(feature, &pull, "merge_pending", "is waiting for merge".to_owned()));
+                return Err(self.wait_on_forge(
+                    feature,
+                    &pull,
+                    Awaited::Merge,
+                    "merge_pending",
+                    "is waiting for merge",
+                ));
             }
         }
     }
 
     pub(super) fn wait_on(&self, feature: &Feature, pull: &Pull, code: &'static str, why: String) -> anyhow::Error {
+        self.wait_on_forge(feature, pull, Awaited::Pull, code, &why)
+    }
+
+    fn wait_on_forge(
+        &self,
+        feature: &Feature,
+        pull: &Pull,
+        on: Awaited,
+        code: &'static str,
+        why: &str,
+    ) -> anyhow::Error {
         let hint = format!("See {}. `{}` looks again.", pull.url, command_for("step", self.id()));
-        self.wait(feature, code, format!("pull request #{} {why}", pull.number), hint)
+        self.wait_for(feature, code, Waiting { on, reason: format!("pull request #{} {why}", pull.number) }, hint)
     }
 
     /// The outcome if the pull request is merged, a stop if it was closed, and none if it is open or

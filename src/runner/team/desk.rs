@@ -19,7 +19,7 @@ const DEFAULT_PATTERN: &str = "task/{feature}/{task}";
 /// A desk's path is this and its number.
 fn path_prefix(context: &Context, feature: &str) -> Result<PathBuf> {
     let home = workspace::home(context)?;
-    Ok(dunce::canonicalize(&home).unwrap_or(home).join(format!("{}.worker-", plain_name(feature))))
+    Ok(dunce::canonicalize(&home).unwrap_or(home).join(plain_name(feature) + workspace::DESK_INFIX))
 }
 
 /// The feature's desks that exist, each with its number.

@@ -7,7 +7,7 @@ use bstr::ByteSlice;
 use crate::catalog::Loaded;
 use crate::git::{Oid, Snapshot, is_under};
 use crate::runner::{Session, blocked, command_for};
-use crate::store::{Gate, Happened, Kept};
+use crate::store::{Gate, Happened, Kept, Waiting};
 
 impl Session<'_> {
     /// The files of `now` without the feature's own uncommitted work: its folder, and what `kept` holds.
@@ -47,13 +47,14 @@ impl Session<'_> {
         let kept = Kept { head_tree: before.head_tree, baseline: self.baseline(&before, kept)?, work: with_lockfiles };
         let names = checked.failed_names();
         let reason = format!("the gate {names} fails before any work is done");
+        let waiting = Waiting::on_repository(reason.clone());
         self.write(|transaction| {
             transaction.note_gates(tree, &checked.results)?;
             if !checked.lockfiles.is_empty() {
                 transaction.set_kept(&self.worktree, self.id(), Some(kept))?;
             }
-            if !checked.failures.is_empty() && progress.waiting.as_ref() != Some(&reason) {
-                transaction.append(self.id(), Happened::Waiting { reason: reason.clone() })?;
+            if !checked.failures.is_empty() && progress.waiting.as_ref() != Some(&waiting) {
+                transaction.append(self.id(), Happened::Waiting(waiting))?;
             }
             Ok(())
         })?;

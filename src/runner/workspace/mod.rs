@@ -22,6 +22,12 @@ use crate::git::{Worktree, branch_ref, is_valid_branch};
 use crate::spec::layout::Folder;
 use crate::store::{Happened, key};
 
+/// Starts the folder name of a clean checkout for gates.
+pub const SCRATCH_PREFIX: &str = ".gates-";
+
+/// Stands between the feature's name and the worker's number in the folder name of a worker's worktree.
+pub const DESK_INFIX: &str = ".worker-";
+
 /// The folder that holds the worktrees that the tool makes: `../<repo>.worktrees`.
 pub fn home(context: &Context) -> Result<PathBuf> {
     let common = context.repo.common_dir();

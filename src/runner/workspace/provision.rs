@@ -12,7 +12,7 @@ use crate::files::Disk;
 use crate::git::{HookLimits, Worktree, is_under};
 use crate::process::End;
 use crate::project::{self, AGENT_FILES};
-use crate::runner::{Notice, Runner, gates, interrupted};
+use crate::runner::{Doing, Notice, Runner, gates, interrupted};
 
 /// Lists the untracked files that the set-up left. It lives and dies with the worktree, and is
 /// written last, so a set-up that failed or was killed is done again.
@@ -59,7 +59,8 @@ pub fn provision(
         false => detected_setup(context, &Disk(worktree.path.clone()))?,
     };
     if let Some(command) = command {
-        runner.observer.notice(Notice::Began { feature, what: format!("set-up: {command}") });
+        let what = Doing { name: "set-up".to_owned(), command: Some(command.to_string()) };
+        runner.observer.notice(Notice::Began { feature, what });
         let job = gates::job(context, worktree, &command, mark)?;
         match crate::process::collect_leaving_children(job, crate::limits::GATE_OUTPUT_BYTES)? {
             (End::Exited(0), _) => {}

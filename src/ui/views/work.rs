@@ -54,13 +54,12 @@ impl View for run::Report {
         let if_any = |value: &Option<String>, tone| if value.is_some() { tone } else { Tone::Faint };
         let (pull, next) = (if_any(&self.envelope.pr, Tone::Plain), if_any(&self.envelope.next, Tone::Command));
         let tones = [status, pull, next, Tone::Faint, Tone::Faint];
-        let lines = self.envelope.lines().into_iter().chain(self.marker());
         // On a terminal, a list of files and a reason that is said twice would push the remedy out of sight.
-        let brief = |line: String| match line.starts_with("FILES: ") || line.starts_with("WORKER_BLOCKED: ") {
-            true => fitted(&line, room()).into_owned(),
-            false => line,
-        };
-        tones.into_iter().zip(lines.map(brief)).collect()
+        let brief = |line: String| fitted(&line, room()).into_owned();
+        let has_reason = matches!(self.outcome, Ending::Blocked | Ending::LimitReached | Ending::Failed);
+        let marker = self.marker().map(|line| if has_reason { brief(line) } else { line });
+        let [status, pull, next, files] = self.envelope.lines();
+        tones.into_iter().zip([status, pull, next, brief(files)].into_iter().chain(marker)).collect()
     }
 }
 

@@ -111,7 +111,7 @@ impl Case<'_> {
                 "all tasks are done, and it stays on its branch until you land it".to_owned(),
             );
         }
-        let waiting = self.feature.state.progress.waiting.clone();
+        let waiting = self.feature.state.progress.waiting.as_ref().map(|waiting| waiting.reason.clone());
         required(Work::new(Step::Land), waiting.unwrap_or_else(|| "all tasks are done".to_owned()))
     }
 }

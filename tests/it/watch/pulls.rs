@@ -44,6 +44,8 @@ fn a_green_pull_request_is_merged_at_once_without_an_agent() {
     forge.set_merge_queue(true);
     sandbox.set("maxAgents", "0");
     assert!(dispatch(&sandbox, "").contains("waiting for merge"));
+    let awaited: Vec<_> = sandbox.events("waiting").into_iter().map(|event| event["on"].clone()).collect();
+    assert_eq!(awaited, ["pull", "merge"]);
     let pushed = sandbox.sh(&format!("git ls-remote origin {BRANCH}"));
     sandbox.speckit(&format!("watch --fix {NOW},idle=0")).ok().says("waiting for merge");
     assert_eq!(sandbox.sh(&format!("git ls-remote origin {BRANCH}")), pushed);
