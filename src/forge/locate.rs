@@ -7,6 +7,7 @@ use anyhow::Result;
 
 use super::{Environment, KINDS, Kind};
 use crate::fail;
+use crate::git::Address;
 
 #[derive(Clone, Debug)]
 pub(super) struct Place {
@@ -58,17 +59,10 @@ pub(super) fn locate(
 
 /// `None` for a path, and for a URL without an owner and a name.
 fn parse_url(url: &str) -> Option<Place> {
-    let (authority, path, is_web) = match url.split_once("://") {
-        Some((scheme, rest)) => rest.split_once('/').map(|(host, path)| (host, path, scheme.starts_with("http")))?,
-        // As in git, a slash before the colon makes it a path, and so does a drive letter.
-        None => {
-            url.split_once(':').filter(|(host, _)| host.len() > 1 && !host.contains('/')).map(|(h, p)| (h, p, false))?
-        }
-    };
-    let host = authority.rsplit('@').next()?.to_ascii_lowercase();
+    let Address { host, port, path, is_web } = Address::parse(url)?;
     // Only a web port is also the API's.
-    let host = if is_web { host.trim_end_matches(":443") } else { without_port(&host) };
-    place(host, path).map(|place| Place { is_web, ..place })
+    let host = port.filter(|port| is_web && *port != 443).map_or(host.clone(), |port| format!("{host}:{port}"));
+    place(&host, &path).map(|place| Place { is_web, ..place })
 }
 
 fn place(host: &str, path: &str) -> Option<Place> {
@@ -147,6 +141,10 @@ mod tests {
             ("gitlab.com:a/b/c.git", "gitlab gitlab.com a/b/c"),
             ("ssh://git@gitlab.example.com:2222/a/b.git", "gitlab gitlab.example.com a/b"),
             ("https://gitlab.example.com:8443/a/b.git", "gitlab gitlab.example.com:8443 a/b"),
+            ("git+ssh://git@github.com/a/b", "github github.com a/b"),
+            ("https://me:p%40ss@github.com/a/b%2Dc", "github github.com a/b-c"),
+            ("hg::https://github.com/a/b", "none"),
+            ("file://github.com/a/b", "none"),
             ("https://notgithub.com/a/b", "none"),
             ("https://example.com/github.com/a/b", "none"),
             ("https://github.com/a", "none"),

@@ -4,6 +4,7 @@
 //! changes refs, the index and the working tree: it alone is safe beside `git pack-refs`, runs the
 //! user's hooks and filters, and understands sparse indexes, partial clones and reftable.
 
+mod address;
 mod aside;
 mod blame;
 mod capture;
@@ -45,6 +46,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use bstr::ByteSlice;
 
+pub use address::Address;
 pub use blame::Blamed;
 pub use checkout::Checkout;
 pub use command::LOCATION_VARIABLES;
