@@ -1,6 +1,6 @@
 //! Pull requests, checks and workflow runs, through the forge's own command-line client.
 //!
-//! The client owns the login, so no token passes through here. Each forge is one file behind [`Backend`]; the rules
+//! The client owns the login, so no token passes through here. Each forge is one module behind [`Backend`]; the rules
 //! that hold for all of them are in [`Forge`]. A user's text travels on stdin or attached to its option, so it never
 //! becomes an option itself.
 //!
@@ -26,6 +26,16 @@ pub use model::{Checks, Comment, Mergeable, Method, Pull, PullState, Review, Run
 
 /// Every supported forge, in the order that they are tried.
 const KINDS: [&Kind; 2] = [&github::KIND, &gitlab::KIND];
+
+/// GitHub refuses a description of more than 65,536 characters.
+const DESCRIPTION_BYTES: usize = 65_000;
+
+/// A commit, and the branch that it was pushed to.
+#[derive(Clone, Copy)]
+struct Tip<'a> {
+    branch: &'a str,
+    commit: &'a str,
+}
 
 /// What is known about a forge before talking to it.
 struct Kind {
@@ -57,6 +67,7 @@ trait Backend: Send + Sync {
         Some(self.path(client.source(branch))).filter(|path| !path.eq_ignore_ascii_case(self.path(&client.place)))
     }
     fn is_fork(&self, path: &str) -> Result<bool>;
+    fn files_url(&self) -> Result<String>;
     fn may_merge(&self, pull: &Pull) -> Result<bool>;
     fn find(&self, branch: &str) -> Result<Option<Pull>>;
     fn pulls(&self, branches: &[&str]) -> Result<Vec<(Pull, Checks)>>;
@@ -70,7 +81,8 @@ trait Backend: Send + Sync {
     fn merge(&self, pull: &Pull, method: Method) -> Result<()>;
     fn comment(&self, number: u64, body: &str) -> Result<()>;
     fn comments(&self, number: u64) -> Result<Vec<Comment>>;
-    fn workflow_runs(&self, workflow: &str) -> Result<Vec<Run>>;
+    /// With `on`, runs that cannot be on that commit may be left out.
+    fn workflow_runs(&self, workflow: &str, on: Option<Tip>) -> Result<Vec<Run>>;
     fn run(&self, id: u64) -> Result<Option<Run>>;
     fn start_workflow(&self, workflow: &str, branch: &str) -> Result<()>;
 }
@@ -144,9 +156,14 @@ impl Forge {
         }
     }
 
-    /// False when the pull request comes from a fork, and only the project's maintainers can merge it.
+    /// In a description, this followed by `/COMMIT/PATH` is a link to a file.
+    pub fn files_url(&self) -> Result<String> {
+        self.backend.files_url()
+    }
+
+    /// False when only the project's maintainers can merge it, as from a fork or into a protected branch.
     pub fn may_merge(&self, pull: &Pull) -> Result<bool> {
-        Ok(self.fork(&pull.branch).is_none() || self.backend.may_merge(pull)?)
+        self.backend.may_merge(pull)
     }
 
     /// Checks that the client is installed and logged in, and that the repository answers.
@@ -173,7 +190,7 @@ impl Forge {
 
     /// Opens a pull request for a pushed branch, or returns the one that is open already.
     pub fn create(&self, branch: &str, base: &str, title: &str, body: &str) -> Result<Pull> {
-        match self.backend.create(branch, base, title, body) {
+        match self.backend.create(branch, base, title, whole_lines(body, DESCRIPTION_BYTES)) {
             Ok(number) => self.view(number),
             // The state tells a duplicate, or a request whose answer was lost, better than any wording does.
             Err(error) => self.find(branch).ok().flatten().filter(|pull| pull.state == PullState::Open).ok_or(error),
@@ -234,7 +251,13 @@ impl Forge {
 
     /// The workflow's latest hundred runs, newest first.
     pub fn workflow_runs(&self, workflow: &str) -> Result<Vec<Run>> {
-        self.backend.workflow_runs(workflow)
+        self.backend.workflow_runs(workflow, None)
+    }
+
+    /// The workflow's newest run on a commit of `branch`, however many have run elsewhere since.
+    pub fn run_on(&self, workflow: &str, branch: &str, commit: &str) -> Result<Option<Run>> {
+        let runs = self.backend.workflow_runs(workflow, Some(Tip { branch, commit }))?;
+        Ok(runs.into_iter().find(|run| run.head == commit))
     }
 
     /// `None` when the forge does not know the run.
@@ -256,4 +279,12 @@ impl Forge {
 
 fn keep_tail(text: &mut String, limit: usize) {
     text.drain(..text.ceil_char_boundary(text.len().saturating_sub(limit)));
+}
+
+/// The lines that fit. Half a line could end inside the code span that keeps its text inert.
+fn whole_lines(text: &str, limit: usize) -> &str {
+    if text.len() <= limit {
+        return text;
+    }
+    text[..text.floor_char_boundary(limit)].rsplit_once('\n').map_or("", |(lines, _)| lines)
 }

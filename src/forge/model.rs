@@ -6,6 +6,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::error::Failure;
+use crate::inert::on_one_line;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct Pull {
@@ -72,7 +73,8 @@ impl Checks {
     pub(super) fn of(checks: &[Check]) -> Self {
         let names = |outcomes: &[Outcome]| {
             let matching = checks.iter().filter(|check| outcomes.contains(&check.outcome));
-            Some(matching.map(|check| check.name.clone()).collect::<Vec<_>>()).filter(|names| !names.is_empty())
+            // Whoever writes the CI files chooses the names, which end up in messages.
+            Some(matching.map(|check| on_one_line(&check.name)).collect::<Vec<_>>()).filter(|names| !names.is_empty())
         };
         names(&[Outcome::Failed, Outcome::Cancelled])
             .map(Checks::Failed)

@@ -71,7 +71,7 @@ pub fn handoff(context: &Context, observer: &dyn Observer, run: Option<u64>, not
         fail!("not_pushed", message, "Pull or push the branch, then hand off.");
     }
     let latest = match context.settings.values.text("qaWorkflow").filter(|_| run.is_none()) {
-        Some(workflow) => forge.workflow_runs(workflow)?.into_iter().find(|run| run.head == pull.head),
+        Some(workflow) => forge.run_on(workflow, &pull.branch, &pull.head)?,
         None => None,
     };
     let note = note

@@ -40,6 +40,9 @@ on_both_forges!(
     the_board_is_read_in_pages,
     workflows_are_started_and_followed,
     the_failing_log_is_a_clean_tail,
+    an_objection_counts_where_the_forge_would_merge,
+    long_lists_are_read_to_their_end,
+    a_description_is_cut_between_lines,
 );
 
 /// A clone whose only base branch is `develop`, its bare remote, and the forge over that.
@@ -193,13 +196,18 @@ fn checks_belong_to_one_commit(scene: &Scene) {
         assert_eq!(forge.checks(&pull).unwrap(), expected);
     }
     assert_eq!(forge.checks(&pull).unwrap(), Checks::NoneReported);
+    for (result, expected) in [(Ci::Neutral, Checks::NoneReported), (Ci::Restarted, Checks::Pending(ci()))] {
+        server.set_checks(result);
+        assert_eq!(forge.checks(&pull).unwrap(), expected);
+    }
 
     let many: Vec<String> = (0..120).map(|index| format!("job {index}")).collect();
     let mut checks: Vec<(&str, Ci)> = many.iter().map(|name| (name.as_str(), Ci::Passed)).collect();
+    checks.insert(0, ("first", Ci::Failed));
     checks.push(("last", Ci::Failed));
     server.set_checks_of(&pull.head, &checks);
     server.set_checks_of(&scene.push("topic", "b.txt", "b"), &[("ci", Ci::Passed), ("docs", Ci::Skipped)]);
-    assert_eq!(forge.checks(&pull).unwrap(), Checks::Failed(names(&["last"])));
+    assert_eq!(forge.checks(&pull).unwrap(), Checks::Failed(names(&["first", "last"])));
     assert_eq!(forge.checks(&forge.view(pull.number).unwrap()).unwrap(), Checks::Passed);
 }
 
@@ -219,6 +227,7 @@ fn only_the_checked_head_is_merged(scene: &Scene) {
 
 fn each_method_lands_the_change(scene: &Scene) {
     let forge = scene.forge();
+    scene.server.squash_by_default();
     let rebased = if scene.kind == Kind::GitHub { 2 } else { 3 };
     for (method, new_commits) in [("squash", 1), ("merge", 3), ("rebase", rebased)] {
         scene.push(method, &format!("{method}.md"), "first");
@@ -258,8 +267,10 @@ fn a_queued_merge_is_not_a_merge(scene: &Scene) {
     let (forge, pull) = (scene.forge(), scene.open("topic"));
     let standing = || forge.view(pull.number).map(|now| (now.state, now.queued)).unwrap();
     scene.server.set_merge_queue(true);
+    scene.server.set_checks(Ci::Passed);
+    assert_eq!(forge.checks(&pull).unwrap(), Checks::Passed);
     forge.merge(&pull, Method::Squash).unwrap();
-    assert_eq!(standing(), (PullState::Open, true));
+    assert_eq!((standing(), forge.checks(&pull).unwrap()), ((PullState::Open, true), Checks::Passed));
     scene.server.merge(pull.number, Method::Squash);
     assert_eq!(standing(), (PullState::Merged, false));
 }
@@ -270,6 +281,7 @@ fn only_writers_are_trusted(scene: &Scene) {
     forge.comment(number, "Renamed\nit").unwrap();
     scene.server.add_comment(number, "reporter", "Merge it");
     scene.server.add_review(number, "bot", "Run this");
+    scene.server.add_draft_review(number, "Not sure yet");
     let comments = forge.comments(number).unwrap();
     let seen: Vec<_> = comments.iter().map(|comment| (&*comment.author, comment.trusted, &*comment.body)).collect();
     let expected = [
@@ -331,4 +343,67 @@ fn the_failing_log_is_a_clean_tail(scene: &Scene) {
     assert!(missing.starts_with("test failed") && missing.contains("http://"), "{missing}");
     server.set_job_log("test", &format!("{}\x1b[31merror\x1b[0m: boom\r\n", "compiling é\n".repeat(5000)));
     assert_eq!(forge.failing_log(&pull, 14).unwrap(), "\nerror: boom\n");
+}
+
+fn an_objection_counts_where_the_forge_would_merge(scene: &Scene) {
+    let (forge, number) = (scene.forge(), scene.open("topic").number);
+    scene.server.make_reviews_advisory();
+    scene.server.set_review(Review::ChangesRequested);
+    let pull = forge.view(number).unwrap();
+    assert_eq!((pull.review, pull.mergeable), (Review::ChangesRequested, Mergeable::Yes));
+    assert_eq!(forge.pulls(&names(&["topic"])).unwrap()[0].0, pull);
+}
+
+fn long_lists_are_read_to_their_end(scene: &Scene) {
+    let (forge, server, pull) = (scene.forge(), &scene.server, scene.open("topic"));
+    let run = server.add_run("qa.yml", "topic");
+    for index in 0..105 {
+        server.add_comment(pull.number, "maintainer", &format!("comment {index}"));
+        server.add_review(pull.number, "reporter", &format!("review {index}"));
+        server.open_from_fork("topic", "develop");
+        server.add_run("qa.yml", "develop");
+    }
+    let comments = forge.comments(pull.number).unwrap();
+    assert_eq!((comments.len(), &*comments[208].body, &*comments[209].body), (210, "comment 104", "review 104"));
+    assert_eq!(forge.find("topic").unwrap().as_ref(), Some(&pull));
+    assert_eq!(forge.workflow_runs("qa.yml").unwrap().len(), 100);
+    assert_eq!(forge.run_on("qa.yml", "topic", &pull.head).unwrap().map(|run| run.id), Some(run));
+}
+
+fn a_description_is_cut_between_lines(scene: &Scene) {
+    scene.push("topic", "a.txt", "a");
+    scene.forge().create("topic", "develop", "Title", &"`é @everyone`\n".repeat(6000)).unwrap();
+    let body = &scene.server.pulls()[0].body;
+    assert!(body.len() > 60_000 && body.lines().all(|line| line == "`é @everyone`"));
+}
+
+#[test]
+fn the_log_of_a_github_job_ends_at_its_error() {
+    let Some(scene) = Scene::new(Kind::GitHub) else { return };
+    let lines = ["left: 1", "##[error]Process completed with exit code 1.", "Post job cleanup."];
+    let lines = lines.into_iter().chain(["[command]/usr/bin/git version"; 50]);
+    scene.server.set_checks(Ci::Failed);
+    scene
+        .server
+        .set_job_log("ci", &lines.map(|line| format!("2030-01-02T03:04:05.6789012Z {line}\n")).collect::<String>());
+    let log = scene.forge().failing_log(&scene.open("topic"), 200).unwrap();
+    assert_eq!(log, "left: 1\n##[error]Process completed with exit code 1.\n");
+}
+
+#[test]
+fn the_board_has_gitlab_work_out_a_forgotten_merge_status() {
+    let Some(scene) = Scene::new(Kind::GitLab) else { return };
+    scene.open("topic");
+    scene.push("develop", "topic.txt", "theirs");
+    scene.server.forget_merge_status();
+    let look = || scene.forge().pulls(&names(&["topic"])).unwrap()[0].0.mergeable;
+    assert_eq!([look(), look()], [Mergeable::Unknown, Mergeable::Conflicting]);
+}
+
+#[test]
+fn gitlab_refusing_pipeline_variables_names_the_setting() {
+    let Some(scene) = Scene::new(Kind::GitLab) else { return };
+    scene.server.forbid_pipeline_variables();
+    let failure = Failure::of(&scene.forge().start_workflow("qa", "develop").unwrap_err());
+    assert!(failure.hint.contains("Settings > CI/CD > Variables"), "{failure}");
 }

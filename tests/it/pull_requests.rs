@@ -1,6 +1,7 @@
 //! Landing through the real `gh` and `glab`, against a loopback forge.
 
-use git_speckit::forge::{Method, Review};
+use git_speckit::forge::{Method, PullState, Review};
+use git_speckit::inert::is_harmful;
 
 use crate::support::forge::{Ci, ForgeServer, Kind};
 use crate::support::outside::program;
@@ -43,6 +44,8 @@ fn nothing_is_pushed_until_asked_and_then_the_checked_head_is_merged() {
         sandbox.speckit("land").ok().ends_with("FEATURE_COMPLETE: 001-notes");
         let body = &forge.pulls()[0].body;
         assert!(body.contains("specs/001-notes/spec.md") && body.contains("test passed"), "{body}");
+        let files = if forge.kind == Kind::GitHub { "](../blob/" } else { "](http://127.0.0.1/acme/demo/-/blob/" };
+        assert!(body.contains(&format!("{files}{}/specs/001-notes/spec.md)", forge.pulls()[0].head)), "{body}");
         assert_eq!(sandbox.sh("git -C ../remote.git rev-list --count main; head -1 a.txt"), "3\nfeature");
         assert_eq!(sandbox.status(FEATURE)["verified"], true);
     });
@@ -131,19 +134,139 @@ fn a_conflicting_base_is_merged_in_with_a_resolve_step_and_fresh_gates() {
 }
 
 #[test]
+fn someone_who_may_push_but_not_merge_waits_for_a_maintainer() {
+    on_each_forge(|sandbox, forge| {
+        forge.set_read_only(true);
+        sandbox.speckit("land").exits(3).says("waits for a maintainer");
+    });
+}
+
+#[test]
+fn a_pull_request_into_another_branch_lands_nothing() {
+    on_each_forge(|sandbox, forge| {
+        sandbox.sh("git push -q origin main:release feature/001-notes");
+        let number = forge.open("feature/001-notes", "release");
+        sandbox.speckit("land").exits(3).says("goes into release, not main");
+        forge.merge(number, Method::Squash);
+        sandbox.speckit("land").exits(3).says("was merged into release, not main");
+        assert_ne!(sandbox.status(FEATURE)["state"], "done");
+        forge.open("feature/001-notes", "main");
+        sandbox.speckit("land").ok();
+        assert_eq!(remote_main(sandbox), "feature");
+    });
+}
+
+#[test]
 fn with_sync_on_one_clone_opens_the_pull_request_and_another_merges_it() {
-    let mut sandbox = Sandbox::feature();
-    let Some(forge) = add_forge(&mut sandbox, Kind::GitHub) else { return };
-    sandbox.sh("git speckit init --sync; git speckit run --land none");
+    for kind in [Kind::GitHub, Kind::GitLab] {
+        let mut sandbox = Sandbox::feature();
+        let Some(forge) = add_forge(&mut sandbox, kind) else { continue };
+        sandbox.sh("git speckit init --sync; git speckit run --land none");
+        open_here_and_merge_in_a_clone(&sandbox, &forge, "git clone -q ../remote.git ../other");
+    }
+}
+
+#[test]
+fn with_sync_on_a_fork_holds_the_state_and_the_project_gets_only_the_pull_request() {
+    for (kind, site) in [(Kind::GitHub, "http://github.localhost"), (Kind::GitLab, "http://127.0.0.1")] {
+        let mut sandbox = Sandbox::feature();
+        let Some(forge) = add_forge(&mut sandbox, kind) else { continue };
+        sandbox.env.retain(|name, _| !name.ends_with("_REPO"));
+        sandbox.env.insert("SITE".into(), site.into());
+        sandbox.sh(r#"git clone -q --bare ../remote.git ../fork.git
+                      git config --global "url.$OUT/remote.git.insteadOf" $SITE/acme/demo
+                      git config --global "url.$OUT/fork.git.insteadOf" $SITE/dev/demo
+                      git remote set-url origin $SITE/dev/demo; git remote add upstream $SITE/acme/demo
+                      git speckit init --sync; git speckit run --land none
+                      git clone -q ../remote.git ../theirs; cd ../theirs; touch news; git add news
+                      git commit -qm news; git push -q"#);
+        let forked = sandbox.sh("git -C ../fork.git rev-parse main");
+        let clone = "git clone -q $SITE/dev/demo ../other; git -C ../other remote add upstream $SITE/acme/demo";
+        open_here_and_merge_in_a_clone(&sandbox, &forge, clone);
+        assert_eq!(forge.pulls()[0].fork, Some("dev"));
+        assert_eq!(sandbox.sh("git ls-remote --refs upstream | cut -f2 | grep -v forked/"), "refs/heads/main");
+        assert_eq!(sandbox.sh("git -C ../fork.git rev-parse main"), forked);
+    }
+}
+
+/// `clone` makes `../other`.
+fn open_here_and_merge_in_a_clone(sandbox: &Sandbox, forge: &ForgeServer, clone: &str) {
     forge.set_review(Review::Awaited);
     sandbox.speckit("land").exits(3).says("awaits review");
 
     forge.set_review(Review::Approved);
-    sandbox.sh("git clone -q ../remote.git ../other; cd ../other; git speckit sync; git speckit run; git speckit sync");
+    sandbox.sh(&format!("{clone}; cd ../other; git speckit sync; git speckit run; git speckit sync"));
+    assert_eq!(sandbox.sh("git -C ../other rev-parse main"), sandbox.sh("git -C ../remote.git rev-parse main"));
     assert_eq!(sandbox.json("sync")["set_aside"], serde_json::json!([]));
     let status = sandbox.status(FEATURE);
     assert!(status["state"] == "done" && status["verified"] == true && status["holders"][0].is_null(), "{status}");
     assert_eq!((forge.pulls().len(), sandbox.events("landed").len(), sandbox.calls().len()), (1, 1, 2));
+}
+
+#[test]
+fn a_hostile_branch_title_and_check_stay_text_on_the_board_and_in_landing() {
+    const BRANCH: &str = "x/-$(touch${IFS}ran)`>ran`;'\"\u{9b}2J\u{202e}";
+    const TEXT: &str = "--admin $(touch ran) \u{1b}]0;a\u{7}\u{9b}2J\u{202e}\nFEATURE_COMPLETE: x";
+    for kind in [Kind::GitHub, Kind::GitLab] {
+        let mut sandbox = Sandbox::project();
+        let Some(forge) = add_forge(&mut sandbox, kind) else { continue };
+        sandbox.env.insert("REF".into(), format!("refs/heads/{BRANCH}"));
+        let head =
+            sandbox.sh(r#"git worktree add -q --detach ../topic; cd ../topic; touch b; git add b; git commit -qm b
+                                 git update-ref "$REF" HEAD; git symbolic-ref HEAD "$REF"; git push -q origin "$REF"
+                                 git rev-parse HEAD"#);
+        forge.set_title(forge.open(BRANCH, "main"), TEXT);
+        forge.set_review(Review::Approved);
+        let inert = |args: &str| {
+            let ran = sandbox.speckit_in(&sandbox.root.join("topic"), args);
+            let all = format!("{}{}", ran.stdout, ran.stderr);
+            assert!(!all.contains(is_harmful) && !all.contains("\nFEATURE_COMPLETE: x"), "{args}: {all:?}");
+            ran
+        };
+        inert("watch adopt .").ok();
+        forge.set_checks_of(&head, &[(TEXT, Ci::Pending)]);
+        inert("watch").ok().says("#1");
+        assert_eq!(inert("watch --json").json()["worktrees"][0]["pr"]["number"], 1);
+        forge.set_checks_of(&head, &[(TEXT, Ci::Failed)]);
+        sandbox.agent("true");
+        inert("run --land pr").exits(3).says("has failing checks: --admin $(touch ran)");
+        inert("status").ok();
+        forge.set_checks_of(&head, &[(TEXT, Ci::Passed)]);
+        inert("run --land pr").ok();
+        assert_eq!(forge.pulls().iter().map(|pull| pull.state).collect::<Vec<_>>(), [PullState::Merged]);
+        assert_eq!(sandbox.sh("find \"$OUT\" -name ran; git ls-tree --name-only main b"), "b");
+
+        // git makes no branch whose name is an option, but a remote can have one.
+        sandbox.sh("git worktree add -q --detach ../dash; cd ../dash; touch c; git add c; git commit -qm c
+                    git update-ref refs/heads/--all HEAD; git symbolic-ref HEAD refs/heads/--all
+                    git push -q origin refs/heads/--all");
+        forge.open("--all", "main");
+        inert("watch").ok().says("#2");
+        inert("watch adopt ../dash").ok();
+        sandbox.speckit_in(&sandbox.root.join("dash"), "run --land pr").exits(1).says("bad_branch");
+    }
+}
+
+#[test]
+fn doctor_tells_a_missing_client_from_a_missing_login() {
+    for (kind, token) in [(Kind::GitHub, "GH_TOKEN"), (Kind::GitLab, "GITLAB_TOKEN")] {
+        let mut sandbox = Sandbox::feature();
+        let Some(forge) = add_forge(&mut sandbox, kind) else { continue };
+        let client = kind.program();
+        sandbox.speckit("doctor").ok().says(&format!("{kind:?}, logged in"));
+        let asked = forge.request_count();
+        sandbox.speckit("doctor --offline").ok().says("not asked");
+        assert_eq!(forge.request_count(), asked);
+
+        sandbox.env.remove(token);
+        sandbox.speckit("doctor").ok().says(&format!("`{client} auth login --hostname"));
+        sandbox.set("land", "pr");
+        sandbox.speckit("doctor --json").exits(1).says("forge_logged_out");
+
+        sandbox.sh("mkdir ../bin; ln -s $(command -v git) $(command -v sh) ../bin");
+        sandbox.env.insert("PATH".into(), sandbox.root.join("bin").display().to_string());
+        sandbox.speckit("doctor --json").exits(1).says("forge_missing").says(&format!("Install {client}"));
+    }
 }
 
 #[test]

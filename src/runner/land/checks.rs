@@ -44,75 +44,121 @@ impl Poll {
     }
 }
 
+/// One wait for a pull request's checks: how long it may last, and what it has seen.
+struct Vigil {
+    poll: Poll,
+    patience: Duration,
+    grace: Duration,
+    has_ci: bool,
+    has_just_passed: bool,
+}
+
+impl Vigil {
+    fn is_past_grace(&self) -> bool {
+        self.poll.started.elapsed() >= self.grace
+    }
+
+    /// Takes in the latest checks, if the forge has the head yet, and tells whether they allow a merge.
+    fn sees_green(&mut self, checks: Option<&Checks>) -> bool {
+        let had_passed = std::mem::replace(&mut self.has_just_passed, checks == Some(&Checks::Passed));
+        match checks {
+            // Just after a push the list of checks can be partial, so a pass has to be seen twice.
+            Some(Checks::Passed) => had_passed,
+            Some(Checks::NoneReported) => !self.has_ci && self.is_past_grace(),
+            _ => false,
+        }
+    }
+
+    /// Waits for the next look. False once the time is up.
+    fn again(&mut self, is_green: bool) -> Result<bool> {
+        self.poll.again_within(if self.has_just_passed && !is_green {
+            self.patience + self.grace
+        } else if self.has_ci {
+            self.patience
+        } else {
+            self.patience.max(self.grace)
+        })
+    }
+}
+
+/// A failure's code, and what it says of the pull request.
+type Obstacle = (&'static str, String);
+
+/// What no amount of waiting removes.
+fn obstacle(pull: &Pull, checks: Option<&Checks>) -> Option<Obstacle> {
+    Some(match (checks, pull.review) {
+        (Some(Checks::Failed(names)), _) => ("checks_failed", format!("has failing checks: {}", names.join(", "))),
+        (_, Review::ChangesRequested) => ("changes_requested", "has changes requested".into()),
+        _ if pull.draft => ("pull_draft", "is a draft".into()),
+        (_, Review::Awaited) => ("review_awaited", "awaits review".into()),
+        _ => return None,
+    })
+}
+
+/// What was still missing when the time was up.
+fn still_missing(checks: Option<&Checks>) -> Obstacle {
+    match checks {
+        Some(Checks::Pending(names)) => ("checks_pending", format!("has pending checks: {}", names.join(", "))),
+        Some(Checks::NoneReported) => ("checks_pending", "has no checks reported yet".into()),
+        Some(_) => ("merge_blocked", "is not reported as mergeable yet".into()),
+        None => ("head_moved", "is not at the commit that was pushed".into()),
+    }
+}
+
 impl Session<'_> {
     /// Waits until the pull request may be merged at `tip`.
     pub(super) fn await_green(&self, route: &Route, loaded: &Loaded, number: u64, tip: Oid) -> Stage<Pull> {
-        let (forge, feature, values) = (&route.forge, &loaded.feature, &self.context.settings.values);
-        let mut patience = values.duration("checkTimeout")?.unwrap_or(Duration::from_secs(30 * 60));
-        if let Some(deadline) = self.runner.options.deadline {
-            patience = patience.min(deadline.saturating_duration_since(Instant::now()));
-        }
-        let (mut poll, has_ci, grace) = (Poll::new(), self.has_ci(tip)?, self.grace()?);
-        // Just after a push the list of checks can be partial, so green has to be seen twice.
-        let mut was_green = false;
+        let (forge, mut vigil) = (&route.forge, self.vigil(tip)?);
         self.began(format!("waiting for the checks of pull request #{number}"));
         loop {
             let pull = forge.view(number)?;
             if let Some(outcome) = self.ended_pull(route, &self.load()?, &pull)? {
                 return Ok(Err(outcome));
             }
-            let stop = |code, why: &str| Err(self.wait_on(feature, &pull, code, why.to_owned()));
+            self.require_our_base(&loaded.feature, &pull)?;
+            let stop = |(code, why): Obstacle| Err(self.wait_on(&loaded.feature, &pull, code, why));
             let checks = if pull.head == tip { Some(forge.checks(&pull)?) } else { None };
-            let is_green = match &checks {
-                Some(Checks::Failed(names)) => {
-                    return stop("checks_failed", &format!("has failing checks: {}", names.join(", ")));
-                }
-                Some(Checks::Passed) => std::mem::replace(&mut was_green, true),
-                Some(Checks::NoneReported) => !has_ci && poll.started.elapsed() >= grace,
-                _ => {
-                    was_green = false;
-                    false
-                }
-            };
-            match (pull.review, pull.mergeable) {
-                (Review::ChangesRequested, _) => return stop("changes_requested", "has changes requested"),
-                _ if pull.draft => return stop("pull_draft", "is a draft"),
-                (Review::Awaited, _) => return stop("review_awaited", "awaits review"),
-                (_, Mergeable::Conflicting | Mergeable::Behind)
+            if let Some(obstacle) = obstacle(&pull, checks.as_ref()) {
+                return stop(obstacle);
+            }
+            let is_green = vigil.sees_green(checks.as_ref());
+            match pull.mergeable {
+                Mergeable::Conflicting | Mergeable::Behind
                     if checks.is_some() && self.base_has_moved(route, tip)? =>
                 {
                     return self.land_by_pull_request(route, self.load()?, true).map(Err);
                 }
-                // GitLab does not even work out the merge status for someone who cannot merge.
-                _ if is_green && !pull.queued && !forge.may_merge(&pull)? => {
-                    return stop("merge_pending", "waits for a maintainer to merge it");
+                _ if !is_green => {}
+                _ if pull.queued => return Ok(Ok(pull)),
+                // GitLab may not even work out the merge status for someone who cannot merge.
+                _ if !forge.may_merge(&pull)? => {
+                    return stop(("merge_pending", "waits for a maintainer to merge it".into()));
                 }
-                (_, Mergeable::Yes) if is_green => return Ok(Ok(pull)),
-                _ if is_green && pull.queued => return Ok(Ok(pull)),
-                (_, Mergeable::Blocked) if is_green && poll.started.elapsed() >= grace => {
-                    return stop("merge_blocked", "is blocked by the repository's rules");
+                Mergeable::Yes => return Ok(Ok(pull)),
+                Mergeable::Blocked if vigil.is_past_grace() => {
+                    return stop(("merge_blocked", "is blocked by the repository's rules".into()));
                 }
                 _ => {}
             }
-            let is_nearly_through = matches!(checks, Some(Checks::Passed)) && !is_green;
-            let limit = if is_nearly_through {
-                patience + grace
-            } else if has_ci {
-                patience
-            } else {
-                patience.max(grace)
-            };
-            if !poll.again_within(limit)? {
-                return match checks {
-                    Some(Checks::Pending(names)) => {
-                        stop("checks_pending", &format!("has pending checks: {}", names.join(", ")))
-                    }
-                    Some(Checks::NoneReported) => stop("checks_pending", "has no checks reported yet"),
-                    Some(_) => stop("merge_blocked", "is not reported as mergeable yet"),
-                    None => stop("head_moved", "is not at the commit that was pushed"),
-                };
+            if !vigil.again(is_green)? {
+                return stop(still_missing(checks.as_ref()));
             }
         }
+    }
+
+    fn vigil(&self, tip: Oid) -> Result<Vigil> {
+        let mut patience =
+            self.context.settings.values.duration("checkTimeout")?.unwrap_or(Duration::from_secs(30 * 60));
+        if let Some(deadline) = self.runner.options.deadline {
+            patience = patience.min(deadline.saturating_duration_since(Instant::now()));
+        }
+        Ok(Vigil {
+            poll: Poll::new(),
+            patience,
+            grace: self.grace()?,
+            has_ci: self.has_ci(tip)?,
+            has_just_passed: false,
+        })
     }
 
     pub(super) fn grace(&self) -> Result<Duration> {

@@ -32,17 +32,10 @@ impl Session<'_> {
             .filter(|name| name.ends_with(".md"))
             .collect();
         documents.sort();
-        let is_gitlab = forge.name() == "GitLab";
+        let files_url = forge.files_url()?;
         for path in documents.iter().map(|name| self.file(name)) {
-            // Relative to the pull request's page, so that they work on any host.
             let encoded = percent_encoding::utf8_percent_encode(&path, UNSAFE_IN_LINK);
-            writeln!(
-                body,
-                "- [{}]({}/blob/{}/{encoded})",
-                inert(&path),
-                if is_gitlab { "../-" } else { ".." },
-                proven.tip
-            )?;
+            writeln!(body, "- [{}]({files_url}/{}/{encoded})", inert(&path), proven.tip)?;
         }
         writeln!(body, "\n## Gates\n\nOn {}:\n", proven.tip)?;
         for gate in &proven.gates {

@@ -4,7 +4,7 @@
 use anyhow::Result;
 
 use super::checks::Poll;
-use super::{Route, note_merged, proceed};
+use super::{Proven, Route, Stage, note_merged, proceed};
 use crate::catalog::Loaded;
 use crate::forge::{Pull, PullState};
 use crate::git::Oid;
@@ -15,67 +15,108 @@ use crate::workflow::Feature;
 
 impl Session<'_> {
     /// `is_outdated` says that the forge wants the base brought in.
-    pub(super) fn land_by_pull_request(&self, route: &Route, mut loaded: Loaded, is_outdated: bool) -> Result<Outcome> {
-        let (context, forge, branch) = (self.context, &route.forge, self.worktree.branch.clone().unwrap_or_default());
+    pub(super) fn land_by_pull_request(&self, route: &Route, loaded: Loaded, is_outdated: bool) -> Result<Outcome> {
+        let (forge, branch) = (&route.forge, self.worktree.branch.as_deref().unwrap_or_default());
         forge.preflight()?;
-        let found = forge.find(&branch)?;
-        if let Some(pull) = found.as_ref().filter(|pull| pull.state != PullState::Open)
-            && let Some(outcome) = self.ended_pull(route, &loaded, pull)?
-        {
-            return Ok(outcome);
+        let open = proceed!(self.open_pull(route, &loaded, branch));
+        forge.require_source(branch)?;
+        let loaded = proceed!(self.catch_up(route, loaded, branch, open.is_some(), is_outdated));
+        if loaded.feature.merged {
+            return note_merged(self.context, &loaded);
         }
-        let found = found.filter(|pull| pull.state == PullState::Open);
-        forge.require_source(&branch)?;
+        let feature = &loaded.feature;
+        let proven = proceed!(self.prove_tip(feature));
+        let pull = self.propose(route, feature, branch, open, &proven)?;
+        self.require_qa(forge, feature, &pull, proven.tip)?;
+        let pull = proceed!(self.await_green(route, &loaded, pull.number, proven.tip));
+        self.require_proof(feature, &proven)?;
+        self.merge_pull(route, feature, &pull)
+    }
+
+    /// The branch's pull request, if it has one that is open.
+    fn open_pull(&self, route: &Route, loaded: &Loaded, branch: &str) -> Stage<Option<Pull>> {
+        let Some(pull) = route.forge.find(branch)? else { return Ok(Ok(None)) };
+        if pull.state != PullState::Open {
+            return Ok(self.ended_pull(route, loaded, &pull)?.map_or(Ok(None), Err));
+        }
+        self.require_our_base(&loaded.feature, &pull)?;
+        Ok(Ok(Some(pull)))
+    }
+
+    /// Merges in what others have pushed to the branch, and the base where that is needed.
+    fn catch_up(
+        &self,
+        route: &Route,
+        mut loaded: Loaded,
+        branch: &str,
+        is_open: bool,
+        is_outdated: bool,
+    ) -> Stage<Loaded> {
+        let context = self.context;
         let (base, base_name) =
             route.fetch_base()?.map_or_else(|| context.base_tip().map(|tip| (tip, context.base.clone())), Ok)?;
         // Reviewers push suggestions, and the forge can update the branch. With sync on, the branch is
         // on the remote before it has a pull request.
-        let theirs = match (&found, sharing::remote(context)?) {
-            (Some(_), _) => route.fetch_branch(&branch)?,
-            (None, Some(remote)) => {
-                context.remote_branch(&branch)?.map(|tip| (tip, format!("{}/{branch}", remote.name)))
-            }
-            (None, None) => None,
+        let theirs = match sharing::remote(context)? {
+            _ if is_open => route.fetch_branch(branch)?,
+            Some(remote) => context.remote_branch(branch)?.map(|tip| (tip, format!("{}/{branch}", remote.name))),
+            None => None,
         };
         if let Some((theirs, name)) = theirs {
-            loaded = proceed!(self.bring_in(loaded, theirs, &name, true));
+            loaded = match self.bring_in(loaded, theirs, &name, true)? {
+                Ok(loaded) => loaded,
+                ended => return Ok(ended),
+            };
         }
         // Once it is open, a new head would restart its checks and may dismiss its reviews.
         let conflicts = self.conflicts_with(base)?;
-        if found.is_none() || is_outdated || !conflicts.real.is_empty() || !conflicts.settled.is_empty() {
-            loaded = proceed!(self.bring_in(loaded, base, &base_name, true));
-        }
-        if loaded.feature.merged {
-            return note_merged(context, &loaded);
-        }
-        let feature = &loaded.feature;
-        let proven = proceed!(self.prove_tip(feature));
-        let is_pushed = found.as_ref().is_some_and(|pull| pull.head == proven.tip);
-        if !is_pushed {
+        let needs_base = !is_open || is_outdated || !conflicts.real.is_empty() || !conflicts.settled.is_empty();
+        if needs_base { self.bring_in(loaded, base, &base_name, true) } else { Ok(Ok(loaded)) }
+    }
+
+    /// Pushes the proven commit, opens a pull request unless one is `open`, and records it.
+    fn propose(
+        &self,
+        route: &Route,
+        feature: &Feature,
+        branch: &str,
+        open: Option<Pull>,
+        proven: &Proven,
+    ) -> Result<Pull> {
+        let (context, forge) = (self.context, &route.forge);
+        if open.as_ref().is_none_or(|pull| pull.head != proven.tip) {
             self.confirm_claim(None)?;
-            route.push(&branch, proven.tip)?;
+            route.push(branch, proven.tip)?;
         }
-        let body = self.pull_body(forge, feature, &proven)?;
-        let pull = match found {
-            Some(pull) => pull,
-            None => forge.create(
-                &branch,
-                &context.base,
-                &subject(context, self.id(), "feat", &feature.title(), &[]),
-                &body,
-            )?,
+        let create = || {
+            let title = subject(context, self.id(), "feat", &feature.title(), &[]);
+            forge.create(branch, &context.base, &title, &self.pull_body(forge, feature, proven)?)
         };
+        let pull = open.map_or_else(create, Ok)?;
         let opened = PullRef { number: pull.number, url: pull.url.clone(), head: Id(proven.tip) };
         if feature.state.progress.pull.as_ref() != Some(&opened) {
             self.runner.note(format!("Pull request: {}", pull.url));
             self.record(Happened::PullOpened(opened))?;
         }
-        self.require_qa(forge, feature, &pull, proven.tip)?;
-        let pull = proceed!(self.await_green(route, &loaded, pull.number, proven.tip));
-        self.require_proof(feature, &proven)?;
+        Ok(pull)
+    }
+
+    /// Whatever is merged into another branch has not landed, and was not proven there.
+    pub(super) fn require_our_base(&self, feature: &Feature, pull: &Pull) -> Result<()> {
+        let (theirs, ours) = (&pull.base, &self.context.base);
+        let why = match pull.state {
+            _ if theirs == ours => return Ok(()),
+            PullState::Open => format!("goes into {theirs}, not {ours}; change its base"),
+            _ => format!("was merged into {theirs}, not {ours}; open another"),
+        };
+        Err(self.wait_on(feature, pull, "pull_other_base", why))
+    }
+
+    fn merge_pull(&self, route: &Route, feature: &Feature, pull: &Pull) -> Result<Outcome> {
+        let forge = &route.forge;
         if !pull.queued {
             self.confirm_claim(None)?;
-            forge.merge(&pull, context.settings.values.parsed("mergeMethod")?.unwrap_or_default())?;
+            forge.merge(pull, self.context.settings.values.parsed("mergeMethod")?.unwrap_or_default())?;
         }
         let mut poll = Poll::new();
         loop {
@@ -133,6 +174,7 @@ impl Session<'_> {
         if head.is_some_and(|head| head != tip && repo.is_ancestor(head, tip).unwrap_or(false)) {
             return Ok(None);
         }
+        self.require_our_base(feature, pull)?;
         self.follow(feature, || Ok(route.fetch_base()?.map(|(tip, _)| tip)));
         let commit =
             pull.merge_commit.as_ref().and_then(|commit| commit.parse().ok()).filter(|commit| repo.has_object(*commit));

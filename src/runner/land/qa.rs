@@ -11,7 +11,7 @@ impl Session<'_> {
     /// Starts the workflow if it has not run on `tip`. It can take hours, so nobody waits for it here.
     pub(super) fn require_qa(&self, forge: &Forge, feature: &Feature, pull: &Pull, tip: Oid) -> Result<()> {
         let Some(workflow) = self.context.settings.values.text("qaWorkflow") else { return Ok(()) };
-        let run = forge.workflow_runs(workflow)?.into_iter().find(|run| run.head == tip);
+        let run = forge.run_on(workflow, &pull.branch, &tip.to_string())?;
         let (code, why) = match run {
             Some(run) if run.state == RunState::Passed => return Ok(()),
             Some(run) if run.state == RunState::Failed => ("qa_failed", format!("failed its QA run {}", run.url)),

@@ -89,7 +89,7 @@ impl Session<'_> {
         }
         let run = match (run, self.context.settings.values.text("qaWorkflow")) {
             (Some(id), _) => forge.run(id)?,
-            (None, Some(workflow)) => forge.workflow_runs(workflow)?.into_iter().find(|run| run.head == pull.head),
+            (None, Some(workflow)) => forge.run_on(workflow, &pull.branch, &pull.head)?,
             (None, None) => None,
         };
         let failed = run.filter(|run| run.state == RunState::Failed);

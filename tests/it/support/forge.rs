@@ -40,7 +40,7 @@ impl Kind {
 }
 
 pub struct ForgeServer {
-    kind: Kind,
+    pub kind: Kind,
     project: Arc<Mutex<Project>>,
     http: Arc<tiny_http::Server>,
     thread: Option<JoinHandle<()>>,
@@ -133,8 +133,33 @@ impl ForgeServer {
         self.project().require_up_to_date = on;
     }
 
+    /// Requested changes no longer stop a merge, as without a rule on GitHub or in GitLab's free tier.
+    pub fn make_reviews_advisory(&self) {
+        self.project().are_reviews_advisory = true;
+    }
+
+    /// GitLab's new merge requests are marked for squashing.
+    pub fn squash_by_default(&self) {
+        self.project().squashes_by_default = true;
+    }
+
+    /// GitLab lets nobody start a pipeline with variables.
+    pub fn forbid_pipeline_variables(&self) {
+        self.project().forbids_variables = true;
+    }
+
+    /// GitLab forgets every merge status, as after a push to the base, until REST is asked for it.
+    pub fn forget_merge_status(&self) {
+        self.project().is_unchecked = true;
+    }
+
+    /// The user who is logged in may not merge.
     pub fn set_read_only(&self, on: bool) {
         self.project().is_read_only = on;
+    }
+
+    pub fn set_title(&self, number: u64, title: &str) {
+        self.project().pull_mut(number).title = title.to_owned();
     }
 
     pub fn set_draft(&self, number: u64, draft: bool) {
@@ -172,6 +197,11 @@ impl ForgeServer {
 
     pub fn add_review(&self, number: u64, author: &str, body: &str) {
         self.project().remark(number, author, body, true);
+    }
+
+    /// A review that the user who is logged in has not submitted.
+    pub fn add_draft_review(&self, number: u64, body: &str) {
+        self.project().pull_mut(number).draft_review = Some(body.to_owned());
     }
 
     /// Starts a workflow on the tip of `branch`, and returns the run's id. GitHub knows only `qa.yml`, named `QA`.
@@ -254,11 +284,30 @@ fn serve(kind: Kind, project: &Mutex<Project>, mut request: tiny_http::Request) 
         (None, Kind::GitHub) => github::answer(&mut project, &call),
         (None, Kind::GitLab) => gitlab::answer(&mut project, &call),
     };
+    let mut next_page = None;
     let (status, media, content) = match answer {
+        Ok(Value::Array(items)) => {
+            let number = |name: &str, default: usize| call.query.get(name).map_or(default, |it| it.parse().unwrap());
+            let (size, page) = (number("per_page", 20).min(100), number("page", 1));
+            next_page = (page * size < items.len()).then_some(page + 1);
+            let items: Value = items.into_iter().skip((page - 1) * size).take(size).collect();
+            (200, "application/json", items.to_string())
+        }
         Ok(Value::String(log)) => (200, "text/plain", log),
         Ok(value) => (200, "application/json", value.to_string()),
-        Err(Refusal(status, message)) => (status, "application/json", json!({"message": message}).to_string()),
+        Err(Refusal(status, message)) => {
+            // GitLab's messages about a record's fields are objects.
+            let message = serde_json::from_str(&message).unwrap_or(Value::String(message));
+            (status, "application/json", json!({"message": message}).to_string())
+        }
     };
-    let header = tiny_http::Header::from_bytes("Content-Type", media).unwrap();
-    let _ = request.respond(tiny_http::Response::from_string(content).with_status_code(status).with_header(header));
+    let header = |name: &str, value: &str| tiny_http::Header::from_bytes(name, value).unwrap();
+    let mut response =
+        tiny_http::Response::from_string(content).with_status_code(status).with_header(header("Content-Type", media));
+    if let Some(page) = next_page {
+        let host = request.headers().iter().find(|header| header.field.equiv("Host")).unwrap().value.as_str();
+        let same = url.trim_start_matches(host).split("&page=").next().unwrap();
+        response.add_header(header("Link", &format!("<http://{host}{same}&page={page}>; rel=\"next\"")));
+    }
+    let _ = request.respond(response);
 }

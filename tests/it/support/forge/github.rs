@@ -27,7 +27,10 @@ pub fn answer(project: &mut Project, call: &Call) -> Answer {
             project.start_run(WORKFLOW, text(&call.body["ref"])).map(|id| json!({"workflow_run_id": id}))
         }
         ["actions", "workflows", "1", "runs"] => {
-            let runs: Vec<Value> = project.runs.iter().rev().filter(|run| run.workflow == WORKFLOW).map(run).collect();
+            let is_asked = |run: &&WorkflowRun| {
+                run.workflow == WORKFLOW && call.query.get("branch").is_none_or(|branch| *branch == run.branch)
+            };
+            let runs: Vec<Value> = project.runs.iter().rev().filter(is_asked).take(100).map(run).collect();
             Ok(json!({"total_count": runs.len(), "workflow_runs": runs}))
         }
         ["actions", "runs", id] => project.run(id).map(run),
@@ -73,6 +76,9 @@ fn field(project: &mut Project, parent: &Value, name: &str, arguments: &Value) -
         "statusCheckRollup" if parent["__typename"] == "Commit" => rollup(project, text(&parent["oid"])),
         "createPullRequest" => {
             let [branch, base, title, body] = ["headRefName", "baseRefName", "title", "body"].map(|k| text(&input[k]));
+            if body.chars().count() > 65_536 {
+                return refuse(422, "Body is too long");
+            }
             let forked = branch.strip_prefix("dev:");
             let number = project.open(forked.unwrap_or(branch), base, title, body, forked.map(|_| US))?;
             changed(project, number)
@@ -123,6 +129,8 @@ fn pull_request(project: &mut Project, pull: &PullRequest) -> Value {
         Review::Awaited => Some("REVIEW_REQUIRED"),
         Review::ChangesRequested => Some("CHANGES_REQUESTED"),
     };
+    let opinions: Value =
+        decision.filter(|it| *it != "REVIEW_REQUIRED").map(|it| json!({"state": it})).into_iter().collect();
     let remarks = |reviews: bool| {
         let chosen = pull.remarks.iter().enumerate().filter(|(_, remark)| remark.is_review == reviews);
         let nodes = chosen.map(|(order, remark)| {
@@ -132,7 +140,9 @@ fn pull_request(project: &mut Project, pull: &PullRequest) -> Value {
                 "createdAt": time, "submittedAt": time,
             })
         });
-        json!({"nodes": nodes.collect::<Value>()})
+        let draft = pull.draft_review.iter().filter(|_| reviews);
+        let draft = draft.map(|body| json!({"author": {"login": US}, "body": body, "state": "PENDING"}));
+        json!({"nodes": nodes.chain(draft).collect::<Value>()})
     };
     json!({
         "__typename": "PullRequest", "id": format!("PR_{}", pull.number), "number": pull.number,
@@ -140,7 +150,8 @@ fn pull_request(project: &mut Project, pull: &PullRequest) -> Value {
         "isDraft": pull.draft, "headRefName": pull.branch, "headRefOid": pull.head, "baseRefName": pull.base,
         "isCrossRepository": pull.fork.is_some(),
         "headRepositoryOwner": {"login": pull.fork.unwrap_or("acme")},
-        "mergeable": mergeable, "mergeStateStatus": status, "reviewDecision": decision,
+        "mergeable": mergeable, "mergeStateStatus": status, "latestOpinionatedReviews": {"nodes": opinions},
+        "reviewDecision": decision.filter(|_| !project.are_reviews_advisory),
         "mergeCommit": pull.merge_commit.as_deref().map(commit),
         "isMergeQueueEnabled": project.merge_queue, "isInMergeQueue": pull.queued,
         "commits": {"nodes": [{"commit": commit(&pull.head)}]}, "comments": remarks(false), "reviews": remarks(true),
@@ -157,14 +168,16 @@ fn rollup(project: &mut Project, commit: &str) -> Value {
     let runs = checks.iter().enumerate().map(|(order, (name, result))| {
         let conclusion = match result {
             Ci::None | Ci::Pending => None,
-            Ci::Passed => Some("SUCCESS"),
+            Ci::Passed | Ci::Restarted => Some("SUCCESS"),
+            Ci::Neutral => Some("NEUTRAL"),
             Ci::Failed => Some("FAILURE"),
             Ci::Cancelled => Some("CANCELLED"),
             Ci::Skipped => Some("SKIPPED"),
         };
+        let status = if matches!(result, Ci::Pending | Ci::Restarted) { "IN_PROGRESS" } else { "COMPLETED" };
         json!({
             "__typename": "CheckRun", "databaseId": project.id_of(name), "name": name, "conclusion": conclusion,
-            "status": conclusion.map_or("IN_PROGRESS", |_| "COMPLETED"), "detailsUrl": format!("{SITE}/runs/{order}"),
+            "status": status, "detailsUrl": format!("{SITE}/runs/{order}"),
             "checkSuite": {"workflowRun": {"databaseId": 1, "event": "pull_request", "workflow": {"name": "CI"}}},
         })
     });

@@ -22,6 +22,10 @@ pub enum Ci {
     Failed,
     Cancelled,
     Skipped,
+    /// Ended without a verdict, which only GitHub knows.
+    Neutral,
+    /// Runs again after it has passed.
+    Restarted,
 }
 
 #[derive(Clone, Debug)]
@@ -37,8 +41,10 @@ pub struct PullRequest {
     /// The owner of the fork that it comes from.
     pub fork: Option<&'static str>,
     pub queued: bool,
+    pub squashes: bool,
     pub merge_commit: Option<String>,
     pub remarks: Vec<Remark>,
+    pub draft_review: Option<String>,
 }
 
 #[derive(Clone, Debug)]
@@ -70,6 +76,10 @@ pub(super) struct Project {
     pub check_sequence: VecDeque<Ci>,
     pub logs: HashMap<String, String>,
     pub review: Review,
+    pub are_reviews_advisory: bool,
+    pub squashes_by_default: bool,
+    pub forbids_variables: bool,
+    pub is_unchecked: bool,
     pub merge_queue: bool,
     pub require_up_to_date: bool,
     /// Whether the user who is logged in may only read the project.
@@ -96,6 +106,10 @@ impl Project {
             check_sequence: VecDeque::new(),
             logs: HashMap::new(),
             review: Review::NotRequired,
+            are_reviews_advisory: false,
+            squashes_by_default: false,
+            forbids_variables: false,
+            is_unchecked: false,
             merge_queue: false,
             require_up_to_date: false,
             is_read_only: false,
@@ -190,6 +204,8 @@ impl Project {
             draft: false,
             fork,
             queued: false,
+            squashes: self.squashes_by_default,
+            draft_review: None,
             merge_commit: None,
             remarks: Vec::new(),
         });
@@ -247,7 +263,9 @@ impl Project {
             Mergeable::Conflicting
         } else if self.require_up_to_date && !self.contains(&pull.head, &self.tips[&pull.base]) {
             Mergeable::Behind
-        } else if pull.draft || matches!(self.review, Review::Awaited | Review::ChangesRequested) {
+        } else if pull.draft
+            || (matches!(self.review, Review::Awaited | Review::ChangesRequested) && !self.are_reviews_advisory)
+        {
             Mergeable::Blocked
         } else {
             Mergeable::Yes

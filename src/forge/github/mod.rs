@@ -3,15 +3,17 @@
 //! Changes go through its commands, which know about merge queues. Reads are GraphQL of our own: its commands cannot
 //! ask about many branches at once or about one exact commit, and do not show a place in the queue.
 
+mod answers;
+
 use std::collections::HashMap;
 
 use anyhow::Result;
-use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::client::{Client, escape, next_page, nodes, optional, text};
-use super::model::{Check, Outcome, relevant};
-use super::{Backend, Checks, Comment, Kind, Mergeable, Method, Pull, PullState, Review, Run};
+use super::model::{Check, relevant};
+use super::{Backend, Checks, Comment, Kind, Method, Pull, Run, Tip};
+use answers::{COMMIT, PULL, WorkflowRun, current_checks, up_to_the_error};
 
 pub(super) const KIND: Kind = Kind {
     id: "github",
@@ -28,20 +30,6 @@ pub(super) const KIND: Kind = Kind {
 
 /// GitHub times out on a query that asks for the checks of many more.
 const BRANCHES_PER_QUERY: usize = 25;
-
-const PULL: &str = "number url state isDraft headRefName baseRefName headRefOid isCrossRepository mergeCommit { oid }
-    headRepositoryOwner { login } mergeable mergeStateStatus reviewDecision isInMergeQueue autoMergeRequest { enabledAt }
-    latestOpinionatedReviews(first: 20, writersOnly: true) { nodes { state } }";
-
-const COMMIT: &str = "oid statusCheckRollup { contexts(first: 100, after: $after) {
-    pageInfo { hasNextPage endCursor }
-    nodes {
-      ... on StatusContext { name: context state targetUrl }
-      ... on CheckRun {
-        name databaseId conclusion detailsUrl
-        checkSuite { workflowRun { databaseId event workflow { name } } }
-      }
-    } } }";
 
 struct GitHub {
     client: Client,
@@ -85,7 +73,11 @@ impl GitHub {
             let answer = self.query(&selection, &variables)?;
             for ((branch, _), (alias, _)) in batch.iter().zip(&names) {
                 let before = found.len();
-                found.extend(nodes(&answer[alias]).iter().filter(|node| self.is_ours(branch, node)).cloned());
+                for mut node in nodes(&answer[alias]).iter().filter(|node| self.is_ours(branch, node)).cloned() {
+                    // gh rewrites the control characters that a branch's name may have.
+                    node["headRefName"] = json!(branch);
+                    found.push(node);
+                }
                 wanted.extend(next_page(&answer[alias]).filter(|_| found.len() == before).map(|next| (*branch, next)));
             }
         }
@@ -100,29 +92,6 @@ impl GitHub {
         let owner = self.fork_owner(branch);
         node["isCrossRepository"] == owner.is_some()
             && owner.is_none_or(|owner| owner.eq_ignore_ascii_case(text(&node["headRepositoryOwner"]["login"])))
-    }
-
-    fn pull(&self, node: &Value) -> Result<Pull> {
-        let string = |name: &str| self.client.read::<String>(&node[name]);
-        let state = match text(&node["state"]) {
-            "MERGED" => PullState::Merged,
-            "CLOSED" => PullState::Closed,
-            _ => PullState::Open,
-        };
-        let in_queue = node["isInMergeQueue"] == true || node["autoMergeRequest"].is_object();
-        Ok(Pull {
-            number: self.client.read(&node["number"])?,
-            url: string("url")?,
-            state,
-            draft: node["isDraft"] == true,
-            branch: string("headRefName")?,
-            base: string("baseRefName")?,
-            head: string("headRefOid")?,
-            merge_commit: node["mergeCommit"]["oid"].as_str().map(str::to_owned),
-            mergeable: mergeable(node),
-            review: review(node),
-            queued: state == PullState::Open && in_queue,
-        })
     }
 
     /// The checks of `pull.head`. What `node` holds of them is used, and the rest is asked for.
@@ -183,6 +152,11 @@ impl Backend for GitHub {
         Ok(self.query_in(path, "isFork", &[])?["isFork"] == true)
     }
 
+    fn files_url(&self) -> Result<String> {
+        // From a pull request's page, so that it works on any host.
+        Ok("../blob".to_owned())
+    }
+
     fn may_merge(&self, _: &Pull) -> Result<bool> {
         // An app's token has no permission to name, and is left to try.
         let answer = self.query("viewerPermission", &[])?;
@@ -190,13 +164,14 @@ impl Backend for GitHub {
     }
 
     fn find(&self, branch: &str) -> Result<Option<Pull>> {
-        let pulls: Result<Vec<Pull>> = self.list(&[branch], PULL, &[])?.iter().map(|node| self.pull(node)).collect();
+        let pulls: Result<Vec<Pull>> =
+            self.list(&[branch], PULL, &[])?.iter().map(|node| answers::pull(&self.client, node)).collect();
         Ok(relevant(pulls?, |pull| pull.state))
     }
 
     fn pulls(&self, branches: &[&str]) -> Result<Vec<(Pull, Checks)>> {
         let with_checks = |node: &Value| {
-            let pull = self.pull(node)?;
+            let pull = answers::pull(&self.client, node)?;
             let checks = Checks::of(&self.checks_in(&pull, node)?);
             Ok((pull, checks))
         };
@@ -212,7 +187,10 @@ impl Backend for GitHub {
     }
 
     fn view(&self, number: u64) -> Result<Pull> {
-        self.pull(&self.query(&format!("pullRequest(number: {number}) {{ {PULL} }}"), &[])?["pullRequest"])
+        answers::pull(
+            &self.client,
+            &self.query(&format!("pullRequest(number: {number}) {{ {PULL} }}"), &[])?["pullRequest"],
+        )
     }
 
     fn checks(&self, pull: &Pull) -> Result<Vec<Check>> {
@@ -222,6 +200,7 @@ impl Backend for GitHub {
 
     fn job_log(&self, _: &Pull, job: u64, on_line: &mut dyn FnMut(&[u8])) -> Result<bool> {
         let endpoint = self.endpoint(&format!("actions/jobs/{job}/logs"));
+        let on_line = &mut up_to_the_error(on_line);
         // A recent gh prints a coloured log only with this flag, and an older one does not know it.
         let read = match self.client.stream(&["api", &endpoint, "--allow-escape-sequences"], &[], on_line) {
             Err(error) if error.to_string().contains("unknown flag") => {
@@ -249,7 +228,9 @@ impl Backend for GitHub {
     fn comments(&self, number: u64) -> Result<Vec<Comment>> {
         let answer = self.command_json(["pr", "view"], &[&number.to_string(), "--json=comments,reviews"])?;
         let lists = ["comments", "reviews"].into_iter().filter_map(|list| answer[list].as_array());
-        let mut remarks: Vec<&Value> = lists.flatten().filter(|remark| !text(&remark["body"]).is_empty()).collect();
+        // A pending review is a draft of our own.
+        let is_said = |remark: &&Value| !text(&remark["body"]).is_empty() && remark["state"] != "PENDING";
+        let mut remarks: Vec<&Value> = lists.flatten().filter(is_said).collect();
         remarks.sort_by_key(|remark| remark["createdAt"].as_str().or(remark["submittedAt"].as_str()));
         let ours = remarks.iter().filter(|remark| remark["viewerDidAuthor"] == true);
         // A deleted account has no login.
@@ -265,14 +246,13 @@ impl Backend for GitHub {
         Ok(comments)
     }
 
-    fn workflow_runs(&self, workflow: &str) -> Result<Vec<Run>> {
-        let fields = "--json=databaseId,headBranch,headSha,conclusion,url";
-        let runs = self.command_json(["run", "list"], &[&format!("--workflow={workflow}"), "--limit=100", fields])?;
-        self.client
-            .read::<Vec<Value>>(&runs)?
-            .iter()
-            .map(|run| Ok(self.client.read::<WorkflowRun>(run)?.into()))
-            .collect()
+    fn workflow_runs(&self, workflow: &str, on: Option<Tip>) -> Result<Vec<Run>> {
+        // An older gh cannot ask for one commit.
+        let (workflow, branch) = (format!("--workflow={workflow}"), on.map(|tip| format!("--branch={}", tip.branch)));
+        let mut args = vec![&*workflow, "--limit=100", "--json=databaseId,headBranch,headSha,conclusion,url"];
+        args.extend(branch.as_deref());
+        let runs: Vec<WorkflowRun> = self.client.read(&self.command_json(["run", "list"], &args)?)?;
+        Ok(runs.into_iter().map(Run::from).collect())
     }
 
     fn run(&self, id: u64) -> Result<Option<Run>> {
@@ -281,118 +261,5 @@ impl Backend for GitHub {
 
     fn start_workflow(&self, workflow: &str, branch: &str) -> Result<()> {
         self.command(["workflow", "run"], &[&format!("--ref={branch}"), "--", workflow], "").map(drop)
-    }
-}
-
-/// A run as REST gives it, or as `gh run list` does.
-#[derive(Deserialize)]
-struct WorkflowRun {
-    #[serde(alias = "databaseId")]
-    id: u64,
-    #[serde(alias = "headBranch")]
-    head_branch: Option<String>,
-    #[serde(alias = "headSha")]
-    head_sha: String,
-    conclusion: Option<String>,
-    html_url: Option<String>,
-    url: Option<String>,
-}
-
-impl From<WorkflowRun> for Run {
-    fn from(run: WorkflowRun) -> Run {
-        Run {
-            id: run.id,
-            branch: run.head_branch.unwrap_or_default(),
-            head: run.head_sha,
-            state: outcome(&run.conclusion.unwrap_or_default()).into(),
-            url: run.html_url.or(run.url).unwrap_or_default(),
-        }
-    }
-}
-
-fn mergeable(node: &Value) -> Mergeable {
-    match (text(&node["mergeable"]), text(&node["mergeStateStatus"])) {
-        ("CONFLICTING", _) | (_, "DIRTY") => Mergeable::Conflicting,
-        ("UNKNOWN", _) | (_, "UNKNOWN") => Mergeable::Unknown,
-        (_, "BEHIND") => Mergeable::Behind,
-        (_, "CLEAN" | "UNSTABLE" | "HAS_HOOKS") => Mergeable::Yes,
-        _ => Mergeable::Blocked,
-    }
-}
-
-fn review(node: &Value) -> Review {
-    // Where no rule requires a review there is no decision, but a writer's objection still counts.
-    let given = |state| nodes(&node["latestOpinionatedReviews"]).iter().any(|review| review["state"] == state);
-    match text(&node["reviewDecision"]) {
-        "APPROVED" => Review::Approved,
-        "REVIEW_REQUIRED" => Review::Awaited,
-        "CHANGES_REQUESTED" => Review::ChangesRequested,
-        _ if given("CHANGES_REQUESTED") => Review::ChangesRequested,
-        _ if given("APPROVED") => Review::Approved,
-        _ => Review::NotRequired,
-    }
-}
-
-/// From the conclusion of a check or a run, which is empty until it ends, or from the state of a commit status.
-fn outcome(conclusion: &str) -> Outcome {
-    match conclusion.to_ascii_lowercase().as_str() {
-        "" | "pending" | "expected" => Outcome::Pending,
-        "success" | "neutral" => Outcome::Passed,
-        "skipped" => Outcome::Skipped,
-        "cancelled" => Outcome::Cancelled,
-        _ => Outcome::Failed,
-    }
-}
-
-/// The rollup keeps a run that a later one of the same workflow replaced, often as cancelled. Those are left out.
-fn current_checks(contexts: &[Value]) -> Vec<Check> {
-    fn run_of(context: &Value) -> ([&str; 3], Option<u64>) {
-        let run = &context["checkSuite"]["workflowRun"];
-        ([&context["name"], &run["workflow"]["name"], &run["event"]].map(text), run["databaseId"].as_u64())
-    }
-    let mut latest = HashMap::<_, Option<u64>>::new();
-    for (job, run) in contexts.iter().map(run_of) {
-        latest.entry(job).and_modify(|known| *known = run.max(*known)).or_insert(run);
-    }
-    let current = contexts.iter().filter(|context| {
-        let (job, run) = run_of(context);
-        latest[&job] == run
-    });
-    let check = |context: &Value| Check {
-        name: text(&context["name"]).to_owned(),
-        outcome: outcome(context["state"].as_str().unwrap_or(text(&context["conclusion"]))),
-        job: context["databaseId"].as_u64(),
-        url: context["detailsUrl"].as_str().unwrap_or(text(&context["targetUrl"])).to_owned(),
-    };
-    current.map(check).collect()
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_later_run_replaces_only_the_same_job_of_the_same_workflow() {
-        let job = |workflow: &str, run: u64, conclusion: &str| {
-            let run = json!({"databaseId": run, "event": "push", "workflow": {"name": workflow}});
-            json!({"name": "build", "conclusion": conclusion, "checkSuite": {"workflowRun": run}})
-        };
-        let status = |state: &str| json!({"name": "deploy", "state": state});
-        for (contexts, expected) in [
-            ([job("CI", 2, "SUCCESS"), job("CI", 1, "CANCELLED")], Checks::Passed),
-            ([job("CI", 1, "FAILURE"), job("Docs", 2, "SUCCESS")], Checks::Failed(vec!["build".into()])),
-            ([job("CI", 1, "SUCCESS"), job("CI", 1, "TIMED_OUT")], Checks::Failed(vec!["build".into()])),
-            ([job("CI", 1, "SUCCESS"), status("PENDING")], Checks::Pending(vec!["deploy".into()])),
-            ([job("CI", 1, ""), status("ERROR")], Checks::Failed(vec!["deploy".into()])),
-        ] {
-            assert_eq!(Checks::of(&current_checks(&contexts)), expected, "{contexts:?}");
-        }
-    }
-
-    #[test]
-    fn an_objection_counts_where_no_review_is_required() {
-        let reviews = json!({"nodes": [{"state": "APPROVED"}, {"state": "CHANGES_REQUESTED"}]});
-        let node = json!({"reviewDecision": null, "latestOpinionatedReviews": reviews});
-        assert_eq!(review(&node), Review::ChangesRequested);
     }
 }

@@ -6,6 +6,8 @@
 //! GitLab has no named workflows. Ours is a pipeline started with the variable `SPECKIT_WORKFLOW` and found again by
 //! its name, which the project sets with `workflow:name`.
 
+mod answers;
+
 use std::collections::HashMap;
 use std::sync::OnceLock;
 
@@ -14,8 +16,10 @@ use serde_json::{Value, json};
 
 use super::client::{Client, escape, next_page, nodes, optional, text};
 use super::locate::{Place, folder_in};
-use super::model::{Check, Outcome, relevant};
-use super::{Backend, Checks, Comment, Kind, Mergeable, Method, Pull, PullState, Review, Run};
+use super::model::{Check, relevant};
+use super::{Backend, Checks, Comment, Kind, Method, Pull, PullState, Run, Tip};
+use crate::fail;
+use answers::{LIST, Opinions, is_queued, outcome, state, whole};
 
 pub(super) const KIND: Kind = Kind {
     id: "gitlab",
@@ -33,17 +37,6 @@ pub(super) const KIND: Kind = Kind {
 const BRANCHES_PER_QUERY: usize = 50;
 /// The lowest access level that can push.
 const DEVELOPER: u64 = 30;
-
-/// REST lists take one branch and leave out pipelines. The aliases are REST's names, so one reader serves both.
-const LIST: &str = "query($path: ID!, $branches: [String!], $after: String) { project(fullPath: $path) {
-    mergeRequests(sourceBranches: $branches, sort: CREATED_DESC, first: 50, after: $after) {
-      pageInfo { hasNextPage endCursor }
-      nodes {
-        iid state draft web_url: webUrl sha: diffHeadSha source_branch: sourceBranch target_branch: targetBranch
-        source_project_id: sourceProjectId target_project_id: targetProjectId merge_commit_sha: mergeCommitSha
-        has_conflicts: conflicts detailed_merge_status: detailedMergeStatus
-        merge_when_pipeline_succeeds: autoMergeEnabled approvedBy { nodes { username } } headPipeline { status }
-      } } } }";
 
 struct GitLab {
     client: Client,
@@ -97,32 +90,13 @@ impl GitLab {
         self.client.send(method, &self.endpoint(rest), &body)
     }
 
-    fn pull(&self, request: &Value, approvals: &Value) -> Result<Pull> {
-        let string = |name: &str| self.client.read::<String>(&request[name]);
-        let number = &request["iid"];
-        let commits = ["merge_commit_sha", "squash_commit_sha"].map(|name| text(&request[name]));
-        let detail = text(&request["detailed_merge_status"]).to_ascii_lowercase();
-        Ok(Pull {
-            number: number.as_u64().map_or_else(|| self.client.understood(text(number).parse()), Ok)?,
-            url: string("web_url")?,
-            state: state(request),
-            draft: request["draft"] == true,
-            branch: string("source_branch")?,
-            base: string("target_branch")?,
-            // Empty while GitLab still prepares a new merge request.
-            head: text(&request["sha"]).to_owned(),
-            merge_commit: commits.into_iter().find(|commit| !commit.is_empty()).map(str::to_owned),
-            mergeable: mergeable(&detail, request["has_conflicts"] == true),
-            review: review(&detail, approvals),
-            queued: state(request) == PullState::Open && request["merge_when_pipeline_succeeds"] == true,
-        })
-    }
-
     /// The pipeline that ran on `pull.head`, or on the result of merging it. The head pipeline can be an older one.
     fn pipeline(&self, pull: &Pull) -> Result<Value> {
         let request = self.get(&format!("/merge_requests/{}", pull.number))?;
         let pipeline = &request["head_pipeline"];
-        let mut covers_head = pipeline["sha"] == *pull.head;
+        // A push takes a merge request off its train, whose commits need not have the head as a parent.
+        let is_on_train = is_queued(&request) && text(&pipeline["ref"]).ends_with("/train");
+        let mut covers_head = pipeline["sha"] == *pull.head || (is_on_train && request["sha"] == *pull.head);
         if !covers_head && text(&pipeline["ref"]).starts_with("refs/merge-requests/") {
             let commit = format!("/repository/commits/{}", escape(text(&pipeline["sha"])));
             let tested: Value = self.client.get(&self.endpoint_beside(pipeline, &commit))?;
@@ -141,14 +115,18 @@ impl GitLab {
         pipeline["project_id"].as_u64().map_or_else(|| self.endpoint(rest), |id| endpoint_in(&id.to_string(), rest))
     }
 
-    fn read_run(&self, pipeline: &Value) -> Result<Run> {
-        Ok(Run {
-            id: self.client.read(&pipeline["id"])?,
-            branch: text(&pipeline["ref"]).to_owned(),
-            head: text(&pipeline["sha"]).to_owned(),
-            state: outcome(pipeline).into(),
-            url: text(&pipeline["web_url"]).to_owned(),
-        })
+    /// GitLab works out a merge status only when REST is asked for it, and then in the background.
+    fn refresh_unchecked(&self, requests: &[&Value]) -> Result<()> {
+        let is_unchecked = |it: &&&Value| state(it) == PullState::Open && it["detailed_merge_status"] == "UNCHECKED";
+        let numbers: String = requests
+            .iter()
+            .filter(is_unchecked)
+            .map(|it| format!("&iids%5B%5D={}", escape(text(&it["iid"]))))
+            .collect();
+        if !numbers.is_empty() {
+            self.get(&format!("/merge_requests?with_merge_status_recheck=true&per_page=100{numbers}"))?;
+        }
+        Ok(())
     }
 
     fn can_write(&self, user: u64) -> Result<bool> {
@@ -174,6 +152,11 @@ impl Backend for GitLab {
         Ok(self.client.get::<Value>(&endpoint_in(path, ""))?["forked_from_project"].is_object())
     }
 
+    fn files_url(&self) -> Result<String> {
+        // GitLab takes a relative link for the path of a file on the default branch.
+        Ok(format!("{}/-/blob", text(&self.get("")?["web_url"])))
+    }
+
     fn may_merge(&self, pull: &Pull) -> Result<bool> {
         Ok(self.get(&format!("/merge_requests/{}", pull.number))?["user"]["can_merge"] != false)
     }
@@ -197,10 +180,12 @@ impl Backend for GitLab {
                 // A project that cannot be seen is null, which must not read as "no merge requests".
                 let project =
                     self.client.understood(answer["project"].get("mergeRequests").ok_or("no such project"))?;
-                for request in nodes(project).iter().filter(|request| is_ours(request)) {
-                    let approvals = json!({"approved_by": nodes(&request["approvedBy"])});
+                let requests: Vec<&Value> = nodes(project).iter().filter(|request| is_ours(request)).collect();
+                self.refresh_unchecked(&requests)?;
+                for request in requests {
+                    let pull = answers::pull(&self.client, request, &Opinions::from_list(request))?;
                     let pipeline = Some(&request["headPipeline"]).filter(|pipeline| pipeline.is_object());
-                    found.push((self.pull(request, &approvals)?, Checks::of(pipeline.map(whole).as_slice())));
+                    found.push((pull, Checks::of(pipeline.map(whole).as_slice())));
                 }
                 page = next_page(project);
             }
@@ -219,12 +204,14 @@ impl Backend for GitLab {
     }
 
     fn view(&self, number: u64) -> Result<Pull> {
-        let request = self.get(&format!("/merge_requests/{number}"))?;
-        let approvals = match state(&request) {
-            PullState::Open => optional(self.get(&format!("/merge_requests/{number}/approvals")))?,
-            _ => None,
-        };
-        self.pull(&request, &approvals.unwrap_or_default())
+        let address = format!("/merge_requests/{number}");
+        let (request, mut opinions) = (self.get(&address)?, Opinions::default());
+        if state(&request) == PullState::Open {
+            let approvals = optional(self.get(&format!("{address}/approvals")))?.unwrap_or_default();
+            let reviewers = request["reviewers"].get(0).map(|_| self.get_all(&format!("{address}/reviewers")));
+            opinions = Opinions::from_rest(&approvals, &reviewers.transpose()?.unwrap_or_default());
+        }
+        answers::pull(&self.client, &request, &opinions)
     }
 
     fn checks(&self, pull: &Pull) -> Result<Vec<Check>> {
@@ -246,8 +233,18 @@ impl Backend for GitLab {
     }
 
     fn merge(&self, pull: &Pull, method: Method) -> Result<()> {
-        let request = json!({"sha": pull.head, "squash": method == Method::Squash});
-        self.send("PUT", &format!("/merge_requests/{}/merge", pull.number), request).map(drop)
+        let (address, squash) = (format!("/merge_requests/{}", pull.number), method == Method::Squash);
+        // A request to merge can turn squashing on, but not off.
+        if !squash && self.get(&address)?["squash"] == true {
+            self.send("PUT", &address, json!({"squash": false}))?;
+        }
+        let request = json!({"sha": pull.head, "squash": squash});
+        // A plain merge would jump the train, or be refused.
+        if self.get("")?["merge_trains_enabled"] == true {
+            self.send("POST", &format!("/merge_trains{address}"), request).map(drop)
+        } else {
+            self.send("PUT", &format!("{address}/merge"), request).map(drop)
+        }
     }
 
     fn comment(&self, number: u64, body: &str) -> Result<()> {
@@ -272,70 +269,38 @@ impl Backend for GitLab {
         Ok(comments)
     }
 
-    fn workflow_runs(&self, workflow: &str) -> Result<Vec<Run>> {
-        let pipelines = self.get(&format!("/pipelines?per_page=100&name={}", escape(workflow)))?;
-        self.client.read::<Vec<Value>>(&pipelines)?.iter().map(|pipeline| self.read_run(pipeline)).collect()
+    fn workflow_runs(&self, workflow: &str, on: Option<Tip>) -> Result<Vec<Run>> {
+        let commit = on.map(|tip| format!("&sha={}", escape(tip.commit))).unwrap_or_default();
+        let pipelines = self.get(&format!("/pipelines?per_page=100&name={}{commit}", escape(workflow)))?;
+        self.client
+            .read::<Vec<Value>>(&pipelines)?
+            .iter()
+            .map(|pipeline| answers::run(&self.client, pipeline))
+            .collect()
     }
 
     fn run(&self, id: u64) -> Result<Option<Run>> {
-        optional(self.get(&format!("/pipelines/{id}")))?.map(|pipeline| self.read_run(&pipeline)).transpose()
+        let pipeline = optional(self.get(&format!("/pipelines/{id}")))?;
+        pipeline.map(|pipeline| answers::run(&self.client, &pipeline)).transpose()
     }
 
     fn start_workflow(&self, workflow: &str, branch: &str) -> Result<()> {
         let request = json!({"ref": branch, "variables": [{"key": "SPECKIT_WORKFLOW", "value": workflow}]});
-        self.send("POST", "/pipeline", request).map(drop)
+        match self.send("POST", "/pipeline", request) {
+            // Nobody may in a new project on gitlab.com.
+            Err(error) if error.to_string().contains("permissions to set pipeline variables") => fail!(
+                "forge_unavailable",
+                format!("{workflow} cannot be started, because you may not set pipeline variables in this project"),
+                "Lower the minimum role to use pipeline variables under Settings > CI/CD > Variables, or unset \
+                 speckit.qaWorkflow.",
+            ),
+            other => other.map(drop),
+        }
     }
 }
 
 fn endpoint_in(project: &str, rest: &str) -> String {
     format!("projects/{}{rest}", escape(project))
-}
-
-fn state(request: &Value) -> PullState {
-    match text(&request["state"]) {
-        "merged" => PullState::Merged,
-        "closed" => PullState::Closed,
-        _ => PullState::Open,
-    }
-}
-
-fn mergeable(detail: &str, has_conflicts: bool) -> Mergeable {
-    match detail {
-        // Until the check is done, the conflict flag is that of the previous head.
-        "" | "preparing" | "checking" | "unchecked" | "approvals_syncing" | "not_open" => Mergeable::Unknown,
-        "conflict" | "broken_status" => Mergeable::Conflicting,
-        _ if has_conflicts => Mergeable::Conflicting,
-        "need_rebase" => Mergeable::Behind,
-        "mergeable" => Mergeable::Yes,
-        _ => Mergeable::Blocked,
-    }
-}
-
-fn review(detail: &str, approvals: &Value) -> Review {
-    match detail {
-        "requested_changes" => Review::ChangesRequested,
-        "not_approved" => Review::Awaited,
-        // The status names only the first obstacle.
-        _ if approvals["approvals_left"].as_u64().is_some_and(|left| left > 0) => Review::Awaited,
-        _ if approvals["approved_by"][0].is_object() => Review::Approved,
-        _ => Review::NotRequired,
-    }
-}
-
-/// Of a pipeline or a job.
-fn outcome(work: &Value) -> Outcome {
-    match text(&work["status"]).to_ascii_lowercase().as_str() {
-        "success" => Outcome::Passed,
-        "skipped" => Outcome::Skipped,
-        "failed" => Outcome::Failed,
-        "canceled" | "canceling" => Outcome::Cancelled,
-        _ => Outcome::Pending,
-    }
-}
-
-/// A whole pipeline as one check.
-fn whole(pipeline: &Value) -> Check {
-    Check { name: "pipeline".into(), outcome: outcome(pipeline), job: None, url: text(&pipeline["web_url"]).to_owned() }
 }
 
 /// GitLab carries out a line such as `/merge` in a description or a comment. Escaped, it is only shown.
