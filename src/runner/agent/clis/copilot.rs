@@ -15,7 +15,7 @@ pub static CLI: Cli = Cli {
     name: "copilot",
     package: "@github/copilot",
     login: "Run `copilot login`, or set COPILOT_GITHUB_TOKEN.",
-    keys: &["COPILOT_PROVIDER_API_KEY"],
+    keys: &["COPILOT_PROVIDER_API_KEY", "COPILOT_PROVIDER_API_KEY_COMMAND", "COPILOT_PROVIDER_BEARER_TOKEN"],
     ci_key: "COPILOT_GITHUB_TOKEN",
     project_files: ProjectFiles { skills: ".github/skills", ..COMMON_FILES },
     commands: &[
