@@ -138,6 +138,8 @@ fn someone_who_may_push_but_not_merge_waits_for_a_maintainer() {
     on_each_forge(|sandbox, forge| {
         forge.set_read_only(true);
         sandbox.speckit("land").exits(3).says("waits for a maintainer");
+        assert!(sandbox.json("watch --dispatch")["plan"][0].is_null());
+        sandbox.speckit("watch").ok().says("is waiting for merge");
     });
 }
 

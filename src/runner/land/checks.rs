@@ -132,7 +132,7 @@ impl Session<'_> {
                 _ if pull.queued => return Ok(Ok(pull)),
                 // GitLab may not even work out the merge status for someone who cannot merge.
                 _ if !forge.may_merge(&pull)? => {
-                    return stop(("merge_pending", "waits for a maintainer to merge it".into()));
+                    return Err(self.wait_for_merge(&loaded.feature, &pull, "waits for a maintainer to merge it"));
                 }
                 Mergeable::Yes => return Ok(Ok(pull)),
                 Mergeable::Blocked if vigil.is_past_grace() => {

@@ -125,19 +125,18 @@ impl Session<'_> {
                 return Ok(outcome);
             }
             if !poll.again_within(self.grace()?)? {
-                return Err(self.wait_on_forge(
-                    feature,
-                    &pull,
-                    Awaited::Merge,
-                    "merge_pending",
-                    "is waiting for merge",
-                ));
+                return Err(self.wait_for_merge(feature, &pull, "is waiting for merge"));
             }
         }
     }
 
     pub(super) fn wait_on(&self, feature: &Feature, pull: &Pull, code: &'static str, why: String) -> anyhow::Error {
         self.wait_on_forge(feature, pull, Awaited::Pull, code, &why)
+    }
+
+    /// All is done here, and the merge is up to a queue or a person.
+    pub(super) fn wait_for_merge(&self, feature: &Feature, pull: &Pull, why: &str) -> anyhow::Error {
+        self.wait_on_forge(feature, pull, Awaited::Merge, "merge_pending", why)
     }
 
     fn wait_on_forge(
