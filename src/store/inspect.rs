@@ -1,12 +1,11 @@
 //! Looking over all that is stored: whether it can be read, and whether the notes are complete.
 
-use std::collections::HashSet;
-
 use anyhow::Result;
 use serde::de::IgnoredAny;
 
 use super::names::{CLAIMS, FEATURES, GATE_NOTES, Local, NOTES};
-use super::{GateResult, Happened, Passed, Store, record};
+use super::notes::{has_committed, unnoted_gates};
+use super::{Happened, Passed, Store, record};
 use crate::error::Failure;
 use crate::git::Oid;
 
@@ -14,13 +13,42 @@ use crate::git::Oid;
 pub struct Unnoted {
     feature: String,
     passed: Box<Passed>,
-    lacks_commit_note: bool,
 }
 
 impl Store<'_> {
+    /// The first few refs that lead to an object which is missing or corrupt. Unless `is_thorough`, a
+    /// file's contents only have to be there.
+    pub fn damaged_refs(&self, is_thorough: bool) -> Result<Vec<Failure>> {
+        const NAMED: usize = 5;
+        const OURS: &str = "refs/speckit/";
+        let mut refs: Vec<_> = self.repo.list_refs(OURS)?.into_iter().map(|(key, tip)| (OURS.to_owned() + &key, tip)).collect();
+        for name in [NOTES, GATE_NOTES] {
+            refs.extend(self.repo.find_ref(name)?.map(|tip| (name.to_owned(), tip)));
+        }
+        let damage = |refs: &[(String, Oid)]| self.repo.damage_behind(refs.iter().map(|(_, tip)| *tip), is_thorough);
+        // Halving finds them in a few walks, where one for each ref would take thousands.
+        let (mut found, mut suspects) = (Vec::new(), vec![&refs[..]]);
+        while let Some(refs) = suspects.pop().filter(|_| found.len() < NAMED) {
+            match (damage(refs)?, refs) {
+                (None, _) | (_, []) => {}
+                (Some(cause), _) if damage(&[])?.is_some() => {
+                    let message = format!("a branch or a tag needs an object that is missing or corrupt: {cause}");
+                    let hint = "`git fsck` names it. Fetch it again with `git fetch --refetch`, or restore .git/objects.";
+                    return Ok(vec![Failure::new("damaged_objects", message, hint)]);
+                }
+                (Some(cause), [(name, _)]) => found.push(damaged(name, &cause)),
+                (Some(_), _) => suspects.extend([&refs[refs.len() / 2..], &refs[..refs.len() / 2]]),
+            }
+        }
+        Ok(found)
+    }
+
     /// The number of refs, and what is wrong with each that cannot be read.
     pub fn read_all_records(&self) -> Result<(usize, Vec<Failure>)> {
-        let (mut count, mut problems) = (0, Vec::new());
+        let (mut count, mut problems) = (0, self.damaged_refs(true)?);
+        if !problems.is_empty() {
+            return Ok((count, problems));
+        }
         let mut read = |prefix: &str, decode: &dyn Fn(Oid, &str) -> Result<()>| {
             for (key, tip) in self.repo.list_refs(prefix)? {
                 let name = format!("{prefix}{key}");
@@ -48,46 +76,41 @@ impl Store<'_> {
 
     /// The steps in this clone's history whose notes are gone. Features that cannot be read are left out.
     pub fn missing_notes(&self) -> Result<Vec<Unnoted>> {
-        let (mut missing, mut commits) = (Vec::new(), HashSet::new());
+        let mut missing = Vec::new();
         for (_, tip) in self.repo.list_refs(FEATURES)? {
             for (_, event) in self.events(&[tip]).unwrap_or_default() {
                 let Happened::StepPassed(passed) = event.happened else { continue };
-                if !self.repo.has_object(passed.commit.0) {
-                    continue;
-                }
-                // A step that changed nothing names a commit that it did not make.
-                let has_committed = [&passed.created, &passed.changed, &passed.deleted].iter().any(|it| !it.is_empty());
-                let lacks_commit_note =
-                    has_committed && commits.insert(passed.commit.0) && self.commit_note(passed.commit.0)?.is_empty();
-                if lacks_commit_note || !self.unnoted_gates(&passed)?.is_empty() {
-                    missing.push(Unnoted { feature: event.feature, passed, lacks_commit_note });
+                if self.repo.has_object(passed.commit.0)
+                    && (has_committed(&passed) && self.commit_note(passed.commit.0)?.is_empty()
+                        || !unnoted_gates(&passed, &self.gate_results(passed.tree.0)?).is_empty())
+                {
+                    missing.push(Unnoted { feature: event.feature, passed });
                 }
             }
         }
         Ok(missing)
     }
 
-    /// A result that the tree has is newer than the event's, or the same.
-    fn unnoted_gates(&self, passed: &Passed) -> Result<Vec<GateResult>> {
-        let noted = self.gate_results(passed.tree.0)?;
-        Ok(passed.gates.iter().filter(|gate| noted.iter().all(|it| it.digest != gate.digest)).cloned().collect())
-    }
-
     pub fn rebuild_notes(&self, missing: &[Unnoted]) -> Result<()> {
         // Others wait for each transaction.
         const AT_ONCE: usize = 100;
         missing.chunks(AT_ONCE).try_for_each(|steps| {
-            self.write(|transaction| {
-                for Unnoted { feature, passed, lacks_commit_note } in steps {
-                    if *lacks_commit_note {
-                        transaction.note_step(feature, passed)?;
-                    }
-                    transaction.note_gates(passed.tree.0, &self.unnoted_gates(passed)?)?;
-                }
-                Ok(())
-            })
+            self.write(|transaction| steps.iter().try_for_each(|it| transaction.complete_notes(&it.feature, &it.passed)))
         })
     }
+}
+
+/// `cause` is in git's words.
+fn damaged(name: &str, cause: &str) -> Failure {
+    let give_up = match name {
+        NOTES | GATE_NOTES => ", and `git speckit doctor --fix` rebuilds the steps' notes",
+        _ => "",
+    };
+    let hint = format!(
+        "Delete any corrupt file that `git fsck` names. Then `git fetch --refetch` brings back what the remote has, \
+         and a backup of .git/objects the rest. Failing that, `git update-ref -d {name}` gives the ref up{give_up}."
+    );
+    Failure::new("damaged_objects", format!("{name} needs an object that is missing or corrupt: {cause}"), hint)
 }
 
 /// A failure that names the ref, whichever commit behind it is at fault.

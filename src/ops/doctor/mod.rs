@@ -33,8 +33,8 @@ const CHECKS: &[(&str, Check)] = &[
     ("man", man::check),
     ("remote", remote::answers),
     ("forge", remote::forge),
-    ("sync", remote::sync),
     ("records", state::records),
+    ("sync", remote::sync),
     ("notes", state::notes),
     ("claims", work::claims),
     ("worktrees", work::worktrees),
@@ -97,7 +97,19 @@ struct Exam {
 impl Exam {
     fn run<T>(&mut self, name: &'static str, check: impl FnOnce(&mut Exam) -> Result<T>) -> Option<T> {
         self.check = name;
-        check(self).map_err(|error| self.add(Level::Error, Failure::of(&error))).ok()
+        let failure = match check(self) {
+            Ok(found) => return Some(found),
+            Err(error) => Failure::of(&error),
+        };
+        // Many checks trip over one damaged object, each in the words of whatever read it.
+        let is_explained = self.findings.iter().any(|finding| finding.code == Some("damaged_objects"));
+        if is_explained && ["internal", "git_failed"].contains(&failure.code) {
+            let message = format!("{name} cannot be checked while objects are damaged");
+            self.add(Level::Note, Failure::new("not_checked", message, "Follow the remedy under `records`."));
+        } else {
+            self.add(Level::Error, failure);
+        }
+        None
     }
 
     fn push(&mut self, level: Level, message: String, problem: Option<Failure>, fixable: bool) {

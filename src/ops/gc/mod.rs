@@ -88,7 +88,7 @@ impl Limits {
             tombstones: values.duration("keepTombstones")?.unwrap_or(days(30)),
             logs: values.duration("keepLogs")?.unwrap_or(days(14)),
             most_checkpoints: values.parsed("maxCheckpoints")?.unwrap_or(100),
-            log_bytes: values.size("maxLogSize")?.unwrap_or(4 << 20),
+            log_bytes: values.size("maxLogSize")?.unwrap_or(2 << 20),
         })
     }
 }
@@ -127,20 +127,24 @@ impl Plan<'_> {
 
 pub fn gc(context: &Context, request: &Request) -> Result<Report> {
     let _turn = context.store().lock(upkeep::LOCK)?;
-    let report = collect(context, request)?;
+    let report = collect(context, request, true)?;
     Ok(Report { size: context.store().size()?, ..report })
 }
 
 /// What a step starts. It leaves the work to a `gc` that is under way.
 pub fn unattended(context: &Context) -> Result<()> {
     match context.store().try_lock(upkeep::LOCK)? {
-        Some(_turn) => collect(context, &Request::default()).map(drop),
+        Some(_turn) => collect(context, &Request::default(), false).map(drop),
         None => Ok(()),
     }
 }
 
-fn collect(context: &Context, request: &Request) -> Result<Report> {
+fn collect(context: &Context, request: &Request, is_thorough: bool) -> Result<Report> {
     let (store, limits) = (context.store(), Limits::new(&context.settings.values)?);
+    // What cannot be read may be what makes another copy look spare, or its only way back.
+    if let Some(damage) = store.damaged_refs(is_thorough)?.into_iter().next() {
+        return Err(anyhow::Error::from(damage).context("nothing was deleted"));
+    }
     let mut plan = Plan { context, request, limits, report: Report { dry_run: request.dry_run, ..Report::default() } };
     let (refs, tombstones, paths) = (refs::due(&mut plan)?, refs::tombstones(&mut plan)?, files::due(&mut plan)?);
     let mut report = plan.report;
@@ -156,7 +160,7 @@ fn collect(context: &Context, request: &Request) -> Result<Report> {
         store.expire(&refs)?;
         store.sweep(&tombstones)?;
         files::delete(&paths)?;
-        let compacted = store.compact(super::sync::is_on(context)?)?;
+        let compacted = store.compact()?;
         (report.packed, report.deleted) = (compacted.packed, compacted.deleted);
         upkeep::note_success(store);
     }

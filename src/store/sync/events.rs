@@ -69,8 +69,8 @@ fn overtaken<'a>(side: &[&'a Link], other_side: &[&Link]) -> Vec<&'a Link> {
 }
 
 impl Transaction<'_> {
-    /// Returns the feature's name.
-    pub(super) fn join_events(&mut self, key: &str, theirs: Fetched) -> Result<String> {
+    /// Returns the feature's name. With `lacks_notes`, those of the steps that arrive are written too.
+    pub(super) fn join_events(&mut self, key: &str, theirs: Fetched, lacks_notes: bool) -> Result<String> {
         let (store, name) = (self.store, format!("{FEATURES}{key}"));
         let tip = self.get(&name)?;
         let ours = store.chain(tip.as_slice())?;
@@ -81,7 +81,13 @@ impl Transaction<'_> {
 
         let links = theirs.chain.links.iter().chain(only_ours).cloned().collect();
         let mut state = State::default();
-        Chain { links, is_whole: true }.events(&void).iter().for_each(|(_, event)| state.apply(event));
+        let unnoted: HashSet<Oid> = only_theirs.iter().filter(|_| lacks_notes).map(|link| link.id).collect();
+        for (id, event) in (Chain { links, is_whole: true }).events(&void) {
+            state.apply(&event);
+            if let (Happened::StepPassed(passed), true) = (&event.happened, unnoted.contains(&id)) {
+                self.complete_notes(&event.feature, passed)?;
+            }
+        }
         let is_theirs_enough = parents.len() == 1 && store.recorded_at(Some(theirs.tip), &name)?.state == state;
         let joined = if is_theirs_enough { theirs.tip } else { store.write_join(&parents, &void, &state)? };
         self.set(&name, Some(joined))?;

@@ -13,9 +13,10 @@ use crate::store::{Happened, Store, Transaction};
 /// What is joined, pushed or set aside as one.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Item {
+    /// They come first, so that only those which the remote lacks are written from the events.
+    Notes(&'static str),
     /// The events and claims of the feature with this key.
     Feature(String),
-    Notes(&'static str),
 }
 
 impl Store<'_> {
@@ -142,7 +143,9 @@ impl Transaction<'_> {
                     (Err(problem), _) | (_, Err(problem)) => problem,
                     (Ok(events), Ok(claims)) => {
                         if let Some((_, chain)) = events {
-                            report.received.insert(self.join_events(key, chain)?);
+                            // A run that is at work, or was killed, has notes that it has not sent.
+                            let lacks_notes = claims.as_ref().is_some_and(|(_, record)| !record.claims.is_empty());
+                            report.received.insert(self.join_events(key, chain, lacks_notes)?);
                         }
                         if let Some((tip, record)) = claims {
                             self.join_claims(key, tip, &record)?;

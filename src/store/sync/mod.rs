@@ -21,7 +21,8 @@ pub use remote::Remote;
 
 use self::incoming::Item;
 use self::outgoing::Parcel;
-use super::{CLAIMS, FEATURES, Store, Transaction};
+use super::names::{CLAIMS, FEATURES, GATE_NOTES, NOTES};
+use super::{Store, Transaction};
 use crate::error::Failure;
 use crate::fail;
 use crate::git::{Oid, branch_ref};
@@ -79,20 +80,20 @@ impl<'a> Exchange<'a> {
     pub fn publish(&mut self) -> Result<()> {
         self.until_accepted(|this, _| {
             let (remote, items) = (this.remote, this.store.join(this.remote, &mut this.report)?);
-            let parcels = this.store.propose(|transaction| {
+            let mut parcels = this.store.propose(|transaction| {
                 let mut parcels = Vec::new();
                 for item in items {
-                    let parcel = match &item {
-                        Item::Feature(key) => transaction.parcel_of_feature(remote, key),
-                        Item::Notes(name) => transaction.parcel_of_notes(remote, name),
-                    };
-                    match parcel {
+                    let Item::Feature(key) = &item else { continue };
+                    match transaction.parcel_of_feature(remote, key) {
                         Ok(parcel) => parcels.push(parcel),
                         Err(error) => drop(this.report.set_aside.insert(item, Failure::of(&error))),
                     }
                 }
                 Ok(parcels)
             })?;
+            let mut notes = vec![NOTES, GATE_NOTES];
+            notes.retain(|name| !this.report.set_aside.contains_key(&Item::Notes(name)));
+            parcels.push(this.store.parcel_of_notes(remote, &notes, parcels.iter().any(|parcel| parcel.is_mid_run))?);
             for parcels in parcels.chunks(FEATURES_PER_PUSH) {
                 if !this.push(parcels)? {
                     return Ok(None);

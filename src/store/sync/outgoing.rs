@@ -17,6 +17,8 @@ pub(super) struct Parcel {
     pub feature: Option<String>,
     /// Where the feature's local branch was.
     pub shared_point: Option<Oid>,
+    /// A run goes on with the feature and will push again, and no check on the forge reads its notes yet.
+    pub is_mid_run: bool,
 }
 
 impl Store<'_> {
@@ -32,14 +34,9 @@ impl Store<'_> {
 
 impl Transaction<'_> {
     /// The ref's tip and the remote's, unless they are the same.
-    fn unsent(&mut self, remote: &Remote, name: &str) -> Result<Option<(Oid, Option<Oid>)>> {
+    pub(super) fn unsent(&mut self, remote: &Remote, name: &str) -> Result<Option<(Oid, Option<Oid>)>> {
         let seen = self.get(&remote.seen(name))?;
         Ok(self.get(name)?.filter(|tip| Some(*tip) != seen).map(|tip| (tip, seen)))
-    }
-
-    pub(super) fn parcel_of_notes(&mut self, remote: &Remote, name: &str) -> Result<Parcel> {
-        let refs = self.unsent(remote, name)?.map(|(tip, _)| (name.to_owned(), tip)).into_iter().collect();
-        Ok(Parcel { refs, ..Parcel::default() })
     }
 
     /// A feature's claims and events, with its branch if those tell of new commits.
@@ -47,13 +44,16 @@ impl Transaction<'_> {
         let (store, repo, mut parcel) = (self.store, self.store.repo, Parcel::default());
         let (claims, events) = (format!("{CLAIMS}{key}"), format!("{FEATURES}{key}"));
         if let Some((tip, _)) = self.unsent(remote, &claims)? {
-            parcel.feature = Some(store.claims_at(Some(tip), &claims)?.feature);
+            let record = store.claims_at(Some(tip), &claims)?;
+            parcel.is_mid_run = record.claims.iter().any(|claim| store.is_present(&claim.id));
+            parcel.feature = Some(record.feature);
             parcel.refs.push((claims, tip));
         }
         let Some((tip, seen)) = self.unsent(remote, &events)? else { return Ok(parcel) };
         let state = store.recorded_at(Some(tip), &events)?.state;
         parcel.refs.push((events, tip));
         parcel.feature = Some(state.feature.clone());
+        parcel.is_mid_run &= state.progress.pull.is_none() && state.progress.landed.is_none();
 
         let moves_branch = |it: &Happened| {
             matches!(it, Happened::StepPassed(_) | Happened::Restored { .. } | Happened::Continued { .. })
