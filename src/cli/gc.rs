@@ -10,7 +10,7 @@ use crate::ui::Ui;
 pub const HELP: Help = Help {
     about: "Expires checkpoints, attempts, backups, transcripts and the history of claims after the periods in \
             `speckit.keep*`, and packs the rest. The only copy of a file or a commit stays, and is named. It is safe \
-            beside running work, and every 50th step starts it.",
+            beside running work, and every 25th step starts it.",
     examples: &[("See what is due", "git speckit gc --dry-run"), ("Expire and pack now", "git speckit gc")],
 };
 

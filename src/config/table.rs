@@ -100,14 +100,14 @@ pub const SETTINGS: &[(&str, &[Setting])] = &[
         personal("schedule", "", "Written by `watch schedule`"),
     ]),
     ("Upkeep", &[
-        personal("autoGc", "`true`", "Whether every 50th step starts `gc`"),
+        personal("autoGc", "`true`", "Whether every 25th step starts `gc`"),
         personal("keepCheckpoints", "`14d`", "How long a checkpoint is kept, unless its feature lands first"),
         personal("maxCheckpoints", "`100`", "How many of the checkpoints that steps take are kept"),
         personal("keepAttempts", "`30d`", "How long an attempt that did not pass is kept"),
         personal("keepBackups", "`90d`", "How long what was overwritten, removed or cleared is kept"),
         personal("keepTombstones", "`30d`", "How long the history of a feature's claims is kept after the last is released"),
         personal("keepLogs", "`14d`", "How long transcripts, logs and caches are kept"),
-        personal("maxLogSize", "`4m`", "How much of the newest transcripts and logs is kept"),
+        personal("maxLogSize", "`2m`", "How much of the newest transcripts and logs is kept"),
     ]),
 ];
 

@@ -5,7 +5,7 @@ use std::time::Duration;
 use anyhow::Result;
 use bstr::ByteSlice;
 
-use super::Repo;
+use super::{Oid, Repo};
 
 impl Repo {
     /// Such as `2.47.3`, or `2.39.5 (Apple Git-154)`.
@@ -17,6 +17,18 @@ impl Repo {
     pub fn ask_remote(&self, remote: &str, timeout: Duration) -> Result<()> {
         let (end, output) = self.git(&["ls-remote", "--", remote, "HEAD"]).run_on_network(timeout)?;
         super::remote::check("reach", remote, end, output.trim().lines().next().unwrap_or_default(), timeout)
+    }
+
+    /// What git finds missing or corrupt among the objects that `tips` reach, and no branch or tag does.
+    pub fn damage_behind(&self, tips: impl Iterator<Item = Oid>, reads_files: bool) -> Result<Option<String>> {
+        let walk = self.git(&["-c", "core.commitGraph=false", "rev-list", "--quiet", "--missing=allow-promisor"]);
+        let walk = walk.arg(if reads_files { "--verify-objects" } else { "--objects" }).env("LC_ALL", "C");
+        let walk = walk.args(["--stdin", "--not", "--branches", "--tags", "--remotes"]);
+        let output = walk.stdin(tips.map(|tip| format!("{tip}\n")).collect::<String>()).output()?;
+        let said = output.stderr.to_str_lossy();
+        let last = said.lines().rev().find_map(|line| line.strip_prefix("fatal: ").or(line.strip_prefix("error: ")));
+        // Contents that do not match their id are reported, and the walk still ends well.
+        Ok(last.filter(|cause| !output.success() || cause.starts_with("hash mismatch")).map(str::to_owned))
     }
 
     /// The bytes of the objects that refs of these patterns reach, and no branch or tag does.

@@ -99,17 +99,19 @@ impl Repo {
     /// Returns the pack's path. git has flushed it by then.
     fn write_pack<'a>(&self, lines: impl Iterator<Item = &'a [u8]>) -> Result<PathBuf> {
         let folder = self.common_dir.join("objects").join("pack");
-        let settings = ["-c", "pack.packSizeLimit=0", "-c", "core.fsync=pack,pack-metadata"];
+        let settings = ["pack.packSizeLimit=0", "pack.writeReverseIndex=false", "core.fsync=pack,pack-metadata"];
+        let settings = settings.map(|setting| ["-c", setting]).concat();
         let pack =
-            self.git(&settings).args(["pack-objects", "-q", "--delta-base-offset", "--threads=1", "--window=50"]);
+            self.git(&settings).args(["pack-objects", "-q", "--delta-base-offset", "--threads=1", "--window=250"]);
         let input: Vec<u8> = lines.flat_map(|line| [line, b"\n"].concat()).collect();
         let hash = pack.arg(folder.join(PACK_NAME)).stdin(input).run()?;
         Ok(folder.join(format!("{PACK_NAME}-{}.pack", hash.trim().as_bstr())))
     }
 
-    /// Joins our smaller packs, so that each is over twice the size of all smaller ones. That keeps
-    /// them few, and rewrites an object only a few times in all.
-    pub fn join_packs(&self) -> Result<()> {
+    /// Joins our smaller packs, so that each is many times the size of all smaller ones: every pack
+    /// needs one whole version of each tree. The lines in `named` let git find a tree's other versions.
+    pub fn join_packs(&self, named: &[(Oid, Vec<u8>)]) -> Result<()> {
+        const RATIO: u64 = 16;
         let folder = self.common_dir.join("objects").join("pack");
         let mut packs = Vec::new();
         for entry in std::fs::read_dir(&folder).into_iter().flatten().flatten() {
@@ -126,7 +128,7 @@ impl Repo {
         packs.sort();
         let (mut smaller, mut joined) = (0, 0);
         for (index, (size, _)) in packs.iter().enumerate() {
-            joined = if *size < 2 * smaller { index + 1 } else { joined };
+            joined = if *size < RATIO * smaller { index + 1 } else { joined };
             smaller += size;
         }
         if joined > 0 {
@@ -136,7 +138,9 @@ impl Repo {
                 let listed = self.git(&["show-index"]).stdin(index).run()?;
                 ids.extend(listed.lines().filter_map(|line| Some(line.fields().nth(1)?.to_owned())));
             }
-            let new = self.write_pack(ids.iter().map(Vec::as_slice))?;
+            let lines: HashMap<&[u8], &Vec<u8>> =
+                named.iter().filter_map(|(id, line)| Some((line.get(..id.kind().len_in_hex())?, line))).collect();
+            let new = self.write_pack(ids.iter().map(|id| lines.get(id.as_slice()).unwrap_or(&id).as_slice()))?;
             for old in packs[..joined].iter().map(|(_, name)| folder.join(name)).filter(|old| *old != new) {
                 // Readers find a pack by its index, so that goes first.
                 ["idx", "pack", "rev"].iter().for_each(|ending| drop(std::fs::remove_file(old.with_extension(ending))));

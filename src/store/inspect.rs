@@ -21,7 +21,8 @@ impl Store<'_> {
     pub fn damaged_refs(&self, is_thorough: bool) -> Result<Vec<Failure>> {
         const NAMED: usize = 5;
         const OURS: &str = "refs/speckit/";
-        let mut refs: Vec<_> = self.repo.list_refs(OURS)?.into_iter().map(|(key, tip)| (OURS.to_owned() + &key, tip)).collect();
+        let mut refs: Vec<_> =
+            self.repo.list_refs(OURS)?.into_iter().map(|(key, tip)| (OURS.to_owned() + &key, tip)).collect();
         for name in [NOTES, GATE_NOTES] {
             refs.extend(self.repo.find_ref(name)?.map(|tip| (name.to_owned(), tip)));
         }
@@ -33,7 +34,8 @@ impl Store<'_> {
                 (None, _) | (_, []) => {}
                 (Some(cause), _) if damage(&[])?.is_some() => {
                     let message = format!("a branch or a tag needs an object that is missing or corrupt: {cause}");
-                    let hint = "`git fsck` names it. Fetch it again with `git fetch --refetch`, or restore .git/objects.";
+                    let hint =
+                        "`git fsck` names it. Fetch it again with `git fetch --refetch`, or restore .git/objects.";
                     return Ok(vec![Failure::new("damaged_objects", message, hint)]);
                 }
                 (Some(cause), [(name, _)]) => found.push(damaged(name, &cause)),
@@ -95,7 +97,9 @@ impl Store<'_> {
         // Others wait for each transaction.
         const AT_ONCE: usize = 100;
         missing.chunks(AT_ONCE).try_for_each(|steps| {
-            self.write(|transaction| steps.iter().try_for_each(|it| transaction.complete_notes(&it.feature, &it.passed)))
+            self.write(|transaction| {
+                steps.iter().try_for_each(|it| transaction.complete_notes(&it.feature, &it.passed))
+            })
         })
     }
 }
