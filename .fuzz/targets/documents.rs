@@ -8,7 +8,7 @@ use git_speckit::spec::{layout, text};
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let text = text::markdown(bytes);
-    assert_eq!(text.chars().count(), text::decode(bytes).chars().count());
+    assert!(!text.contains(['\x1b', '\u{200b}', '\u{feff}']));
     let _ = (roadmap::parse(bytes), depends::specs(&text), reply::data(&text), findings::critical(&text));
     let _ = (markers::open_questions(&text), markers::answers(&text), traits::Traits::of(&text, &text, 1, 1));
     let _ = (parts::parts(&text), requirements::cited(&text), requirements::find(&text, "FR-001"));

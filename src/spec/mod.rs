@@ -2,6 +2,8 @@
 //! values: files arrive through [`crate::files::Files`].
 
 pub mod docs;
+mod heading;
 pub mod layout;
 pub mod tasks;
 pub mod text;
+mod visible;

@@ -7,39 +7,20 @@
 use std::borrow::Cow;
 
 use anyhow::Result;
-use bstr::ByteSlice;
+
+use super::visible::visible;
 
 /// UTF-8, or the UTF-16 that a BOM announces. The BOM is dropped and bad bytes become U+FFFD.
 pub fn decode(bytes: &[u8]) -> Cow<'_, str> {
     encoding_rs::UTF_8.decode(bytes).0
 }
 
-/// A Markdown file as it looks to its author, who cannot tell a no-break space from a space, a lone CR
-/// from another line ending, or a word processor's bullet from `-`. Each character stands for exactly
-/// one of the file's, which is how an edit finds its place among the bytes.
+/// A Markdown file as it [looks](visible) to its author.
 pub fn markdown(bytes: &[u8]) -> Cow<'_, str> {
-    const FIRST_BYTES: [u8; 3] = [b'\r', 0xc2, 0xe2];
-    let text = decode(bytes);
-    let (mut plain, mut copied, mut seen) = (String::new(), 0, 0);
-    while let Some(skipped) = text.as_bytes()[seen..].find_byteset(FIRST_BYTES) {
-        let (before, mut after) = (&text[..seen + skipped], text[seen + skipped..].chars());
-        let (c, after) = (after.next().unwrap_or_default(), after.as_str());
-        seen = before.len() + c.len_utf8();
-        let starts_line =
-            || before.trim_end_matches([' ', '\t', '\u{a0}']).bytes().last().is_none_or(|it| b"\r\n".contains(&it));
-        let meant = match c {
-            '\r' if after.starts_with('\n') => continue,
-            // What converting a CRLF file to CRLF once more leaves.
-            '\r' if after.starts_with("\r\n") => " ",
-            '\r' => "\n",
-            '\u{a0}' | '\u{2007}' | '\u{202f}' => " ",
-            '•' | '◦' | '–' if after.starts_with([' ', '\t', '\u{a0}']) && starts_line() => "-",
-            _ => continue,
-        };
-        plain.extend([&before[copied..], meant]);
-        copied = seen;
+    match decode(bytes) {
+        Cow::Borrowed(text) => visible(text),
+        Cow::Owned(text) => visible(&text).into_owned().into(),
     }
-    if copied == 0 { text } else { (plain + &text[copied..]).into() }
 }
 
 /// [`markdown`], unless the file is not text. Most often it is UTF-16 without a BOM, whole or in part.

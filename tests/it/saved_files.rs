@@ -9,16 +9,19 @@ fn utf16(text: &str, unit: fn(u16) -> [u8; 2]) -> Vec<u8> {
 }
 
 /// These change only what is between the words, so they apply to what the tool writes as well.
-const ENCODINGS: [(&str, Save); 6] = [
+const ENCODINGS: [(&str, Save); 7] = [
     ("BOM and CRLF", |text| format!("\u{feff}{}", text.replace('\n', "\r\n")).into()),
     ("CR", |text| text.replace('\n', "\r").into()),
     ("UTF-16 LE", |text| utf16(&format!("\u{feff}{}", text.replace('\n', "\r\n")), u16::to_le_bytes)),
     ("UTF-16 BE, no last line ending", |text| utf16(&format!("\u{feff}{}", text.trim_end()), u16::to_be_bytes)),
     ("Latin-1", |text| [b"Caf\xe9\n\n", text.as_bytes()].concat()),
     ("front matter", |text| format!("---\ntitle: “x”\n---\n{}", text.replace("# ", "#\u{a0}")).into()),
+    ("coloured rows", |text| text.replace("\n|", "\n\x1b[32m|").replace("\n-", "\n\u{200b}-").into()),
 ];
 
-const TYPINGS: [(&str, Save); 5] = [
+const TYPINGS: [(&str, Save); 7] = [
+    ("colour codes", |text| text.replace('\n', "\x1b[0m\n\x1b[1;32m").into()),
+    ("zero-width characters", |text| text.replace('\n', "\n\u{feff}").replace(' ', "\u{200b} \u{200e}").into()),
     ("no-break spaces", |text| text.replace(' ', "\u{a0}").into()),
     ("CR, then a last LF", |text| (text.replace('\n', "\r") + "\n").into()),
     ("CRLF twice over", |text| text.replace('\n', "\r\r\n").into()),
@@ -74,6 +77,20 @@ fn specs_and_the_roadmap_are_read_the_same() {
         sandbox.write(path, utf16(spec, u16::to_le_bytes));
         sandbox.speckit("status 002-tags").exits(1).says(&format!("{path}:1: the file holds NUL bytes"));
         sandbox.write(path, spec);
+    }
+}
+
+#[test]
+fn a_finding_counts_however_the_review_is_saved() {
+    use git_speckit::spec::docs::findings::{critical, feedback, set_done};
+    let review = |mark: &str| format!("# Review\n\n## Feedback\n\n- [{mark}] Close the file\n");
+    let analysis =
+        "# Analysis\n\n| ID | Severity | Summary |\n|-|-|-|\n| C1 | CRITICAL | A gap |\n\n## Critical\n\n- Another\n";
+    for (how, save) in ENCODINGS.iter().chain(&TYPINGS) {
+        let found = feedback(&save(&review(" "))).unwrap();
+        assert_eq!(Vec::from_iter(found.iter().map(|it| (&*it.text, it.done))), [("Close the file", false)], "{how}");
+        assert!(feedback(&set_done(&save(&review(" ")), "Close the file", true).unwrap()).unwrap()[0].done, "{how}");
+        assert_eq!(critical(&git_speckit::spec::text::markdown(&save(analysis))).len(), 2, "{how}");
     }
 }
 

@@ -21,7 +21,7 @@ pub(super) mod saved;
 mod tests {
     use super::*;
 
-    const PIECES: &str = "\n~\n~\r\n~\n\n~ ~\t~é~：~## ~#### ~M1~: ~`~```~json~{~}~\"~- ~[ ] ~|~---~(~)~1/2~%~001-a~**~<!--~-->~\
+    const PIECES: &str = "\n~\n~\r\n~\n\n~ ~\t~é~：~## ~#### ~M1~: ~`~```~json~{~}~\"~- ~[ ] ~|~---~(~)~1/2~%~001-a~**~\x1b[1m~\u{200b}~<!--~-->~\
         \n## Feedback\n- [ ] a~\n## Depends On\n- ~\n## M2\n### 002-b\n~**Dependencies**: ~[NEEDS CLARIFICATION~CRITICAL~\
         \n# A 0/1\n| # | Feature | Implemented |\n|-|-|-|\n| 001 | a |~\n## History\n| Date | What |\n|-|-|~API_TOKEN=~://~@";
 

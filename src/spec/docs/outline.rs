@@ -1,38 +1,7 @@
-//! The few shapes that every document shares: headings, sections and `**Label**: value` lines.
+//! The few shapes that every document shares: sections, lists and `**Label**: value` lines.
 
+use crate::spec::heading::outline;
 use crate::spec::text::{self, Line};
-
-/// The level and title of a `#` heading.
-pub fn heading(line: &str) -> Option<(usize, &str)> {
-    let line = line.trim_start();
-    let title = line.trim_start_matches('#');
-    let level = line.len() - title.len();
-    ((1..=6).contains(&level) && title.starts_with(char::is_whitespace))
-        .then(|| (level, title.trim().trim_end_matches('#').trim_end()))
-}
-
-/// Prose lines, each with its level and title if it is a heading, underlined ones included.
-pub fn outline(text: &str) -> impl Iterator<Item = (Line<'_>, Option<(usize, &str)>)> {
-    let mut lines = text::prose_lines(text).peekable();
-    let mut after_blank = true;
-    std::iter::from_fn(move || {
-        let line = lines.next()?;
-        let may_be_title = after_blank && line.text.starts_with(char::is_alphanumeric) && !line.text.ends_with('.');
-        let underlines =
-            |next: &Line| next.number == line.number + 1 && (is_rule(next.text, '=') || is_rule(next.text, '-'));
-        let title = heading(line.text).or_else(|| {
-            let rule =
-                lines.next_if(|next| may_be_title && underlines(next) && text::list_item(line.text).is_none())?;
-            Some((if rule.text.starts_with('=') { 1 } else { 2 }, line.text.trim()))
-        });
-        after_blank = title.is_some() || line.text.trim().is_empty();
-        Some((line, title))
-    })
-}
-
-pub fn is_rule(line: &str, mark: char) -> bool {
-    line.len() >= 3 && line.starts_with(mark) && line.trim_end().chars().all(|c| c == mark)
-}
 
 /// Whether `text` begins with these words, whatever the case and decoration.
 pub fn opens_with(text: &str, words: &str) -> bool {

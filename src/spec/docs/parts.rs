@@ -1,6 +1,7 @@
 //! The parts of a document that a task points at.
 
-use super::outline::{outline, slug};
+use super::outline::slug;
+use crate::spec::heading::outline;
 
 /// A heading with all that is under it, subheadings included.
 pub struct Part<'a> {

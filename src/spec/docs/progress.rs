@@ -9,9 +9,11 @@ use std::ops::Range;
 use anyhow::Result;
 
 pub use self::merge::merge;
-use super::outline::{heading, numbered, slug, unlinked};
+use super::outline::{numbered, slug, unlinked};
 use super::saved::{self, Splice};
+use crate::spec::heading::outline;
 use crate::spec::text;
+use crate::spec::visible::visible;
 
 pub const PATH: &str = "docs/progress.md";
 
@@ -65,11 +67,12 @@ fn cells(line: &text::Line) -> Vec<Range<usize>> {
 impl Page {
     fn of(text: &str) -> Self {
         let mut page = Page::default();
-        let lines: Vec<_> = text::prose_lines(text).collect();
-        let is_row = |line: &text::Line| line.text.contains('|') && heading(line.text).is_none();
+        let lines: Vec<_> = outline(text).collect();
+        let is_row = |(line, heading): &(text::Line, Option<_>)| line.text.contains('|') && heading.is_none();
         for block in lines.chunk_by(|first, second| is_row(first) && is_row(second)) {
-            let [header, rule, rows @ ..] = block else {
-                page.headings.extend(heading(block[0].text).map(|(level, _)| (level, block[0].start..block[0].end())));
+            let [(header, _), (rule, _), rows @ ..] = block else {
+                let (line, heading) = block[0];
+                page.headings.extend(heading.map(|(level, _)| (level, line.start..line.end())));
                 continue;
             };
             let columns: Vec<String> = cells(header).into_iter().map(|cell| slug(&text[cell])).collect();
@@ -77,7 +80,7 @@ impl Page {
             let under_history =
                 page.headings.last().is_some_and(|(_, title)| slug(&text[title.clone()]).contains("history"));
             if let (Some(name), Some(_)) = (column("feature"), column(STAGES[IMPLEMENTED])) {
-                page.features.extend(rows.iter().map(|row| {
+                page.features.extend(rows.iter().map(|(row, _)| {
                     let cells = cells(row);
                     let words = |index: usize| {
                         cells.get(index).map_or(String::new(), |cell| slug(unlinked(&text[cell.clone()])))
@@ -86,7 +89,7 @@ impl Page {
                     Feature { number: words(0), name: words(name), stages, start: row.start }
                 }));
             } else if under_history && page.history.is_none() {
-                let rows = block[1..].windows(2).map(|pair| pair[0].end()..pair[1].end()).collect();
+                let rows = block[1..].windows(2).map(|pair| pair[0].0.end()..pair[1].0.end()).collect();
                 page.history = Some(History { columns, rows, start: rule.end() });
             }
         }
@@ -202,7 +205,8 @@ fn add_history(text: &str, page: &Page, rows: &[&str]) -> Option<Splice> {
     let newest_first = present.first().map(date) > present.last().map(date);
     let at = history.rows.last().filter(|_| !newest_first).map_or(history.start, |row| row.end);
     let mut known: HashSet<String> = present.iter().map(|row| slug(row)).collect();
-    let added = rows.iter().filter(|row| known.insert(slug(row))).flat_map(|row| [saved::line_ending(text), row]);
+    let added =
+        rows.iter().filter(|row| known.insert(slug(&visible(row)))).flat_map(|row| [saved::line_ending(text), row]);
     Some((at..at, added.collect()))
 }
 
@@ -233,9 +237,8 @@ pub fn update(bytes: &[u8], rows: &[Row], history: Option<(&str, &str)>) -> Resu
         (cells[0], cells[said]) = (date, &entry);
         edits.extend(add_history(&text, &page, &[&format!("| {} |", cells.join(" | "))]));
     }
-    let edited = saved::spliced(bytes, &text, edits);
-    let text = text::markdown(&edited);
-    Ok(saved::spliced(&edited, &text, new_counts(&text)))
+    let edited = saved::spliced(bytes, edits);
+    Ok(saved::spliced(&edited, new_counts(&text::markdown(&edited))))
 }
 
 #[cfg(test)]
@@ -274,5 +277,8 @@ mod tests {
         let (ours, theirs) = (finish(&base, "001-core"), replaced(&finish(&base, "002-ui"), "Notes", "More"));
         assert_eq!(merge(&base, &ours, &theirs), Some(replaced(&finish(&ours, "002-ui"), "Notes", "More")));
         assert_eq!(merge(&base, &replaced(&ours, "Notes", "Other"), &theirs), None);
+        let coloured = |page: &[u8]| replaced(page, "\n| 2", "\n\x1b[32m|\u{a0}2");
+        let joined = merge(&coloured(&base), &coloured(&ours), &coloured(&theirs));
+        assert_eq!(joined, merge(&base, &ours, &theirs).as_deref().map(coloured));
     }
 }

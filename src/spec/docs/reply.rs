@@ -4,6 +4,7 @@
 use serde_json::{Map, Value};
 
 use crate::spec::text::{self, Region};
+use crate::spec::visible::visible;
 
 /// How much sign-off may follow a fenced block.
 const MAX_CLOSING_LINES: usize = 2;
@@ -11,7 +12,8 @@ const MAX_CLOSING_BYTES: usize = 400;
 
 /// The JSON object that ends the reply, fenced or bare. The error says what is malformed.
 pub fn data(text: &str) -> Result<Option<Map<String, Value>>, String> {
-    let Some(json) = bare(text).or_else(|| fenced(text)) else { return Ok(None) };
+    let text = visible(text);
+    let Some(json) = bare(&text).or_else(|| fenced(&text)) else { return Ok(None) };
     match serde_json::from_str(json) {
         Ok(Value::Object(object)) => Ok(Some(object)),
         Ok(_) => Err("the JSON at the end of the reply is not an object".to_owned()),
@@ -66,6 +68,7 @@ mod tests {
             ("```json\n{\"a\":0}\n```\nSo:\r\n```JSON\r\n{\"a\":1}\r\n```\r\nBye.", Ok(Some(1))),
             ("Done.\n{\n \"a\": 2,\n \"b\": {}\n}\n", Ok(Some(2))),
             ("Done: {\"a\": 3}", Ok(Some(3))),
+            ("\x1b[2m```json\n{\"a\":5}\n```\x1b[0m", Ok(Some(5))),
             ("```json\n{\"a\":4}", Ok(Some(4))),
             ("```json\n{\"a\":1}\n```\none\ntwo\nthree", Ok(None)),
             ("```rust\nfn a() {}\n```", Ok(None)),

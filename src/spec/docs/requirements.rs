@@ -5,7 +5,8 @@ use std::collections::HashSet;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::outline::{self, opens_with};
+use super::outline::opens_with;
+use crate::spec::heading::outline;
 use crate::spec::text;
 
 const PREFIXES: [&str; 8] = ["FR", "NFR", "SC", "REQ", "AC", "TR", "BR", "SEC"];
@@ -83,7 +84,7 @@ fn defined(spec: &str, id: &str) -> Option<(usize, String)> {
 
 /// The rest of the heading that opens with `label`, or else the first line under it.
 fn titled(spec: &str, label: &str) -> Option<(usize, String)> {
-    let mut lines = outline::outline(spec);
+    let mut lines = outline(spec);
     let (line, title) = lines.find_map(|(line, heading)| Some((line.number, after(heading?.1, label)?)))?;
     let below = lines.map(|(line, _)| line.text.trim()).find(|text| !text.is_empty()).unwrap_or_default();
     Some((line, plain(if title.is_empty() { below } else { title })))
@@ -93,7 +94,7 @@ fn titled(spec: &str, label: &str) -> Option<(usize, String)> {
 fn criterion(spec: &str, id: &str) -> Option<(usize, String)> {
     let Some((requirement, number)) = id.split_once('.') else { return titled(spec, &format!("Requirement {id}")) };
     let (start, _) = titled(spec, &format!("Requirement {requirement}"))?;
-    let below = outline::outline(spec).skip_while(|(line, _)| line.number <= start);
+    let below = outline(spec).skip_while(|(line, _)| line.number <= start);
     let mut own = below.take_while(|(_, heading)| !heading.is_some_and(|(_, title)| opens_with(title, "Requirement")));
     own.find_map(|(line, _)| Some((line.number, plain(after(line.text, id).or_else(|| after(line.text, number))?))))
 }

@@ -6,10 +6,11 @@ use std::collections::HashMap;
 
 use anyhow::Result;
 
-use super::outline::{field, heading, indent, is_rule, numbered, outline, slug, unlinked};
+use super::outline::{field, indent, numbered, slug, unlinked};
 use super::traits::Rating;
 use crate::fail;
 use crate::limits;
+use crate::spec::heading::{Heading, is_rule, outline};
 use crate::spec::text::{self, Region};
 
 pub const PATH: &str = "docs/MILESTONES.md";
@@ -128,8 +129,8 @@ const DEPENDENCIES: [&str; 6] = ["dependencies", "dependency", "depends on", "de
 /// the lines as written. Whatever is not bookkeeping belongs to the definition.
 fn describe(feature: &mut Planned, body: &str) {
     let mut listing_at = None;
-    for line in text::lines(body).filter(|line| line.region != Region::Comment && !is_rule(line.text, '-')) {
-        let labelled = field(line.text).or_else(|| Some((heading(line.text)?.1, "")));
+    for line in text::lines(body).filter(|line| line.region != Region::Comment && !is_rule(line.text)) {
+        let labelled = field(line.text).or_else(|| Some((Heading::marked(line.text)?.title, "")));
         let (label, value) = labelled.filter(|_| line.region == Region::Prose).unwrap_or(("", ""));
         let item = text::list_item(line.text);
         let was_listing: Option<(usize, bool)> = listing_at.take();

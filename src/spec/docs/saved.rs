@@ -5,6 +5,8 @@ use std::ops::Range;
 
 use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
 
+use crate::spec::visible::Origins;
+
 /// A range of the text, and what to put there.
 pub type Splice = (Range<usize>, String);
 
@@ -33,13 +35,14 @@ pub fn line_ending(text: &str) -> &'static str {
     ["\r\n", "\n", "\r"].into_iter().find(|ending| text.contains(ending)).unwrap_or("\n")
 }
 
-/// `bytes` with these changes to `text`, their [`markdown`](crate::spec::text::markdown), and not one
-/// other byte changed. Of two changes that overlap, the first is made.
-pub fn spliced(bytes: &[u8], text: &str, mut splices: Vec<Splice>) -> Vec<u8> {
+/// `bytes` with these changes to their [`markdown`](crate::spec::text::markdown), and not one other
+/// byte changed. Of two changes that overlap, the first is made.
+pub fn spliced(bytes: &[u8], mut splices: Vec<Splice>) -> Vec<u8> {
     splices.sort_by_key(|(range, _)| range.start);
     splices.dedup();
     let (encoding, bom) = Encoding::for_bom(bytes).unwrap_or((UTF_8, 0));
-    let ends_lines_with_cr = line_ending(&UTF_8.decode(bytes).0) == "\r";
+    let text = UTF_8.decode(bytes).0;
+    let (origins, ends_lines_with_cr) = (Origins::of(&text), line_ending(&text) == "\r");
     // How many bytes of the file the next stretch of text came from.
     let length = |rest: &[u8], part: &str| match encoding == UTF_8 {
         true if rest.starts_with(part.as_bytes()) => part.len(),
@@ -48,8 +51,9 @@ pub fn spliced(bytes: &[u8], text: &str, mut splices: Vec<Splice>) -> Vec<u8> {
     };
     let mut edited = bytes[..bom].to_vec();
     let (mut rest, mut read) = (&bytes[bom..], 0);
-    for (range, replacement) in splices {
-        if range.start < read || range.end < range.start {
+    for (range, replacement) in splices.into_iter().filter(|(range, _)| range.start <= range.end) {
+        let range = origins.range(&range);
+        if range.start < read {
             continue;
         }
         let (kept, after) = rest.split_at(length(rest, &text[read..range.start]));
@@ -74,7 +78,8 @@ mod tests {
 
     #[test]
     fn a_splice_changes_only_its_target() {
-        let pieces = ["a", " ", "\n", "\r", "\r\n", "\u{a0}", "•", "é", "\u{fffd}", "😀"];
+        let pieces =
+            ["a", " ", "\n", "\r", "\r\n", "\u{a0}", "•", "é", "\u{fffd}", "😀", "\x1b[1m", "\u{200b}", "\u{200d}"];
         let starts: [&[u8]; 4] = [b"", b"\xef\xbb\xbf", b"\xff\xfe", b"\xfe\xff"];
         let mut random = fastrand::Rng::with_seed(9);
         for _ in 0..2000 {
@@ -87,10 +92,9 @@ mod tests {
                 (0..6).flat_map(piece).collect::<Vec<u8>>()
             });
             let with = |middle: &str| [start, &before, &encode(start, middle), &after].concat();
-            let old = with("<old>");
-            let text = markdown(&old);
-            let at = text.find("old").unwrap();
-            assert_eq!(spliced(&old, &text, vec![(at..at + 3, "✅".to_owned())]), with("<✅>"), "{old:?}");
+            let old = with("<\x1b[0mo\u{ad}ld\u{200b}>");
+            let at = markdown(&old).find("old").unwrap();
+            assert_eq!(spliced(&old, vec![(at..at + 3, "✅".to_owned())]), with("<\x1b[0m✅\u{200b}>"), "{old:?}");
         }
     }
 }

@@ -1,7 +1,8 @@
 //! Telling a written document from the template that Spec Kit's scripts copy into place. A marker
 //! counts only where the template has it, because a real spec may well talk about `$ARGUMENTS`.
 
-use super::outline::{heading, is_rule, outside_code};
+use super::outline::outside_code;
+use crate::spec::heading::{Heading, is_rule};
 use crate::spec::text::{self, Line, Region};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -66,21 +67,21 @@ fn holds(line: &Line, marker: &str, place: Place) -> bool {
             Place::Anywhere if !is_prose => true,
             Place::Comment => line.region == Region::Comment,
             Place::After(label) => is_prose && line.text.starts_with(label),
-            Place::Heading if heading(line.text).is_none() => false,
+            Place::Heading if Heading::marked(line.text).is_none() => false,
             Place::Item if text::list_item(line.text).is_none() => false,
             _ => is_prose && outside_code(line.text).into_iter().any(|part| line.text[part].contains(marker)),
         }
 }
 
 fn has_body(kind: Kind, text: &str) -> bool {
-    text::lines(text).any(|line| match (line.region, heading(line.text)) {
+    text::lines(text).any(|line| match (line.region, Heading::at(text, &line)) {
         // Some layouts write each task as a heading.
-        (Region::Prose, Some((level, title))) => {
+        (Region::Prose, Some(Heading { level, title, .. })) => {
             let is_task =
                 title.strip_prefix('T').is_some_and(|id| id.trim_start_matches('-').starts_with(char::is_numeric));
             kind == Kind::Tasks && level > 1 && is_task
         }
-        (Region::Prose | Region::Fence, _) => !line.text.trim().is_empty() && !is_rule(line.text, '-'),
+        (Region::Prose | Region::Fence, _) => !line.text.trim().is_empty() && !is_rule(line.text),
         _ => false,
     })
 }

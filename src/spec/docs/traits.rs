@@ -7,8 +7,8 @@ use std::str::FromStr;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::outline::{field, heading, opens_with, says_none};
-use crate::spec::text;
+use super::outline::{field, opens_with, says_none};
+use crate::spec::heading::outline;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
@@ -181,8 +181,8 @@ impl Evidence {
     fn read(&mut self, text: &str, is_plan: bool) {
         let text = text.to_ascii_lowercase();
         let (mut aside, mut section, mut open_label) = (None, "", "");
-        for line in text::prose_lines(&text).map(|line| line.text).filter(|line| !line.is_empty()) {
-            let title = heading(line);
+        for (line, title) in outline(&text).map(|(line, title)| (line.text, title)).filter(|(line, _)| !line.is_empty())
+        {
             if let Some((level, name)) = title {
                 let starts_aside = level > 1 && ASIDES.iter().any(|aside| opens_with(name, aside));
                 aside = aside.filter(|outer| level > *outer).or(starts_aside.then_some(level));

@@ -20,7 +20,7 @@ pub fn add(bytes: &[u8], title: &str) -> Option<(Vec<u8>, String)> {
     };
     let end = file.source[..file.tasks.iter().map(|task| task.span.end).max()?].trim_end().len();
     let entry = if file.source.contains("\r\n") { entry.replace('\n', "\r\n") } else { entry };
-    let edited = spliced(bytes, &file.source, vec![(end..end, entry)]);
+    let edited = spliced(bytes, vec![(end..end, entry)]);
     let mut after = parse(&edited).tasks;
     let added = after
         .pop()

@@ -22,7 +22,7 @@ pub fn set_done(bytes: &[u8], keys: &[String], done: bool) -> Result<Vec<u8>> {
         (Kind::Check, _) => (mark.range.clone(), if done { " ✅" } else { "" }.to_owned()),
         (Kind::Status, _) => reword(&file.source, mark.range.clone(), if done { "completed" } else { "pending" }),
     });
-    Ok(spliced(bytes, &file.source, splices.collect()))
+    Ok(spliced(bytes, splices.collect()))
 }
 
 /// Sets the Verified field of these status blocks, adding it where it is missing. Other tasks have none.
@@ -42,7 +42,7 @@ pub fn set_verified(bytes: &[u8], keys: &[String], verified: bool) -> Result<Vec
             None => add_verified(&file.source, &lines),
         }
     });
-    Ok(spliced(bytes, &file.source, splices.collect()))
+    Ok(spliced(bytes, splices.collect()))
 }
 
 fn indices(file: &TaskFile, keys: &[String]) -> Result<Vec<usize>> {

@@ -1,15 +1,13 @@
 //! The headings and boxes of a task file, and how they enclose each other.
 //!
-//! pulldown-cmark reads each heading, and each table in `table`. List items are found by line,
-//! because CommonMark loses boxes that their author sees: those indented by four outside a list,
-//! those right after an HTML tag, and a `2.` that follows a paragraph.
+//! List items are found by line, because CommonMark loses boxes that their author sees: those
+//! indented by four outside a list, those right after an HTML tag, and a `2.` that follows a paragraph.
 
 use std::ops::Range;
 
-use pulldown_cmark::{Event, Parser, Tag};
-
 use super::label::Label;
 use super::mark::Mark;
+use crate::spec::heading::{self, is_rule};
 use crate::spec::text::{self, Line, Region};
 
 #[derive(Default)]
@@ -116,6 +114,8 @@ struct OpenItem {
 struct Reader<'a> {
     outline: Outline<'a>,
     reads_underlines: bool,
+    /// The line that underlines the last heading.
+    underline: Option<usize>,
     items: Vec<OpenItem>,
     /// The line of the heading or unindented text that ended the previous list.
     list_break: usize,
@@ -129,14 +129,14 @@ impl<'a> Reader<'a> {
     fn read(&mut self, line: Line<'a>) {
         let content = line.text.trim_start();
         let continued = self.continued.take();
-        if content.is_empty() {
+        if content.is_empty() || self.underline == Some(line.number) {
             return;
         }
         let margin = &line.text[..line.text.len() - content.len()];
         let indent = margin.chars().fold(0, |column, c| if c == '\t' { column / 4 * 4 + 4 } else { column + 1 });
         if text::list_item(content).is_some() {
             self.read_item(line, indent);
-        } else if (indent < 2 || self.items.is_empty()) && self.read_heading(line) {
+        } else if (indent < 2 || indent < 4 && self.items.is_empty()) && self.read_heading(line) {
             self.list_break = line.number;
         } else {
             self.close_items(indent);
@@ -189,49 +189,17 @@ impl<'a> Reader<'a> {
 
     fn read_heading(&mut self, line: Line<'a>) -> bool {
         let source = self.outline.source;
-        let underlined = self.outline.text.last().copied().filter(|above| {
-            self.reads_underlines
-                && above.number + 1 == line.number
-                && self.list_break == above.number
-                && is_rule(line.text)
-        });
-        let first = underlined.unwrap_or(line);
-        if underlined.is_none() && !line.text.trim_start().starts_with('#') {
-            return false;
-        }
-        let mut events = Parser::new(&source[first.start..line.end()]);
-        let Some(Event::Start(Tag::Heading { level, .. })) = events.next() else {
-            return false;
-        };
-        let mut title = String::new();
-        for event in events {
-            if let Event::Text(words) | Event::Code(words) = event {
-                title.push_str(&words);
-            }
-        }
+        let found = heading::Heading::at(source, &line);
+        let Some(found) = found.filter(|found| self.reads_underlines || !found.is_underlined) else { return false };
         self.close_items(0);
-        let Outline { headings, text, .. } = &mut self.outline;
-        text.pop_if(|_| underlined.is_some());
-        let level = level as usize;
+        self.underline = found.is_underlined.then_some(line.number + 1);
+        let (headings, level) = (&mut self.outline.headings, found.level);
         let mut parent = headings.len().checked_sub(1);
         while let Some(index) = parent.filter(|&index| headings[index].level >= level) {
-            headings[index].end = first.start;
+            headings[index].end = line.start;
             parent = headings[index].parent;
         }
-        headings.push(Heading { line: first, level, title, written: written_title(&first), parent, end: source.len() });
+        headings.push(Heading { line, level, title: found.words(), written: found.written, parent, end: source.len() });
         true
     }
-}
-
-fn is_rule(line: &str) -> bool {
-    let line = line.trim();
-    line.len() >= 3 && (line.bytes().all(|byte| byte == b'-') || line.bytes().all(|byte| byte == b'='))
-}
-
-fn written_title(line: &Line) -> Range<usize> {
-    let title = line.text.trim_start().trim_start_matches('#').trim_start();
-    let start = line.end() - title.len();
-    let title = title.trim_end();
-    let unclosed = title.trim_end_matches('#');
-    start..start + if unclosed.ends_with([' ', '\t']) { unclosed.trim_end() } else { title }.len()
 }

@@ -95,13 +95,6 @@ fn misspelling(line: &Line, is_stray_id: impl Fn(&str) -> bool) -> Option<&'stat
         let quoted = Line { text: content.trim_start_matches(['>', ' ', '\t']), ..*line };
         return box_of(&quoted).map(|_| "a box inside a quote");
     }
-    let is_invisible = |c: char| c.is_control() || matches!(c, '\u{200b}'..='\u{200f}' | '\u{2060}' | '\u{feff}');
-    if content.starts_with(is_invisible) && ["[ ]", "[x]", "[X]"].iter().any(|mark| content.contains(mark)) {
-        return Some("a box after a colour code or another invisible character");
-    }
-    if content.starts_with(is_invisible) && content.contains("## ") {
-        return Some("a heading after a colour code or another invisible character");
-    }
     if let Some(row) = content.strip_prefix('|') {
         return row.split('|').take(2).any(is_stray_id).then_some("a table row with a task id that is not counted");
     }

@@ -3,6 +3,7 @@
 use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
 
 use crate::spec::docs::outline::{opens_with, slug};
+use crate::spec::heading::{is_rule, outline};
 use crate::spec::text;
 
 /// A block's text without markup. Struck-out and ticked text is dealt with, so it is left out.
@@ -14,8 +15,20 @@ pub(super) enum Block {
     Text(usize, String),
 }
 
+/// The prose, written so that a CommonMark parser finds the headings that every other reader does.
+fn with_plain_headings(text: &str) -> String {
+    let mut plain = String::new();
+    for (line, heading) in outline(&text::prose(text)) {
+        match heading {
+            Some((level, title)) => plain.extend([&"#".repeat(level), " ", title, "\n"]),
+            None => plain.extend([if is_rule(line.text) { "" } else { line.text }, "\n"]),
+        }
+    }
+    plain
+}
+
 pub(super) fn blocks(text: &str) -> Vec<Block> {
-    let prose = text::prose(text);
+    let prose = with_plain_headings(text);
     let options = Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH | Options::ENABLE_TASKLISTS;
     let (mut blocks, mut cells, mut words, mut depth) = (Vec::new(), Vec::new(), String::new(), 0);
     let (mut struck, mut ticked) = (false, false);

@@ -2,18 +2,21 @@
 
 use std::collections::HashSet;
 
-use crate::spec::docs::outline::{heading, indent};
+use crate::spec::docs::outline::indent;
 use crate::spec::docs::saved;
+use crate::spec::heading::Heading;
 use crate::spec::text::{self, Region};
+use crate::spec::visible::visible;
 
 /// `after` without the added lines that repeat one in `before` or an earlier added one, whatever
 /// their bullet, case or punctuation. Headings, tables and code repeat for good reasons, and stay.
 pub fn without_repeats(before: &[u8], after: &[u8]) -> Vec<u8> {
     let (old, Some(new)) = (text::decode(before), saved::editable(after)) else { return after.to_vec() };
     let learning = |line: &text::Line| {
+        let line = text::Line { text: &visible(line.text), ..*line };
         let words = text::list_item(line.text).unwrap_or(line.text).replace(['`', '*'], "").to_lowercase();
         let words: Vec<&str> = words.trim_end().trim_end_matches(['.', '!']).split_whitespace().collect();
-        let is_sentence = words.len() > 2 && heading(line.text).is_none() && !line.text.starts_with('|');
+        let is_sentence = words.len() > 2 && Heading::marked(line.text).is_none() && !line.text.starts_with('|');
         let is_learning = line.region == Region::Prose
             && indent(line.text) < 2
             && (is_sentence || text::list_item(line.text).is_some());

@@ -55,7 +55,7 @@ pub fn set_done(bytes: &[u8], text: &str, done: bool) -> Result<Vec<u8>> {
     }
     let first = same.iter().find(|(finding, _)| finding.done != done);
     let mark = first.map(|(_, at)| (*at..at + 1, if done { "x" } else { " " }.to_owned()));
-    Ok(saved::spliced(bytes, &review, mark.into_iter().collect()))
+    Ok(saved::spliced(bytes, mark.into_iter().collect()))
 }
 
 #[cfg(test)]
