@@ -13,8 +13,8 @@ pub fn detect(root: &Root) -> Result<Option<Toolchain>> {
     // `--workspace` is harmless for one package, and keeps the command the same when more arrive.
     let mut gates = vec![(Check::Test, "cargo test --workspace".to_owned())];
     if root.has_any(&["clippy.toml", ".clippy.toml"])
-        || has_section(&manifest, "lints.clippy")
-        || has_section(&manifest, "workspace.lints.clippy")
+        || has_section("Cargo.toml", &manifest, "lints.clippy")
+        || has_section("Cargo.toml", &manifest, "workspace.lints.clippy")
     {
         gates.push((Check::Lint, "cargo clippy --workspace --all-targets".to_owned()));
     }

@@ -1,7 +1,9 @@
-//! Reading other tools' manifests just far enough to see what they declare. One scanner serves TOML
-//! and INI alike, and a broken manifest is left for its own tool to report when the gate runs.
+//! Reading other tools' manifests just far enough to see what they declare. A broken one declares
+//! nothing, and is left for its own tool to report when the gate runs.
 
 use anyhow::Result;
+use serde_json::Value;
+use toml_edit::{Document, Item, TableLike};
 
 use crate::files::Files;
 
@@ -38,27 +40,89 @@ impl<'a> Root<'a> {
     }
 }
 
-/// One `key = value` with its continuation lines, without comments or white space.
+/// A TOML document as the JSON that says the same.
+pub fn toml(text: &str) -> Value {
+    fn of_table(table: &dyn TableLike) -> Value {
+        let of_item = |item: &Item| match item {
+            Item::Value(value) => of_value(value),
+            Item::Table(table) => of_table(table),
+            Item::ArrayOfTables(tables) => tables.iter().map(|table| of_table(table)).collect(),
+            Item::None => Value::Null,
+        };
+        table.iter().map(|(key, item)| (key, of_item(item))).collect()
+    }
+    fn of_value(value: &toml_edit::Value) -> Value {
+        match value {
+            toml_edit::Value::String(text) => text.value().as_str().into(),
+            toml_edit::Value::Integer(number) => (*number.value()).into(),
+            toml_edit::Value::Float(number) => (*number.value()).into(),
+            toml_edit::Value::Boolean(flag) => (*flag.value()).into(),
+            toml_edit::Value::Datetime(time) => time.value().to_string().into(),
+            toml_edit::Value::Array(values) => values.iter().map(of_value).collect(),
+            toml_edit::Value::InlineTable(table) => of_table(table),
+        }
+    }
+    Document::parse(text).map_or(Value::Null, |document| of_table(document.as_table()))
+}
+
+/// Every table or list in a manifest whose name ends with `dependencies`.
+pub fn dependency_lists(manifest: &Value) -> Vec<&Value> {
+    let fields = manifest.as_object().into_iter().flatten();
+    fields
+        .flat_map(|(key, value)| if key.ends_with("dependencies") { vec![value] } else { dependency_lists(value) })
+        .collect()
+}
+
+/// One `key = value`, in a form that does not depend on its layout or its comments.
 #[derive(Debug, PartialEq)]
-pub struct Setting<'a> {
-    pub section: &'a str,
-    pub key: &'a str,
+pub struct Setting {
+    /// The names of the tables that it is in, joined by dots.
+    pub section: String,
+    pub key: String,
     pub value: String,
 }
 
-pub fn settings(text: &str) -> Vec<Setting<'_>> {
-    let mut found: Vec<Setting> = Vec::new();
-    let mut section = "";
+/// Those of a TOML file, or of an INI file if `path` does not end with `.toml`.
+pub fn settings(path: &str, text: &str) -> Vec<Setting> {
+    if is_toml(path) { in_table("", &toml(text)) } else { in_ini(text) }
+}
+
+fn is_toml(path: &str) -> bool {
+    // Cargo's own settings had no ending at first.
+    path.ends_with(".toml") || path.ends_with(".cargo/config")
+}
+
+fn in_table(section: &str, table: &Value) -> Vec<Setting> {
+    let mut found = Vec::new();
+    for (key, value) in table.as_object().into_iter().flatten() {
+        let inner = || if section.is_empty() { key.clone() } else { format!("{section}.{key}") };
+        match value {
+            Value::Object(_) => found.extend(in_table(&inner(), value)),
+            Value::Array(tables) if tables.first().is_some_and(Value::is_object) => {
+                found.extend(tables.iter().flat_map(|table| in_table(&inner(), table)));
+            }
+            _ => found.push(Setting { section: section.to_owned(), key: key.clone(), value: value.to_string() }),
+        }
+    }
+    found
+}
+
+fn ini_section(line: &str) -> Option<&str> {
+    Some(line.strip_prefix('[')?.split_once(']')?.0)
+}
+
+fn in_ini(text: &str) -> Vec<Setting> {
+    let (mut found, mut section) = (Vec::<Setting>::new(), "");
     for line in text.lines() {
         let content = line.split(" #").next().unwrap_or(line).trim();
         let compact = |value: &str| value.split_whitespace().collect::<String>();
         let is_key = |key: &str| key.trim().chars().all(|c| c.is_alphanumeric() || "_-.".contains(c));
         if content.is_empty() || content.starts_with(['#', ';']) {
             continue;
-        } else if line.starts_with('[') {
-            section = content.trim_matches(['[', ']']);
+        } else if let Some(name) = ini_section(line) {
+            section = name;
         } else if let Some((key, value)) = content.split_once('=').filter(|(key, _)| is_key(key)) {
-            found.push(Setting { section, key: key.trim(), value: compact(value) });
+            found.push(Setting { section: section.to_owned(), key: key.trim().to_owned(), value: compact(value) });
         } else if let Some(last) = found.last_mut() {
             last.value.push_str(&compact(content));
         }
@@ -66,9 +130,32 @@ pub fn settings(text: &str) -> Vec<Setting<'_>> {
     found
 }
 
-/// Whether the text has the section `name`, or one inside it.
-pub fn has_section(text: &str, name: &str) -> bool {
-    text.lines()
-        .filter_map(|line| line.trim_start().strip_prefix('[')?.strip_prefix(name))
-        .any(|rest| rest.starts_with([']', '.']))
+/// Whether the file has the section `name`, such as `tool.ruff`.
+pub fn has_section(path: &str, text: &str, name: &str) -> bool {
+    if !is_toml(path) {
+        return text.lines().any(|line| ini_section(line.trim_start()) == Some(name));
+    }
+    // Most manifests need no parsing to tell.
+    name.split('.').all(|part| text.contains(part))
+        && name.split('.').fold(&toml(text), |table, part| &table[part]).is_object()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn toml_says_the_same_however_it_is_written() {
+        let plain = settings("a.toml", "[tool.pytest]\naddopts = [\"-k\", \"a #b\"]");
+        assert_eq!(plain[0].value, r#"["-k","a #b"]"#);
+        for text in [
+            "  [ tool . 'pytest' ] # ours\r\n\"addopts\"=['-k', # why\r\n'a #b',]",
+            "tool.pytest.addopts = ['-k', '''a #b''']",
+            "[tool]\npytest = { addopts = ['-k', 'a #b'] }",
+        ] {
+            assert_eq!(settings("a.toml", text), plain, "{text}");
+            assert!(has_section("a.toml", text, "tool.pytest"));
+        }
+        assert!(!has_section("a.toml", "readme = \"\"\"\n[tool.ruff]\n\"\"\"", "tool.ruff"));
+    }
 }

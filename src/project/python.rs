@@ -58,11 +58,9 @@ pub fn detect(root: &Root) -> Result<Option<Toolchain>> {
     if !is_python(root)? {
         return Ok(None);
     }
-    let mut manifests = String::new();
-    for name in root.names().filter(|name| is_manifest(name)) {
-        manifests += &root.text(name)?;
-        manifests.push('\n');
-    }
+    let files = root.names().filter(|name| is_manifest(name)).map(|name| Ok((name, root.text(name)?)));
+    let files = files.collect::<Result<Vec<_>>>()?;
+    let manifests: String = files.iter().flat_map(|(_, text)| [text, "\n"]).collect();
     let (run, setup, mut allowed) = if root.has("uv.lock") {
         let allowed = subcommands("uv", &["add", "remove", "sync", "lock", "run pytest"]);
         (Some("uv run --frozen"), Some("uv sync --frozen --all-extras"), allowed)
@@ -78,7 +76,7 @@ pub fn detect(root: &Root) -> Result<Option<Toolchain>> {
     let tool = |command: &str| run.map_or(command.to_owned(), |run| format!("{run} {command}"));
     let module =
         |command: &str| format!("{} -m {command}", run.map_or(PYTHON.to_owned(), |run| format!("{run} python")));
-    let configures = |section: &str| has_section(&manifests, section);
+    let configures = |section: &str| files.iter().any(|(name, text)| has_section(name, text, section));
 
     let mut gates = Vec::new();
     if configures("tool.ruff") || root.has_any(&["ruff.toml", ".ruff.toml"]) {

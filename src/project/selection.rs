@@ -50,8 +50,8 @@ pub fn settings_of(tool: &str, path: &str, text: &str) -> Vec<String> {
             let chosen = package[tool].as_object().into_iter().flatten().filter(|(key, _)| selects(key));
             chosen.map(|(key, value)| format!("{key}={value}")).collect()
         }
-        (_, "pytest") => in_manifest(text, |setting| setting.section.contains("pytest") && selects(setting.key)),
-        (_, "cargo") => in_manifest(text, selects_for_cargo),
+        (_, "pytest") => in_manifest(path, text, |setting| setting.section.contains("pytest") && selects(&setting.key)),
+        (_, "cargo") => in_manifest(path, text, selects_for_cargo),
         _ => in_script(text),
     }
 }
@@ -61,13 +61,17 @@ fn selects(key: &str) -> bool {
 }
 
 fn selects_for_cargo(setting: &Setting) -> bool {
-    CARGO_SELECTORS.contains(&setting.key)
+    CARGO_SELECTORS.contains(&&*setting.key)
         && !setting.section.contains("dependencies")
-        && !matches!((setting.section, setting.key), ("package", "exclude") | ("bench", _))
+        && !matches!((&*setting.section, &*setting.key), ("package", "exclude") | ("bench", _))
 }
 
-fn in_manifest(text: &str, is_wanted: fn(&Setting) -> bool) -> Vec<String> {
-    settings(text).into_iter().filter(is_wanted).map(|setting| format!("{}={}", setting.key, setting.value)).collect()
+fn in_manifest(path: &str, text: &str, is_wanted: fn(&Setting) -> bool) -> Vec<String> {
+    settings(path, text)
+        .into_iter()
+        .filter(is_wanted)
+        .map(|setting| format!("{}={}", setting.key, setting.value))
+        .collect()
 }
 
 /// Each `key: value` in JavaScript, JSON or YAML. A list counts up to its closing bracket.

@@ -3,8 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use anyhow::Result;
+use serde_json::Value;
 
-use super::manifest::{read, settings};
+use super::manifest::{dependency_lists, read, toml};
 use super::{is_leftover, is_lockfile, is_secret};
 use crate::files::Files;
 
@@ -35,21 +36,23 @@ fn package_name(requirement: &str) -> String {
         .collect()
 }
 
+/// The packages in a list of requirements, or in a table of packages or of such lists.
+fn names_in(listed: &Value) -> Vec<String> {
+    let in_entry =
+        |(name, value): (&String, &Value)| if value.is_array() { names_in(value) } else { vec![name.clone()] };
+    let in_list = listed.as_array().into_iter().flatten().filter_map(Value::as_str).map(package_name);
+    listed.as_object().into_iter().flatten().flat_map(in_entry).chain(in_list).collect()
+}
+
 fn dependencies(manifest: &str, text: &str) -> Vec<String> {
     match manifest {
         "package.json" | "composer.json" => {
-            let json: serde_json::Value = serde_json::from_str(text).unwrap_or_default();
+            let json: Value = serde_json::from_str(text).unwrap_or_default();
             let tables =
                 ["dependencies", "devDependencies", "require"].into_iter().filter_map(|key| json[key].as_object());
             tables.flat_map(|table| table.keys().cloned()).collect()
         }
-        "Cargo.toml" | "pyproject.toml" => (settings(text).into_iter())
-            .flat_map(|setting| match setting.key {
-                "dependencies" => setting.value.split(',').map(package_name).collect(),
-                name if setting.section.ends_with("dependencies") => vec![name.to_owned()],
-                _ => Vec::new(),
-            })
-            .collect(),
+        "Cargo.toml" | "pyproject.toml" => dependency_lists(&toml(text)).into_iter().flat_map(names_in).collect(),
         "requirements.txt" => text.lines().map(package_name).collect(),
         "go.mod" => text
             .lines()

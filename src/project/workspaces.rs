@@ -3,7 +3,7 @@
 use anyhow::Result;
 use serde_json::Value;
 
-use super::manifest::{Root, read, settings};
+use super::manifest::{Root, dependency_lists, read, toml};
 use crate::files::{Entry, Files};
 
 /// How far below its start a `**` in a list of members looks.
@@ -49,39 +49,27 @@ pub fn workspaces(files: &dyn Files) -> Result<Vec<Workspace>> {
     Ok(found)
 }
 
-fn quoted(value: &str) -> impl Iterator<Item = &str> {
-    value.split(['"', '\'']).skip(1).step_by(2)
+fn texts(list: &Value) -> impl Iterator<Item = String> {
+    list.as_array().into_iter().flatten().filter_map(Value::as_str).map(str::to_owned)
 }
 
 fn cargo_members(manifest: &str) -> Vec<String> {
-    let mut patterns = Vec::new();
-    for setting in settings(manifest).iter().filter(|setting| setting.section == "workspace") {
-        match setting.key {
-            "members" => patterns.extend(quoted(&setting.value).map(str::to_owned)),
-            "exclude" => patterns.extend(quoted(&setting.value).map(|path| format!("!{path}"))),
-            _ => {}
-        }
-    }
-    patterns
+    // A single package's manifest is not worth parsing.
+    let parsed = if manifest.contains("members") { toml(manifest) } else { Value::Null };
+    let excluded = texts(&parsed["workspace"]["exclude"]).map(|path| format!("!{path}"));
+    texts(&parsed["workspace"]["members"]).chain(excluded).collect()
 }
 
 fn cargo_package(manifest: &str) -> Package {
-    let (mut name, mut uses) = (None, Vec::new());
-    for setting in settings(manifest) {
-        if (setting.section, setting.key) == ("package", "name") {
-            name = quoted(&setting.value).next().map(str::to_owned);
-        } else if let Some((_, rest)) = setting.section.split_once("dependencies") {
-            let renamed = setting.value.split_once("package=").and_then(|(_, rest)| quoted(rest).next());
-            uses.extend(renamed.or(rest.strip_prefix('.')).or(setting.key.split('.').next()).map(str::to_owned));
-        }
-    }
-    (name, uses)
+    let parsed = toml(manifest);
+    let listed = dependency_lists(&parsed).into_iter().filter_map(Value::as_object).flatten();
+    let uses = listed.map(|(name, details)| details["package"].as_str().unwrap_or(name).to_owned());
+    (parsed["package"]["name"].as_str().map(str::to_owned), uses.collect())
 }
 
 fn npm_members(manifest: &str) -> Vec<String> {
     let json: Value = serde_json::from_str(manifest).unwrap_or_default();
-    let listed = json["workspaces"].as_array().or(json["workspaces"]["packages"].as_array());
-    listed.into_iter().flatten().filter_map(Value::as_str).map(str::to_owned).collect()
+    texts(&json["workspaces"]).chain(texts(&json["workspaces"]["packages"])).collect()
 }
 
 fn pnpm_members(manifest: &str) -> Vec<String> {
