@@ -21,10 +21,18 @@ impl Repo {
 
     /// What git finds missing or corrupt among the objects that `tips` reach, and no branch or tag does.
     pub fn damage_behind(&self, tips: impl Iterator<Item = Oid>, reads_files: bool) -> Result<Option<String>> {
+        let mut listed = String::new();
+        for tip in tips {
+            // git passes over a tip that is missing.
+            match self.object_size(tip) {
+                Ok(Some(_)) => listed += &format!("{tip}\n"),
+                _ => return Ok(Some(format!("cannot read {tip}"))),
+            }
+        }
         let walk = self.git(&["-c", "core.commitGraph=false", "rev-list", "--quiet", "--missing=allow-promisor"]);
         let walk = walk.arg(if reads_files { "--verify-objects" } else { "--objects" }).env("LC_ALL", "C");
         let walk = walk.args(["--stdin", "--not", "--branches", "--tags", "--remotes"]);
-        let output = walk.stdin(tips.map(|tip| format!("{tip}\n")).collect::<String>()).output()?;
+        let output = walk.stdin(listed).output()?;
         let said = output.stderr.to_str_lossy();
         let last = said.lines().rev().find_map(|line| line.strip_prefix("fatal: ").or(line.strip_prefix("error: ")));
         // Contents that do not match their id are reported, and the walk still ends well.

@@ -3,11 +3,15 @@
 use anyhow::Result;
 use serde::de::IgnoredAny;
 
-use super::names::{CLAIMS, FEATURES, GATE_NOTES, Local, NOTES};
+use super::names::{CLAIMS, FEATURES, GATE_NOTES, LOCAL, Local, NOTES};
 use super::notes::{has_committed, unnoted_gates};
 use super::{Happened, Passed, Store, record};
 use crate::error::Failure;
 use crate::git::Oid;
+
+/// `git fetch` brings nothing back: it believes the refs that this clone has.
+const RESTORE_OBJECTS: &str = "Delete any corrupt file that `git fsck` names, and take the objects from another copy of \
+    the repository, such as a new `git clone --mirror`: `git -C COPY pack-objects --all --stdout </dev/null | git unpack-objects`.";
 
 /// A step whose commit or tree lacks its note.
 pub struct Unnoted {
@@ -17,7 +21,7 @@ pub struct Unnoted {
 
 impl Store<'_> {
     /// The first few refs that lead to an object which is missing or corrupt. Unless `is_thorough`, a
-    /// file's contents only have to be there.
+    /// file's contents only have to be there, and are not read.
     pub fn damaged_refs(&self, is_thorough: bool) -> Result<Vec<Failure>> {
         const NAMED: usize = 5;
         const OURS: &str = "refs/speckit/";
@@ -26,18 +30,16 @@ impl Store<'_> {
         for name in [NOTES, GATE_NOTES] {
             refs.extend(self.repo.find_ref(name)?.map(|tip| (name.to_owned(), tip)));
         }
+        if is_thorough && let Err(error) = self.repo.commits_in_history() {
+            return Ok(vec![damaged_history(&format!("{error:#}"))]);
+        }
         let damage = |refs: &[(String, Oid)]| self.repo.damage_behind(refs.iter().map(|(_, tip)| *tip), is_thorough);
         // Halving finds them in a few walks, where one for each ref would take thousands.
         let (mut found, mut suspects) = (Vec::new(), vec![&refs[..]]);
         while let Some(refs) = suspects.pop().filter(|_| found.len() < NAMED) {
             match (damage(refs)?, refs) {
                 (None, _) | (_, []) => {}
-                (Some(cause), _) if damage(&[])?.is_some() => {
-                    let message = format!("a branch or a tag needs an object that is missing or corrupt: {cause}");
-                    let hint =
-                        "`git fsck` names it. Fetch it again with `git fetch --refetch`, or restore .git/objects.";
-                    return Ok(vec![Failure::new("damaged_objects", message, hint)]);
-                }
+                (Some(cause), _) if damage(&[])?.is_some() => return Ok(vec![damaged_history(&cause)]),
                 (Some(cause), [(name, _)]) => found.push(damaged(name, &cause)),
                 (Some(_), _) => suspects.extend([&refs[refs.len() / 2..], &refs[..refs.len() / 2]]),
             }
@@ -47,10 +49,7 @@ impl Store<'_> {
 
     /// The number of refs, and what is wrong with each that cannot be read.
     pub fn read_all_records(&self) -> Result<(usize, Vec<Failure>)> {
-        let (mut count, mut problems) = (0, self.damaged_refs(true)?);
-        if !problems.is_empty() {
-            return Ok((count, problems));
-        }
+        let (mut count, mut problems) = (0, Vec::new());
         let mut read = |prefix: &str, decode: &dyn Fn(Oid, &str) -> Result<()>| {
             for (key, tip) in self.repo.list_refs(prefix)? {
                 let name = format!("{prefix}{key}");
@@ -104,16 +103,22 @@ impl Store<'_> {
     }
 }
 
+fn damaged_history(cause: &str) -> Failure {
+    let message = format!(
+        "a branch or a tag needs an object that is missing or corrupt: {}",
+        cause.lines().last().unwrap_or(cause)
+    );
+    Failure::new("damaged_objects", message, RESTORE_OBJECTS)
+}
+
 /// `cause` is in git's words.
 fn damaged(name: &str, cause: &str) -> Failure {
-    let give_up = match name {
-        NOTES | GATE_NOTES => ", and `git speckit doctor --fix` rebuilds the steps' notes",
-        _ => "",
+    let comes_back = match name {
+        NOTES | GATE_NOTES => ", and `git speckit sync` or `git speckit doctor --fix` brings the notes back",
+        _ if name.starts_with(LOCAL) => "",
+        _ => ", and `git speckit sync` fetches what the remote has of it",
     };
-    let hint = format!(
-        "Delete any corrupt file that `git fsck` names. Then `git fetch --refetch` brings back what the remote has, \
-         and a backup of .git/objects the rest. Failing that, `git update-ref -d {name}` gives the ref up{give_up}."
-    );
+    let hint = format!("{RESTORE_OBJECTS} Without a copy, `git update-ref -d {name}` gives the ref up{comes_back}.");
     Failure::new("damaged_objects", format!("{name} needs an object that is missing or corrupt: {cause}"), hint)
 }
 

@@ -53,6 +53,65 @@ fn a_healthy_repository_has_no_finding_and_is_not_changed() {
 }
 
 #[test]
+fn a_missing_or_corrupt_object_is_named_with_its_remedy_and_gc_deletes_nothing() {
+    let sandbox = with_hooks();
+    sandbox.sh("git speckit step; echo draft >mine.txt; git speckit checkpoint; rm mine.txt");
+    for period in ["Checkpoints", "Logs"] {
+        sandbox.set(&format!("keep{period}"), "1ms");
+    }
+    let (events, saved) = (format!("refs/speckit/features/{FEATURE}"), "refs/speckit/local/latest/main");
+    let damages = ["rm -f $file", "rm -f $file; : >$file", "rm -f $file; echo junk >$file"];
+    let objects = [
+        (&*events, ""),
+        (&*events, "~"),
+        (&format!("refs/speckit/claims/{FEATURE}"), ""),
+        ("refs/notes/speckit", "^{tree}"),
+        (saved, "^{tree}"),
+        (saved, ":mine.txt"),
+    ];
+    for ((name, object), damage) in objects.into_iter().zip(damages.iter().cycle()) {
+        let file = sandbox.sh(&format!("git rev-parse '{name}{object}' | sed 's|..|.git/objects/&/|'"));
+        sandbox.sh(&format!("file={file}; cp $file ../sound; {damage}"));
+        let files = || sandbox.sh("find .git -type f ! -path '*/locks/*' -exec cksum {} + | sort");
+        let before = files();
+        let ran = sandbox.speckit("doctor --fix --json").exits(1).says(&format!("git update-ref -d {name}"));
+        assert!(problems(&ran).iter().all(|it| it == "error damaged_objects"), "{}", ran.stdout);
+        for command in ["gc", "gc --auto"] {
+            sandbox.speckit(command).exits(1).says("nothing was deleted").says("missing or corrupt").says("git fsck");
+        }
+        assert_eq!(files(), before, "{name}{object}");
+        sandbox.sh(&format!("rm -f {file}; mv ../sound {file}"));
+    }
+    finds(&sandbox, "", 0, &[]);
+}
+
+#[test]
+fn the_remedies_for_damaged_objects_work() {
+    let sandbox = with_hooks();
+    sandbox.add_remote();
+    sandbox.sh("git speckit sync; git speckit step; git clone -q --mirror --no-local ../remote.git ../copy");
+    let log = sandbox.speckit("log").ok().stdout;
+    let remove = |object: &str| sandbox.sh(&format!("rm $(git rev-parse '{object}' | sed 's|..|.git/objects/&/|')"));
+    let restore = "git -C COPY pack-objects --all --stdout </dev/null | git unpack-objects";
+    let events = format!("refs/speckit/features/{FEATURE}");
+    for object in [&events, "main~"] {
+        remove(object);
+        sandbox.speckit("doctor").exits(1).says(restore);
+        sandbox.sh(&restore.replace("COPY", "../copy"));
+        finds(&sandbox, "", 0, &[]);
+    }
+
+    remove(&format!("{events}~"));
+    for finding in sandbox.speckit("doctor --json").exits(1).json()["findings"].as_array().unwrap() {
+        let commands = finding["hint"].as_str().unwrap_or_default().split('`');
+        commands.filter(|it| it.starts_with("git update-ref")).for_each(|command| drop(sandbox.sh(command)));
+    }
+    sandbox.speckit("sync").ok();
+    finds(&sandbox, "", 0, &[]);
+    assert_eq!(sandbox.speckit("log").ok().stdout, log);
+}
+
+#[test]
 fn every_wrong_setting_is_named_at_once_and_the_other_checks_still_run() {
     let sandbox = with_hooks();
     sandbox.write(".speckitconfig", "[speckit]\nagentCommand = evil\nlease = soon\n");

@@ -20,6 +20,7 @@ use crate::catalog::Context;
 use crate::error::Failure;
 use crate::files::Disk;
 use crate::git::Repo;
+use crate::store::Store;
 
 type Check = fn(&Context, &mut Exam) -> Result<()>;
 
@@ -33,8 +34,8 @@ const CHECKS: &[(&str, Check)] = &[
     ("man", man::check),
     ("remote", remote::answers),
     ("forge", remote::forge),
-    ("records", state::records),
     ("sync", remote::sync),
+    ("records", state::records),
     ("notes", state::notes),
     ("claims", work::claims),
     ("worktrees", work::worktrees),
@@ -97,19 +98,7 @@ struct Exam {
 impl Exam {
     fn run<T>(&mut self, name: &'static str, check: impl FnOnce(&mut Exam) -> Result<T>) -> Option<T> {
         self.check = name;
-        let failure = match check(self) {
-            Ok(found) => return Some(found),
-            Err(error) => Failure::of(&error),
-        };
-        // Many checks trip over one damaged object, each in the words of whatever read it.
-        let is_explained = self.findings.iter().any(|finding| finding.code == Some("damaged_objects"));
-        if is_explained && ["internal", "git_failed"].contains(&failure.code) {
-            let message = format!("{name} cannot be checked while objects are damaged");
-            self.add(Level::Note, Failure::new("not_checked", message, "Follow the remedy under `records`."));
-        } else {
-            self.add(Level::Error, failure);
-        }
-        None
+        check(self).map_err(|error| self.add(Level::Error, Failure::of(&error))).ok()
     }
 
     fn push(&mut self, level: Level, message: String, problem: Option<Failure>, fixable: bool) {
@@ -154,10 +143,21 @@ fn files_here(context: &Context) -> Disk {
     Disk(context.directory.clone())
 }
 
+/// Every other check would trip over a damaged object, each in the words of whatever read it.
+fn has_sound_objects(repo: &Repo, exam: &mut Exam) -> Result<bool> {
+    let damage = Store { repo }.damaged_refs(true)?;
+    let is_sound = damage.is_empty();
+    damage.into_iter().for_each(|problem| exam.add(Level::Error, problem));
+    Ok(is_sound)
+}
+
 pub fn doctor(repo: Repo, request: Request) -> Report {
     let mut exam = Exam { request, check: "", findings: Vec::new() };
     let has_git = exam.run("git", |exam| programs::git(&repo, exam)).is_some();
-    if has_git && let Some(context) = exam.run("settings", |exam| settings::check(repo, exam)) {
+    if has_git
+        && exam.run("records", |exam| has_sound_objects(&repo, exam)) == Some(true)
+        && let Some(context) = exam.run("settings", |exam| settings::check(repo, exam))
+    {
         for (name, check) in CHECKS {
             exam.run(name, |exam| check(&context, exam));
         }
