@@ -17,7 +17,7 @@ use crate::store::Store;
 
 pub const LOCK: &str = "gc";
 
-const EVERY_STEPS: u64 = 50;
+const EVERY_STEPS: u64 = 25;
 const AT_LEAST_EVERY: Duration = Duration::from_secs(24 * 3600);
 
 /// It holds the failures since `gc` last ended well.
