@@ -20,7 +20,7 @@ impl Repo {
     }
 
     /// What git finds missing or corrupt among the objects that `tips` reach, and no branch or tag does.
-    pub fn damage_behind(&self, tips: impl Iterator<Item = Oid>, reads_files: bool) -> Result<Option<String>> {
+    pub fn damage_behind(&self, tips: impl Iterator<Item = Oid>) -> Result<Option<String>> {
         let mut listed = String::new();
         for tip in tips {
             // git passes over a tip that is missing.
@@ -30,13 +30,14 @@ impl Repo {
             }
         }
         let walk = self.git(&["-c", "core.commitGraph=false", "rev-list", "--quiet", "--missing=allow-promisor"]);
-        let walk = walk.arg(if reads_files { "--verify-objects" } else { "--objects" }).env("LC_ALL", "C");
-        let walk = walk.args(["--stdin", "--not", "--branches", "--tags", "--remotes"]);
+        let walk =
+            walk.env("LC_ALL", "C").args(["--verify-objects", "--stdin", "--not", "--branches", "--tags", "--remotes"]);
         let output = walk.stdin(listed).output()?;
         let said = output.stderr.to_str_lossy();
         let last = said.lines().rev().find_map(|line| line.strip_prefix("fatal: ").or(line.strip_prefix("error: ")));
-        // Contents that do not match their id are reported, and the walk still ends well.
-        Ok(last.filter(|cause| !output.success() || cause.starts_with("hash mismatch")).map(str::to_owned))
+        // An empty file, or contents that do not match their id, are reported, and the walk still ends well.
+        let is_damage = |cause: &str| cause.starts_with("hash mismatch") || cause.starts_with("object file");
+        Ok(last.filter(|cause| !output.success() || is_damage(cause)).map(str::to_owned))
     }
 
     /// The bytes of the objects that refs of these patterns reach, and no branch or tag does.

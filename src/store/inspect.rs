@@ -20,9 +20,8 @@ pub struct Unnoted {
 }
 
 impl Store<'_> {
-    /// The first few refs that lead to an object which is missing or corrupt. Unless `is_thorough`, a
-    /// file's contents only have to be there, and are not read.
-    pub fn damaged_refs(&self, is_thorough: bool) -> Result<Vec<Failure>> {
+    /// The first few refs that lead to an object which is missing or corrupt.
+    pub fn damaged_refs(&self) -> Result<Vec<Failure>> {
         const NAMED: usize = 5;
         const OURS: &str = "refs/speckit/";
         let mut refs: Vec<_> =
@@ -30,10 +29,10 @@ impl Store<'_> {
         for name in [NOTES, GATE_NOTES] {
             refs.extend(self.repo.find_ref(name)?.map(|tip| (name.to_owned(), tip)));
         }
-        if is_thorough && let Err(error) = self.repo.commits_in_history() {
+        if let Err(error) = self.repo.commits_in_history() {
             return Ok(vec![damaged_history(&format!("{error:#}"))]);
         }
-        let damage = |refs: &[(String, Oid)]| self.repo.damage_behind(refs.iter().map(|(_, tip)| *tip), is_thorough);
+        let damage = |refs: &[(String, Oid)]| self.repo.damage_behind(refs.iter().map(|(_, tip)| *tip));
         // Halving finds them in a few walks, where one for each ref would take thousands.
         let (mut found, mut suspects) = (Vec::new(), vec![&refs[..]]);
         while let Some(refs) = suspects.pop().filter(|_| found.len() < NAMED) {

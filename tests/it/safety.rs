@@ -59,7 +59,8 @@ fn hostile_names_titles_and_replies_stay_text_in_every_output() {
             assert_inert(args, &(ran.stdout + &ran.stderr));
         }
     }
-    assert!(sandbox.json("tasks")["tasks"][0]["title"].as_str().unwrap().ends_with("\u{9b}2J \u{202e}<script>"));
+    assert!(sandbox.json("tasks")["tasks"][0]["title"].as_str().unwrap().ends_with(" <script>"));
+    assert!(sandbox.json("status")["features"][0]["id"].as_str().unwrap().ends_with("\u{202e}<b>"));
     assert_eq!(sandbox.json("status")["features"][0]["state"], "done");
     assert_inert("git log", &sandbox.sh("git log --all --notes=speckit"));
     let page = sandbox.read("../page.html");

@@ -145,7 +145,7 @@ fn files_here(context: &Context) -> Disk {
 
 /// Every other check would trip over a damaged object, each in the words of whatever read it.
 fn has_sound_objects(repo: &Repo, exam: &mut Exam) -> Result<bool> {
-    let damage = Store { repo }.damaged_refs(true)?;
+    let damage = Store { repo }.damaged_refs()?;
     let is_sound = damage.is_empty();
     damage.into_iter().for_each(|problem| exam.add(Level::Error, problem));
     Ok(is_sound)

@@ -127,22 +127,22 @@ impl Plan<'_> {
 
 pub fn gc(context: &Context, request: &Request) -> Result<Report> {
     let _turn = context.store().lock(upkeep::LOCK)?;
-    let report = collect(context, request, true)?;
+    let report = collect(context, request)?;
     Ok(Report { size: context.store().size()?, ..report })
 }
 
 /// What a step starts. It leaves the work to a `gc` that is under way.
 pub fn unattended(context: &Context) -> Result<()> {
     match context.store().try_lock(upkeep::LOCK)? {
-        Some(_turn) => collect(context, &Request::default(), false).map(drop),
+        Some(_turn) => collect(context, &Request::default()).map(drop),
         None => Ok(()),
     }
 }
 
-fn collect(context: &Context, request: &Request, is_thorough: bool) -> Result<Report> {
+fn collect(context: &Context, request: &Request) -> Result<Report> {
     let (store, limits) = (context.store(), Limits::new(&context.settings.values)?);
     // What cannot be read may be what makes another copy look spare, or its only way back.
-    if let Some(damage) = store.damaged_refs(is_thorough)?.into_iter().next() {
+    if let Some(damage) = store.damaged_refs()?.into_iter().next() {
         return Err(anyhow::Error::from(damage).context("nothing was deleted"));
     }
     let mut plan = Plan { context, request, limits, report: Report { dry_run: request.dry_run, ..Report::default() } };
