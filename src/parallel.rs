@@ -1,10 +1,26 @@
 //! Short jobs side by side. A pool would cost every command its start, and gix needs a handle for each
 //! thread, so the caller gives each thread a state of its own.
 
+use std::sync::LazyLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 pub fn processors() -> usize {
-    std::thread::available_parallelism().map_or(1, usize::from)
+    // Asking reads several files on Linux.
+    static COUNT: LazyLock<usize> = LazyLock::new(|| std::thread::available_parallelism().map_or(1, usize::from));
+    *COUNT
+}
+
+/// How many threads are worth starting for so many `items`, if each needs `fewest_each` to pay for its start.
+pub fn threads_for(items: usize, fewest_each: usize) -> usize {
+    match items / fewest_each {
+        0 | 1 => 1,
+        most => most.min(processors()),
+    }
+}
+
+/// More than there are processors, for jobs that also wait for the disk or for a child.
+pub fn threads_for_waiting() -> usize {
+    (2 * processors()).min(12)
 }
 
 /// One thread's way to the items that no other has taken.
@@ -59,6 +75,13 @@ pub fn map_on<Item: Sync, Outcome: Send>(
 
 #[cfg(test)]
 mod tests {
+    #[test]
+    fn a_thread_is_started_only_for_a_full_share() {
+        assert_eq!([0, 15, 31].map(|items| super::threads_for(items, 16)), [1, 1, 1]);
+        assert_eq!(super::threads_for(32, 16), super::processors().min(2));
+        assert_eq!(super::threads_for(usize::MAX, 16), super::processors());
+    }
+
     #[test]
     fn outcomes_keep_the_order_of_their_items() {
         for (threads, count) in [(0, 3), (1, 0), (4, 2), (4, 1000)] {

@@ -2,6 +2,7 @@
 //! and in the roadmap.
 
 use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
 
 use anyhow::Result;
 
@@ -14,12 +15,17 @@ use crate::store::{Recorded, State};
 /// What a branch is called when it is a feature's without anyone saying so.
 pub(super) const BRANCH_PREFIXES: [&str; 3] = ["feature/", "", "feat/"];
 
-/// Everything read at once, for commands that cover all features.
-pub(super) struct Survey {
-    pub branches: HashMap<String, Oid>,
-    pub remote_branches: HashMap<String, Oid>,
-    pub recorded: HashMap<String, Recorded>,
+/// By feature id.
+pub type Records = HashMap<String, Recorded>;
+
+/// For commands that cover all features. Once it is there, no branch is looked up singly.
+pub(super) struct Listing {
     folders: Vec<Folder>,
+    remote_branches: HashMap<String, Oid>,
+}
+
+fn by_feature(recorded: Vec<Recorded>) -> Records {
+    recorded.into_iter().map(|recorded| (recorded.state.feature.clone(), recorded)).collect()
 }
 
 impl Catalog<'_> {
@@ -29,23 +35,34 @@ impl Catalog<'_> {
         self.base_checkout().into_iter().chain(others)
     }
 
+    /// Every feature that has events. From then on, none is read singly.
+    pub fn records(&self) -> Result<&Arc<Records>> {
+        cached(&self.read.records, || Ok(by_feature(self.context.store().all_recorded()?).into()))
+    }
+
     pub(super) fn recorded(&self, id: &str) -> Result<Recorded> {
-        match self.survey.get() {
-            Some(survey) => Ok(survey.recorded.get(id).cloned().unwrap_or_default()),
+        match self.read.records.get() {
+            Some(records) => Ok(records.get(id).cloned().unwrap_or_default()),
             None => self.context.store().recorded(id),
         }
     }
 
+    pub(super) fn branches(&self) -> Result<&HashMap<String, Oid>> {
+        cached(&self.read.branches, || Ok(self.context.repo.list_refs("refs/heads/")?.into_iter().collect()))
+    }
+
     pub(super) fn local_branch(&self, name: &str) -> Result<Option<Oid>> {
-        self.survey
-            .get()
-            .map_or_else(|| self.context.repo.find_branch(name), |survey| Ok(survey.branches.get(name).copied()))
+        match self.read.listing.get() {
+            Some(_) => Ok(self.branches()?.get(name).copied()),
+            None => self.context.repo.find_branch(name),
+        }
     }
 
     pub(super) fn remote_branch(&self, name: &str) -> Result<Option<Oid>> {
-        self.survey
-            .get()
-            .map_or_else(|| self.context.remote_branch(name), |survey| Ok(survey.remote_branches.get(name).copied()))
+        match self.read.listing.get() {
+            Some(listing) => Ok(listing.remote_branches.get(name).copied()),
+            None => self.context.remote_branch(name),
+        }
     }
 
     fn recorded_folder(&self, state: &State) -> Option<Folder> {
@@ -81,7 +98,7 @@ impl Catalog<'_> {
     /// The feature with exactly this id. It lists nothing, so its cost does not grow with the repository.
     pub fn folder(&self, id: &str) -> Result<Option<Folder>> {
         let Some(folder) = self.folder_anywhere(id)? else { return Ok(None) };
-        let is_listed = self.survey.get().is_some()
+        let is_listed = self.read.listing.get().is_some()
             || self.is_on_base(&folder)?
             || !self.is_discarded(&folder, &self.recorded(id)?.state)?;
         Ok(is_listed.then_some(folder))
@@ -102,12 +119,11 @@ impl Catalog<'_> {
         if let Some(adopted) = self.adopted(Folder::for_branch_id(id))? {
             return Ok(Some(adopted));
         }
-        if let Some(survey) = self.survey.get() {
-            return Ok(survey
-                .folders
+        if let Some(Listing { folders, .. }) = self.read.listing.get() {
+            return Ok(folders
                 .binary_search_by(|folder| folder.id.as_str().cmp(id))
                 .ok()
-                .map(|at| survey.folders[at].clone()));
+                .map(|at| folders[at].clone()));
         }
         let roots = &self.context.roots;
         for checkout in self.checkouts() {
@@ -136,7 +152,13 @@ impl Catalog<'_> {
 
     /// Every feature, by id.
     pub fn folders(&self) -> Result<&[Folder]> {
-        Ok(&self.survey()?.folders)
+        let (context, repo) = (self.context, &self.context.repo);
+        let list = || {
+            let fetched = context.remote.as_ref().map(|remote| repo.list_refs(&format!("refs/remotes/{remote}/")));
+            let remote_branches = fetched.transpose()?.into_iter().flatten().collect();
+            Ok(Listing { folders: self.gather(self.records()?, &|_| true)?, remote_branches })
+        };
+        Ok(&cached(&self.read.listing, list)?.folders)
     }
 
     /// The features with this number or name. It opens only their folders and records, and so leaves out
@@ -145,25 +167,17 @@ impl Catalog<'_> {
         // A record's key may spell a name differently.
         let may_be_it =
             |name: &str| layout::number(name).is_none() || name.contains('_') || layout::matches(name, wanted);
-        let mut folders = self
-            .survey
-            .get()
-            .map_or_else(|| self.gather(&may_be_it).map(|it| it.folders), |it| Ok(it.folders.clone()))?;
-        folders.retain(|folder| layout::matches(&folder.id, wanted) && folder.id.split('/').all(may_be_it));
-        Ok(folders)
+        let fits = |folder: &&Folder| layout::matches(&folder.id, wanted) && folder.id.split('/').all(may_be_it);
+        let among = |folders: &[Folder]| folders.iter().filter(fits).cloned().collect();
+        Ok(match self.read.listing.get() {
+            Some(listing) => among(&listing.folders),
+            None => among(&self.gather(&by_feature(self.context.store().recorded_where(&may_be_it)?), &may_be_it)?),
+        })
     }
 
-    pub(super) fn survey(&self) -> Result<&Survey> {
-        cached(&self.survey, || self.gather(&|_| true))
-    }
-
-    /// `is_wanted` judges the names of folders, branches and records, before they are opened.
-    fn gather(&self, is_wanted: &dyn Fn(&str) -> bool) -> Result<Survey> {
-        let (repo, roots) = (&self.context.repo, &self.context.roots);
-        let branches: HashMap<String, Oid> = repo.list_refs("refs/heads/")?.into_iter().collect();
-        let fetched = self.context.remote.as_ref().map(|remote| repo.list_refs(&format!("refs/remotes/{remote}/")));
-        let recorded = self.context.store().recorded_where(is_wanted)?;
-
+    /// `is_wanted` judges the names of folders and branches, before they are opened.
+    fn gather(&self, records: &Records, is_wanted: &dyn Fn(&str) -> bool) -> Result<Vec<Folder>> {
+        let roots = &self.context.roots;
         let mut found: BTreeMap<String, Folder> = BTreeMap::new();
         let mut add = |folder: Folder| {
             found.entry(folder.id.clone()).or_insert(folder);
@@ -172,8 +186,8 @@ impl Catalog<'_> {
         for files in checkouts.iter().map(|disk| disk as &dyn Files).chain([self.base_files()]) {
             layout::find_where(files, roots, is_wanted)?.into_iter().for_each(&mut add);
         }
-        recorded.iter().filter_map(|recorded| self.recorded_folder(&recorded.state)).for_each(&mut add);
-        for (name, tip) in &branches {
+        records.values().filter_map(|recorded| self.recorded_folder(&recorded.state)).for_each(&mut add);
+        for (name, tip) in self.branches()? {
             let id = BRANCH_PREFIXES
                 .iter()
                 .filter_map(|prefix| name.strip_prefix(prefix))
@@ -187,7 +201,7 @@ impl Catalog<'_> {
                 found.insert(id.to_owned(), folder);
             }
         }
-        for Recorded { state, .. } in &recorded {
+        for Recorded { state, .. } in records.values() {
             if found.get(&state.feature).map_or(Ok(false), |folder| self.is_discarded(folder, state))? {
                 found.remove(&state.feature);
             }
@@ -197,39 +211,6 @@ impl Catalog<'_> {
                 found.insert(planned.id.clone(), self.new_folder(&planned.id)?);
             }
         }
-        Ok(Survey {
-            branches,
-            remote_branches: fetched.transpose()?.into_iter().flatten().collect(),
-            recorded: recorded.into_iter().map(|recorded| (recorded.state.feature.clone(), recorded)).collect(),
-            folders: found.into_values().collect(),
-        })
-    }
-
-    /// The highest feature number in use in any folder, on any branch or in any branch's name.
-    pub fn highest_number(&self) -> Result<u64> {
-        let (repo, survey) = (&self.context.repo, self.survey()?);
-        let mut names: Vec<String> = survey.folders.iter().map(|folder| folder.id.clone()).collect();
-        names.extend(survey.recorded.values().filter(|it| it.state.cleared).map(|it| it.state.feature.clone()));
-        let mut tips: Vec<Oid> = Vec::new();
-        for (name, tip) in repo.list_refs("refs/heads/")?.into_iter().chain(repo.list_refs("refs/remotes/")?) {
-            // Issue branches such as `fix/4711-crash` are not features.
-            let last = name.rsplit('/').next().unwrap_or(&name);
-            let is_feature = last.split('-').next().is_some_and(|digits| digits.len() == 3);
-            names.extend(is_feature.then(|| last.to_owned()));
-            tips.push(tip);
-        }
-        tips.sort();
-        tips.dedup();
-        let mut listed = std::collections::HashSet::new();
-        for tip in tips {
-            let files = repo.files(repo.tree_of(tip)?);
-            for root in self.context.roots.iter().flat_map(|root| [root.path.clone(), format!("{}/archive", root.path)])
-            {
-                if files.folder(&root)?.is_some_and(|tree| listed.insert(tree)) {
-                    names.extend(files.list(&root)?.into_iter().filter(|entry| entry.is_dir).map(|entry| entry.name));
-                }
-            }
-        }
-        Ok(names.iter().filter_map(|name| layout::number(name)).max().unwrap_or(0))
+        Ok(found.into_values().collect())
     }
 }

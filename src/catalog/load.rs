@@ -148,7 +148,7 @@ impl Catalog<'_> {
         {
             merged = true;
             if place.branch.is_some() {
-                place = Place { source: Source::Tree(repo.tree_of(self.base)?), ..place };
+                place = Place { source: Source::Tree(self.base_files.root()), ..place };
                 docs = read(&place)?;
             }
         }
@@ -202,7 +202,7 @@ impl Catalog<'_> {
 
     /// Every name under `## Depends On` in the specs of the base branch and its checkout.
     fn named_dependencies(&self) -> Result<&Vec<String>> {
-        cached(&self.depended_on, || {
+        cached(&self.read.depended_on, || {
             let checkout = self.base_checkout().map(|checkout| crate::files::Disk(checkout.path.clone()));
             let files: &dyn Files = checkout.as_ref().map_or(&self.base_files, |disk| disk);
             let mut names = Vec::new();

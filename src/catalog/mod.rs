@@ -8,25 +8,30 @@ mod listing;
 mod load;
 mod monorepo;
 mod needs;
+mod numbers;
 mod place;
 mod select;
 mod shallow;
 mod subprojects;
 mod touched;
+mod unreadable;
 
 use std::cell::RefCell;
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, OnceLock};
 
 use anyhow::Result;
 
 pub use context::{Context, Sources};
+pub use listing::Records;
 pub use load::{Loaded, code_change, is_all_ticked};
 pub use place::{Place, Source};
 pub use select::{Selection, Target};
 pub use subprojects::within;
 pub use touched::Touched;
+pub use unreadable::PassedOver;
 
+use crate::error::Failure;
 use crate::files::{Disk, Files};
 use crate::git::{Oid, TreeFiles, Worktree};
 use crate::parallel;
@@ -39,30 +44,28 @@ pub struct Catalog<'a> {
     pub context: &'a Context,
     pub worktrees: Vec<Worktree>,
     pub base: Oid,
-    base_tree: Oid,
     base_files: TreeFiles<'a>,
-    roadmap: Arc<OnceLock<Roadmap>>,
-    survey: Arc<OnceLock<listing::Survey>>,
-    depended_on: Arc<OnceLock<Vec<String>>>,
+    read: Arc<ReadOnce>,
     /// The features that others depend on and that have been followed to their end.
     followed: RefCell<HashMap<String, needs::Followed>>,
+    /// The features that a choice among several had to leave out.
+    unreadable: RefCell<BTreeMap<String, Failure>>,
+}
+
+/// What is read when it is first needed, for all threads.
+#[derive(Default)]
+struct ReadOnce {
+    roadmap: OnceLock<Roadmap>,
+    branches: OnceLock<HashMap<String, Oid>>,
+    records: OnceLock<Arc<Records>>,
+    listing: OnceLock<listing::Listing>,
+    depended_on: OnceLock<Vec<String>>,
 }
 
 impl Context {
     pub fn catalog(&self) -> Result<Catalog<'_>> {
         let base = self.base_tip()?;
-        let base_tree = self.repo.tree_of(base)?;
-        Ok(Catalog {
-            context: self,
-            worktrees: self.repo.worktrees()?,
-            base,
-            base_tree,
-            base_files: self.repo.files(base_tree),
-            roadmap: Arc::default(),
-            survey: Arc::default(),
-            depended_on: Arc::default(),
-            followed: RefCell::default(),
-        })
+        Ok(Catalog::new(self, self.repo.worktrees()?, base, self.repo.tree_of(base)?, Arc::default()))
     }
 }
 
@@ -74,7 +77,12 @@ fn cached<T>(cell: &OnceLock<T>, make: impl FnOnce() -> Result<T>) -> Result<&T>
     Ok(cell.get_or_init(|| value))
 }
 
-impl Catalog<'_> {
+impl<'a> Catalog<'a> {
+    fn new(context: &'a Context, worktrees: Vec<Worktree>, base: Oid, tree: Oid, read: Arc<ReadOnce>) -> Catalog<'a> {
+        let (followed, unreadable) = Default::default();
+        Catalog { context, worktrees, base, base_files: context.repo.files(tree), read, followed, unreadable }
+    }
+
     /// `work` for each item, in their order. Many are shared out among the processors.
     pub fn map<Item: Sync, Outcome: Send>(
         &self,
@@ -82,24 +90,13 @@ impl Catalog<'_> {
         work: impl Fn(&Catalog, &Item) -> Outcome + Sync,
     ) -> Vec<Outcome> {
         const FEWEST_PER_THREAD: usize = 16;
-        let most_threads = items.len() / FEWEST_PER_THREAD;
-        if most_threads < 2 {
+        let threads = parallel::threads_for(items.len(), FEWEST_PER_THREAD);
+        if threads == 1 {
             return items.iter().map(|item| work(self, item)).collect();
         }
-        let Catalog { worktrees, base, base_tree, roadmap, survey, depended_on, .. } = self;
-        let contexts = std::iter::repeat_n(self.context.clone(), most_threads.min(parallel::processors()));
-        parallel::map(items, contexts, |context, share| {
-            let own = Catalog {
-                context: &context,
-                worktrees: worktrees.clone(),
-                base: *base,
-                base_tree: *base_tree,
-                base_files: context.repo.files(*base_tree),
-                roadmap: roadmap.clone(),
-                survey: survey.clone(),
-                depended_on: depended_on.clone(),
-                followed: RefCell::default(),
-            };
+        let (Catalog { worktrees, base, read, .. }, tree) = (self, self.base_files.root());
+        parallel::map(items, std::iter::repeat_n(self.context.clone(), threads), |context, share| {
+            let own = Catalog::new(&context, worktrees.clone(), *base, tree, read.clone());
             share.each(|item| work(&own, item));
         })
     }
@@ -127,7 +124,7 @@ impl Catalog<'_> {
     }
 
     pub fn roadmap(&self) -> Result<&Roadmap> {
-        cached(&self.roadmap, || {
+        cached(&self.read.roadmap, || {
             for path in self.context.places_of(ROADMAP) {
                 let edited =
                     self.base_checkout().map(|checkout| Disk(checkout.path.clone()).read(&path)).transpose()?;

@@ -3,6 +3,7 @@
 use anyhow::Result;
 
 use super::{Catalog, ROADMAP};
+use crate::error::Failure;
 use crate::fail;
 use crate::inert::command_for;
 use crate::spec::docs::depends;
@@ -31,6 +32,10 @@ struct Visit {
     needs: Vec<Need>,
     at: usize,
     is_empty: bool,
+}
+
+pub(super) fn is_wrong_dependency(error: &anyhow::Error) -> bool {
+    ["unknown_dependency", "empty_dependency", "dependency_cycle"].iter().any(|code| Failure::is(error, code))
 }
 
 impl Catalog<'_> {

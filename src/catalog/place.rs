@@ -45,7 +45,6 @@ fn holds(worktree: &Worktree, folder: &Folder) -> bool {
 impl Catalog<'_> {
     /// Where the feature is when no branch of its own is considered.
     pub(super) fn place_on_base(&self, folder: &Folder) -> Result<Place> {
-        let repo = &self.context.repo;
         let committed = self.base_files.folder(&folder.path)?;
         let mut candidates =
             self.checkouts().filter(|checkout| committed.is_none() || Some(*checkout) == self.base_checkout());
@@ -54,7 +53,7 @@ impl Catalog<'_> {
             Some(origin) if committed.is_none() || !self.is_behind(origin, folder)? => {
                 Source::Disk(origin.path.clone())
             }
-            _ => Source::Tree(repo.tree_of(self.base)?),
+            _ => Source::Tree(self.base_files.root()),
         };
         Ok(Place { branch: None, worktree: None, origin, source })
     }

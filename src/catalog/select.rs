@@ -1,6 +1,9 @@
 //! Which feature a command is about.
 
+use std::path::Path;
+
 use anyhow::Result;
+use serde::Deserialize;
 
 use super::doubts::Journal;
 use super::{Catalog, Loaded, ROADMAP};
@@ -9,7 +12,11 @@ use crate::fail;
 use crate::files::{Disk, Files};
 use crate::spec::docs::roadmap::Milestone;
 use crate::spec::layout::{self, Folder};
+use crate::spec::text::decode;
+use crate::wording::first_of;
 use crate::workflow::Decision;
+
+const SPEC_KIT_SELECTION: &str = ".specify/feature.json";
 
 /// What the user named on the command line.
 #[derive(Clone, Debug, Default)]
@@ -32,13 +39,39 @@ struct Unfinished {
     is_started: bool,
     lacks_tasks: bool,
     is_part_ticked: bool,
+    is_unreadable: bool,
 }
 
-fn ambiguous(what: &str, folders: &[Folder]) -> anyhow::Error {
+impl Unfinished {
+    /// What was partly ticked before we saw it has often shipped, so it is suggested late. Of what we
+    /// have started, that with ticks comes first.
+    fn rank(&self) -> impl Ord + use<> {
+        (self.is_unreadable, !self.is_started, self.lacks_tasks, self.is_part_ticked != self.is_started)
+    }
+}
+
+/// The folder that Spec Kit's own commands last worked on in the project at `root`.
+fn stored_selection(root: &Path) -> Result<Option<String>> {
+    #[derive(Deserialize)]
+    #[serde(expecting = "an object with `feature_directory`")]
+    struct Stored {
+        feature_directory: Option<String>,
+    }
+    let Some(bytes) = Disk(root.to_owned()).read(SPEC_KIT_SELECTION)? else { return Ok(None) };
+    match serde_json::from_str::<Stored>(&decode(&bytes)) {
+        Ok(stored) => Ok(stored.feature_directory),
+        Err(cause) => fail!(
+            "bad_selection",
+            format!("{} does not say which feature is selected: {cause}", root.join(SPEC_KIT_SELECTION).display()),
+            "Correct or delete that file, or name the feature."
+        ),
+    }
+}
+
+fn ambiguous(what: &str, folders: &[Folder]) -> Failure {
     let ids: Vec<&str> = folders.iter().map(|folder| folder.id.as_str()).collect();
-    let more = if ids.len() > 20 { format!(" and {} more", ids.len() - 20) } else { String::new() };
-    let message = format!("{what}: {}{more}", ids[..ids.len().min(20)].join(", "));
-    Failure::new("ambiguous_feature", message, format!("Name one in full, such as `{}`.", ids[0])).into()
+    let message = format!("{what}: {}", first_of(&ids, 20, ", "));
+    Failure::new("ambiguous_feature", message, format!("Name one in full, such as `{}`.", ids[0]))
 }
 
 /// The id that a mistyped one was probably meant for. People often leave out the number.
@@ -80,7 +113,7 @@ impl Catalog<'_> {
                 };
                 fail!("unknown_feature", format!("there is no feature `{wanted}`"), hint)
             }
-            _ => Err(ambiguous(&format!("`{wanted}` fits several features"), &found)),
+            _ => Err(ambiguous(&format!("`{wanted}` fits several features"), &found).into()),
         }
     }
 
@@ -107,13 +140,16 @@ impl Catalog<'_> {
             Selection::NothingLeft => match self.folders()? {
                 [only] => self.load(only),
                 [] => Err(self.no_features()),
-                all => Err(ambiguous("all features are done, so none is the obvious one", all)),
+                all => Err(ambiguous("all features are done, so none is the obvious one", all).into()),
             },
         }
     }
 
     pub fn ambiguity(&self, folders: &[Folder]) -> anyhow::Error {
-        ambiguous("several features are unfinished", folders)
+        let unreadable =
+            self.passed_over().into_iter().map(|it| format!("\n{} cannot be read: {}", it.feature, it.reason));
+        let failure = ambiguous("several features are unfinished", folders);
+        Failure { hint: failure.hint + &unreadable.collect::<String>(), ..failure }.into()
     }
 
     pub fn no_features(&self) -> anyhow::Error {
@@ -123,17 +159,23 @@ impl Catalog<'_> {
 
     /// The first of these features that can go on; else the first unfinished one; else the last.
     pub fn first_ready(&self, folders: &[Folder]) -> Result<Loaded> {
-        let mut fallback: Option<Loaded> = None;
+        let (mut fallback, mut unreadable) = (None::<Loaded>, None);
         for folder in folders {
-            let loaded = self.load(folder)?;
-            if matches!(loaded.decide(self.context)?, Decision::Do(_)) {
-                return Ok(loaded);
-            }
-            if fallback.as_ref().is_none_or(|earlier| earlier.feature.merged) {
-                fallback = Some(loaded);
+            match self.load_among_several(folder)? {
+                Ok(loaded) if self.can_go_on(&loaded)? => return Ok(loaded),
+                Ok(loaded) if fallback.as_ref().is_none_or(|earlier| earlier.feature.merged) => fallback = Some(loaded),
+                Ok(_) => {}
+                Err(failure) => unreadable = unreadable.or(Some(failure)),
             }
         }
-        fallback.ok_or_else(|| self.no_features())
+        match (fallback, unreadable) {
+            (Some(loaded), unreadable) if !loaded.feature.merged || unreadable.is_none() => Ok(loaded),
+            (_, unreadable) => Err(unreadable.map_or_else(|| self.no_features(), Into::into)),
+        }
+    }
+
+    fn can_go_on(&self, loaded: &Loaded) -> Result<bool> {
+        Ok(matches!(loaded.decide(self.context)?, Decision::Do(_)))
     }
 
     pub fn select(&self, target: &Target) -> Result<Selection> {
@@ -189,12 +231,10 @@ impl Catalog<'_> {
     fn chosen_in_spec_kit(&self) -> Result<Option<Folder>> {
         let Some(here) = self.here() else { return Ok(None) };
         let project = here.path.join(self.context.project().unwrap_or_default());
-        let stored = || {
-            let bytes = Disk(project.clone()).read(".specify/feature.json").ok()??;
-            let json: serde_json::Value = serde_json::from_str(&crate::spec::text::decode(&bytes)).ok()?;
-            Some(json.get("feature_directory")?.as_str()?.to_owned())
+        let set = std::env::var("SPECIFY_FEATURE_DIRECTORY").ok();
+        let Some(directory) = set.map_or_else(|| stored_selection(&project), |set| Ok(Some(set)))? else {
+            return Ok(None);
         };
-        let Some(directory) = std::env::var("SPECIFY_FEATURE_DIRECTORY").ok().or_else(stored) else { return Ok(None) };
         let directory = directory.replace('\\', "/");
         let path = project.join(directory.trim_start_matches("./").trim_end_matches('/'));
         let relative = path.strip_prefix(&here.path).unwrap_or(&path);
@@ -202,40 +242,62 @@ impl Catalog<'_> {
         id.map_or(Ok(None), |id| self.folder(id))
     }
 
-    fn among_unfinished(&self) -> Result<Selection> {
-        let recorded = self.survey()?.recorded.values().map(|recorded| &recorded.state);
-        if let Some(wanted) = recorded.max_by_key(|state| state.last_event).and_then(|state| state.milestone.as_ref())
-            && let Ok((milestone, folders)) = self.milestone(wanted)
-            && !self.first_ready(&folders)?.feature.merged
-        {
-            return Ok(Selection::Milestone(milestone.id.clone(), folders));
-        }
-        let facts = self.map(self.folders()?, |catalog, folder| {
+    /// A feature that cannot be read counts as unfinished, unless its records say that it has landed.
+    fn unfinished(&self) -> Result<Vec<Unfinished>> {
+        let (folders, mut unfinished) = (self.folders()?, Vec::new());
+        let read = self.map(folders, |catalog, folder| {
             let feature = catalog.load_alone(folder)?.feature;
             anyhow::Ok((!feature.merged).then(|| Unfinished {
                 folder: folder.clone(),
                 is_started: feature.state.branch.is_some(),
                 lacks_tasks: feature.tasks().is_empty(),
                 is_part_ticked: feature.docs.tasks.done_count() > 0,
+                is_unreadable: false,
             }))
         });
-        let mut unfinished = facts.into_iter().filter_map(Result::transpose).collect::<Result<Vec<_>>>()?;
+        for (folder, read) in folders.iter().zip(read) {
+            if let Ok(read) = self.among_several(folder, read)? {
+                unfinished.extend(read);
+                continue;
+            }
+            let state = self.recorded(&folder.id)?.state;
+            unfinished.extend(state.progress.landed.is_none().then(|| Unfinished {
+                folder: folder.clone(),
+                is_started: state.branch.is_some(),
+                lacks_tasks: false,
+                is_part_ticked: false,
+                is_unreadable: true,
+            }));
+        }
+        Ok(unfinished)
+    }
+
+    fn among_unfinished(&self) -> Result<Selection> {
+        // All are needed, and listing them first spares looking for a milestone's one by one.
+        self.folders()?;
+        let latest = self.records()?.values().map(|recorded| &recorded.state).max_by_key(|state| state.last_event);
+        if let Some(wanted) = latest.and_then(|state| state.milestone.as_ref())
+            && let Ok((milestone, folders)) = self.milestone(wanted)
+            && !self.first_ready(&folders)?.feature.merged
+        {
+            return Ok(Selection::Milestone(milestone.id.clone(), folders));
+        }
+        let mut unfinished = self.unfinished()?;
+        let is_ready =
+            |folder: &Folder| self.load_among_several(folder)?.map_or(Ok(false), |loaded| self.can_go_on(&loaded));
         let mut under_way = unfinished.iter().filter(|it| it.is_started);
         if let (Some(Unfinished { folder, .. }), None) = (under_way.next(), under_way.next())
-            && (self.roadmap()?.milestones.is_empty()
-                || matches!(self.load(folder)?.decide(self.context)?, Decision::Do(_)))
+            && (self.roadmap()?.milestones.is_empty() || is_ready(folder)?)
         {
             return Ok(Selection::One(folder.clone()));
         }
         for planned in self.roadmap()?.features() {
             let folder = self.find(&planned.id)?;
-            if matches!(self.load(&folder)?.decide(self.context)?, Decision::Do(_)) {
+            if is_ready(&folder)? {
                 return Ok(Selection::One(folder));
             }
         }
-        // What was partly ticked before we saw it has often shipped, so it is suggested last. Of what
-        // we have started, that with ticks comes first.
-        unfinished.sort_by_key(|it| (!it.is_started, it.lacks_tasks, it.is_part_ticked != it.is_started));
+        unfinished.sort_by_key(Unfinished::rank);
         let mut folders: Vec<Folder> = unfinished.into_iter().map(|it| it.folder).collect();
         Ok(match folders.len() {
             0 => Selection::NothingLeft,

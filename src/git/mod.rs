@@ -38,6 +38,8 @@ mod terminal;
 mod touched;
 mod tree_files;
 mod trees;
+#[cfg(unix)]
+mod walk;
 mod worktrees;
 
 use std::cell::RefCell;

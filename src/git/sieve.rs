@@ -1,22 +1,19 @@
 //! The paths of a worktree that may differ from its index, found without hashing any file.
-//!
-//! Files are looked at in the index's order, which is the order that git made them in and much the
-//! fastest for the kernel.
 
 #![allow(clippy::unnecessary_cast, reason = "the types of `Stat`'s fields differ between systems")]
 
 use std::collections::HashSet;
-use std::fs::File;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
-use std::os::fd::OwnedFd;
+use std::io::ErrorKind;
 use std::path::Path;
 
 use bstr::{BString, ByteSlice};
 use gix::index::entry::{Flags, Mode};
 use gix::index::{Entry, State};
-use rustix::fs::{AtFlags, Dir, FileType, OFlags, Stat, fstat, openat, statat};
+use rustix::fs::{FileType, Stat};
 
 use super::is_under;
+use super::walk::{self, Threads, walk};
 
 /// With more paths than this, naming them costs git more than looking at everything.
 const MOST_SUSPECTS: usize = 100;
@@ -28,16 +25,19 @@ type Fact = [u8; 8];
 
 /// Whatever is not exactly as `index` has it, or none if git had better look itself. `cache` is a file
 /// of facts, which save listing a folder again.
-pub(super) fn suspects(root: &Path, index: &State, cache: Option<&Path>, threads: usize) -> Option<Vec<BString>> {
+pub(super) fn suspects(root: &Path, index: &State, cache: Option<&Path>, threads: Threads) -> Option<Vec<BString>> {
     let cached = cache.and_then(|path| std::fs::read(path).ok()).unwrap_or_default();
     let sieve = Sieve {
-        root: File::open(root).ok()?,
         written: (index.timestamp().unix_seconds() as u32, index.timestamp().nanoseconds()),
         known: cached.as_chunks().0.iter().copied().collect(),
     };
     let (mut suspects, mut facts) = (Vec::<BString>::new(), Vec::new());
-    for sifted in crate::parallel::map_on(threads, &folders(index), |folder| sieve.sift(folder)) {
-        let Sifted { paths, fact } = sifted.ok()?;
+    for sifted in walk(root, &folders(index), threads, |opened| sieve.sift(opened)).ok()? {
+        let Sifted { paths, fact } = match sifted {
+            // The folder above finds that too.
+            Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => continue,
+            sifted => sifted.ok()?,
+        };
         facts.extend(fact);
         for path in paths {
             // What a folder that became a link leads to is not in the worktree.
@@ -59,17 +59,13 @@ pub(super) fn suspects(root: &Path, index: &State, cache: Option<&Path>, threads
     Some(suspects)
 }
 
-#[derive(Default)]
-struct Folder<'a> {
-    /// With its closing slash.
-    path: &'a [u8],
-    /// The name of each file with its entry, and of each folder.
-    children: Vec<(&'a [u8], Option<&'a Entry>)>,
-}
+/// Its files have their entries, and its folders none.
+type Folder<'a> = walk::Folder<&'a [u8], Option<&'a Entry>>;
+type Opened<'a> = walk::Opened<'a, &'a [u8], Option<&'a Entry>>;
 
 /// The folders that are checked out, each before those in it.
 fn folders(index: &State) -> Vec<Folder<'_>> {
-    let (mut folders, mut open) = (vec![Folder::default()], vec![0]);
+    let (mut folders, mut open) = (vec![Folder { path: b"", children: Vec::new() }], vec![0]);
     for entry in index.entries().iter().filter(|entry| !entry.flags.contains(Flags::SKIP_WORKTREE)) {
         let path = entry.path(index).as_bytes();
         while open.pop_if(|at| !path.starts_with(folders[*at].path)).is_some() {}
@@ -88,13 +84,11 @@ fn folders(index: &State) -> Vec<Folder<'_>> {
 }
 
 struct Sieve {
-    root: File,
     /// When the index was written. Within that tick of the clock, a second change leaves the same times as the first.
     written: (u32, u32),
     known: HashSet<Fact>,
 }
 
-#[derive(Default)]
 struct Sifted {
     paths: Vec<BString>,
     /// Only for a folder that holds nothing unknown, and has not changed since the index was written.
@@ -102,26 +96,20 @@ struct Sifted {
 }
 
 impl Sieve {
-    fn sift(&self, Folder { path, children }: &Folder) -> std::io::Result<Sifted> {
-        let flags = OFlags::RDONLY | OFlags::DIRECTORY | OFlags::CLOEXEC;
-        let folder = match openat(&self.root, [b"./", *path].concat(), flags, rustix::fs::Mode::empty()) {
-            // The folder above finds that too.
-            Err(rustix::io::Errno::NOENT | rustix::io::Errno::NOTDIR) => return Ok(Sifted::default()),
-            opened => opened?,
-        };
-        let (mut present, mut changed) = (Vec::with_capacity(children.len()), Vec::new());
-        for &(name, entry) in children {
-            let stat = statat(&folder, name, AtFlags::SYMLINK_NOFOLLOW).ok();
+    fn sift(&self, opened: Opened) -> std::io::Result<Sifted> {
+        let (path, mut changed) = (opened.folder.path, Vec::new());
+        let mut present = Vec::with_capacity(opened.folder.children.len());
+        for (name, &entry, stat) in opened.children() {
             present.extend(stat.map(|_| name));
             if !stat.is_some_and(|stat| self.is_same(entry, &stat)) {
                 changed.push(name.to_vec());
             }
         }
-        let stat = fstat(&folder)?;
+        let stat = opened.stat()?;
         let time = (stat.st_ctime as u32, stat.st_ctime_nsec as u32);
         let fact =
             BuildHasherDefault::<DefaultHasher>::new().hash_one((stat.st_ino, time, present.len())).to_le_bytes();
-        let others = if self.known.contains(&fact) { Vec::new() } else { other_names(folder, present)? };
+        let others = if self.known.contains(&fact) { Vec::new() } else { other_names(opened, present)? };
         Ok(Sifted {
             fact: (others.is_empty() && time < self.written).then_some(fact),
             paths: changed.into_iter().chain(others).map(|name| [path, &name[..]].concat().into()).collect(),
@@ -149,15 +137,13 @@ impl Sieve {
 }
 
 /// The folder's names apart from those that are known to be `present`.
-fn other_names(folder: OwnedFd, mut present: Vec<&[u8]>) -> std::io::Result<Vec<Vec<u8>>> {
+fn other_names(folder: Opened, mut present: Vec<&[u8]>) -> std::io::Result<Vec<Vec<u8>>> {
     let mut others = Vec::new();
     present.sort();
-    for entry in Dir::new(folder)? {
-        let entry = entry?;
-        let name = entry.file_name().to_bytes();
+    folder.list(|name| {
         if !matches!(name, b"." | b".." | b".git") && present.binary_search(&name).is_err() {
             others.push(name.to_vec());
         }
-    }
+    })?;
     Ok(others)
 }

@@ -105,14 +105,12 @@ impl Checkout<'_> {
     /// The only paths that can differ from HEAD, or none if that cannot be told.
     #[cfg(unix)]
     fn suspects(&self, index: &gix::index::File, purpose: Purpose) -> Option<Vec<BString>> {
-        const FEWEST_PER_THREAD: usize = 500;
         // git keeps the tree that the index would make, for as long as nothing is staged.
         let head_tree = self.repo.tree_of(self.head_commit().ok()?).ok()?;
         index.tree().filter(|tree| tree.num_entries.is_some() && tree.id == head_tree)?;
-        let (cache, threads) = match (purpose, index.entries().len() / FEWEST_PER_THREAD) {
-            (Purpose::Board { cache }, _) => (cache, 1),
-            (_, 0 | 1) => (None, 1),
-            (_, most) => (None, most.min(crate::parallel::processors())),
+        let (cache, threads) = match purpose {
+            Purpose::Board { cache } => (cache, super::walk::Threads::One),
+            Purpose::Snapshot { .. } => (None, super::walk::Threads::AsNeeded),
         };
         super::sieve::suspects(self.root(), index, cache, threads)
     }

@@ -26,6 +26,10 @@ pub struct TreeFiles<'repo> {
 }
 
 impl TreeFiles<'_> {
+    pub fn root(&self) -> Oid {
+        self.root
+    }
+
     fn decoded(&self, id: Oid) -> Result<Rc<gix::objs::Tree>> {
         if let Some(tree) = self.folders.borrow().get(&id) {
             return Ok(tree.clone());

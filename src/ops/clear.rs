@@ -4,7 +4,7 @@ use anyhow::Result;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::watch::Survey;
+use super::survey::Survey;
 use super::{Acknowledgement, here, shown, sync, worktree};
 use crate::catalog::{Catalog, Context, Loaded};
 use crate::error::{Exit, Failure};

@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::tasks::{self, State};
-use crate::catalog::{Context, Loaded, Selection, Target};
+use crate::catalog::{Catalog, Context, Loaded, PassedOver, Selection, Target};
 use crate::runner::command_for;
 use crate::spec::layout::Folder;
 use crate::workflow::TASKS;
@@ -33,6 +33,9 @@ pub struct Report {
     pub blocked: Vec<Blocked>,
     /// Every task, the finished ones too, in file order.
     pub tasks: Vec<Node>,
+    /// Features that could not be read.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub passed_over: Vec<PassedOver>,
     pub next: Option<String>,
 }
 
@@ -80,22 +83,27 @@ pub fn team_size(context: &Context) -> Result<usize> {
 /// The graph of one feature; or, with features as epics, of a milestone or of all that are unfinished.
 pub fn graph(context: &Context, target: &Target) -> Result<Report> {
     let catalog = context.catalog()?;
-    match catalog.select(target)? {
+    let report = match catalog.select(target)? {
         Selection::One(folder) => of_feature(context, catalog.load(&folder)?),
-        Selection::Milestone(id, folders) => of_features(context, Some(id), &folders),
-        Selection::Several(_) => graph_of_all(context),
+        Selection::Milestone(id, folders) => of_features(&catalog, Some(id), &folders),
+        Selection::Several(_) => of_unfinished(&catalog),
         Selection::NothingLeft => of_feature(context, catalog.select_one(None)?),
-    }
+    };
+    Ok(Report { passed_over: catalog.passed_over(), ..report? })
 }
 
 /// The features that `run --all` takes.
 pub fn graph_of_all(context: &Context) -> Result<Report> {
-    let (catalog, mut folders) = (context.catalog()?, Vec::new());
+    of_unfinished(&context.catalog()?)
+}
+
+fn of_unfinished(catalog: &Catalog) -> Result<Report> {
+    let mut folders = Vec::new();
     for folder in catalog.folders()? {
-        let loaded = catalog.load_alone(folder)?;
-        folders.extend((!loaded.feature.merged && !loaded.is_adopted_midway()).then(|| folder.clone()));
+        let loaded = catalog.among_several(folder, catalog.load_alone(folder))?;
+        folders.extend(loaded.is_ok_and(|it| !it.feature.merged && !it.is_adopted_midway()).then(|| folder.clone()));
     }
-    of_features(context, None, &folders)
+    of_features(catalog, None, &folders)
 }
 
 impl Report {
@@ -116,6 +124,7 @@ impl Report {
             teams: Vec::new(),
             blocked: Vec::new(),
             tasks: Vec::new(),
+            passed_over: Vec::new(),
             next: None,
         })
     }
@@ -219,22 +228,26 @@ struct End {
     path: Vec<String>,
 }
 
-fn of_features(context: &Context, milestone: Option<String>, folders: &[Folder]) -> Result<Report> {
-    let catalog = context.catalog()?;
-    let mut left =
-        folders.iter().map(|folder| catalog.load(folder)?.with_workspaces(context)).collect::<Result<Vec<_>>>()?;
-    let is_included = |id: &String| folders.iter().any(|folder| folder.id == *id);
+fn of_features(catalog: &Catalog, milestone: Option<String>, folders: &[Folder]) -> Result<Report> {
+    let (context, mut left) = (catalog.context, Vec::new());
+    for folder in folders {
+        left.extend(catalog.load_among_several(folder)?.ok().map(|it| it.with_workspaces(context)).transpose()?);
+    }
+    if left.iter().all(|loaded| loaded.feature.merged) {
+        catalog.require_none_passed_over()?;
+    }
+    let included: Vec<String> = left.iter().map(|loaded| loaded.feature.id().to_owned()).collect();
     let epic = |feature: &crate::workflow::Feature| Epic {
         tasks: feature.graph().waves(&feature.docs.tasks).concat(),
-        depends_on: (0..folders.len()).filter(|&at| feature.waits_for.contains(&folders[at].id)).collect(),
+        depends_on: (0..included.len()).filter(|&at| feature.waits_for.contains(&included[at])).collect(),
         ..Epic::default()
     };
     let epics: Vec<Epic> = left.iter().filter(|it| !it.feature.merged).map(|it| epic(&it.feature)).collect();
-    let mut report = Report { milestone, ..Report::new(context, &epics)? };
+    let mut report = Report { milestone, passed_over: catalog.passed_over(), ..Report::new(context, &epics)? };
     let mut ends: HashMap<String, End> = HashMap::new();
     // Loading has refused any cycle, so one of those left always waits for none of the others.
     while let Some(at) =
-        left.iter().position(|it| it.feature.waits_for.iter().all(|id| ends.contains_key(id) || !is_included(id)))
+        left.iter().position(|it| it.feature.waits_for.iter().all(|id| ends.contains_key(id) || !included.contains(id)))
     {
         let loaded = left.remove(at);
         let (feature, file, graph) = (&loaded.feature, &loaded.feature.docs.tasks, loaded.feature.graph());

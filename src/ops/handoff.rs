@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::run::Envelope;
-use super::watch::Subjects;
+use super::survey::folder_or_branch;
 use super::{here, hold};
 use crate::catalog::Context;
 use crate::fail;
@@ -59,9 +59,9 @@ pub(super) fn take_part(
 }
 
 pub fn handoff(context: &Context, observer: &dyn Observer, run: Option<u64>, note: Option<&str>) -> Result<Report> {
-    let subjects = Subjects::new(context)?;
-    let worktree = here(&subjects.catalog)?;
-    let folder = subjects.folder_or_branch(worktree)?;
+    let catalog = context.catalog()?;
+    let worktree = here(&catalog)?;
+    let folder = folder_or_branch(&catalog, worktree)?;
     let Some((forge, pull)) = open_pull(context, worktree)? else {
         fail!("no_pull_request", "this branch has no open pull request", "Push it and open one, then hand off.");
     };
@@ -101,7 +101,7 @@ fn unfinished(comments: &[Comment]) -> Option<Handoff> {
 
 /// Takes the hand-off from the pull request's comments, if the state has none.
 pub(super) fn restore(context: &Context, worktree: &Worktree) -> Result<()> {
-    let folder = Subjects::new(context)?.folder_or_branch(worktree)?;
+    let folder = folder_or_branch(&context.catalog()?, worktree)?;
     if context.store().recorded(&folder.id)?.state.watched.handoff.is_some() {
         return Ok(());
     }

@@ -32,7 +32,7 @@ pub struct Commands {
 }
 
 impl Built {
-    fn of(loaded: &Loaded) -> Option<Built> {
+    pub(super) fn of(loaded: &Loaded) -> Option<Built> {
         let (id, completion) = (loaded.feature.id(), intake::of(&loaded.feature)?.complete.clone()?);
         let commands = loaded.place.branch.as_ref().filter(|_| !loaded.feature.merged).map(|(branch, _)| Commands {
             review: format!("git diff {}", shell_words::quote(&format!("{}..{branch}", completion.fork.short()))),
@@ -41,21 +41,6 @@ impl Built {
         });
         Some(Built { completion, commands })
     }
-}
-
-/// Adds to a run's report what its feature now asks, or what was built.
-pub(super) fn add_to(report: &mut super::run::Report, context: &Context) -> Result<()> {
-    let Some(feature) = report.feature.as_ref() else { return Ok(()) };
-    if report.stop.as_ref().is_some_and(|stop| ["needs_answer", "needs_approval"].contains(&stop.code)) {
-        let loaded = context.catalog()?.load_id(feature)?;
-        if let Decision::Wait(wait, _) = loaded.decide(context)? {
-            (report.waiting_for, report.ask) = (Some(wait), Ask::of(&loaded.feature, wait));
-            report.next = Some(reply_command(feature, wait));
-        }
-    } else if is_from_idea(context, feature)? {
-        report.built = Built::of(&context.catalog()?.load_id(feature)?);
-    }
-    Ok(())
 }
 
 /// The question behind a decision to wait, if it is one.

@@ -27,6 +27,7 @@ pub mod renumber;
 pub mod report;
 pub mod run;
 pub mod status;
+mod survey;
 pub mod sync;
 pub mod tasks;
 pub mod verify;

@@ -5,7 +5,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::shown;
-use crate::catalog::{Context, Loaded, Selection, Target};
+use crate::catalog::{Catalog, Context, Loaded, PassedOver, Selection, Target};
 use crate::runner::{command_for, prompt};
 use crate::store::Step;
 use crate::workflow::steps::{Writes, profile};
@@ -29,6 +29,9 @@ pub struct Report {
     /// Other unfinished features, when nothing chose this one among them.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub candidates: Vec<String>,
+    /// Features that could not be read.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub passed_over: Vec<PassedOver>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub claim: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -86,6 +89,11 @@ impl Report {
 
 pub fn next(context: &Context, target: &Target, with_prompt: bool) -> Result<Report> {
     let catalog = context.catalog()?;
+    decided(&catalog, target, with_prompt).map(|report| Report { passed_over: catalog.passed_over(), ..report })
+}
+
+fn decided(catalog: &Catalog, target: &Target, with_prompt: bool) -> Result<Report> {
+    let context = catalog.context;
     let (loaded, others) = match catalog.select(target)? {
         Selection::One(folder) => (catalog.load(&folder)?, Vec::new()),
         Selection::Milestone(_, folders) => (catalog.first_ready(&folders)?, Vec::new()),

@@ -7,29 +7,13 @@ use anyhow::Result;
 use bstr::{BString, ByteSlice};
 
 use super::{Acknowledgement, sync};
-use crate::catalog::{Catalog, Context, Loaded};
+use crate::catalog::Context;
 use crate::fail;
 use crate::git::{CommitOutcome, Oid, Snapshot, branch_ref};
 use crate::runner::transaction::subject;
 use crate::runner::{Observer, Options, Runner, Session, command_for, sharing, workspace};
 use crate::spec::layout::{self, Folder};
 use crate::store::{Happened, Id, Kept, Memo, SavedKind, State, Watched};
-
-/// Why the feature has to keep its number, if it has to.
-pub(super) fn obstacle(catalog: &Catalog, loaded: &Loaded) -> Result<Option<String>> {
-    let (feature, progress) = (&loaded.feature, &loaded.feature.state.progress);
-    Ok(if !feature.id().starts_with(|c: char| c.is_ascii_digit()) || layout::number(feature.id()).is_none() {
-        Some("it has no number".to_owned())
-    } else if feature.merged || catalog.is_on_base(&feature.folder)? {
-        Some(format!("its folder is on {}", catalog.context.base))
-    } else if catalog.roadmap()?.feature(feature.id()).is_some() {
-        Some("the roadmap lists it".to_owned())
-    } else if progress.setbacks.keys().any(|lane| feature.task(lane).is_some()) {
-        Some("a task's work waits on a branch of its own".to_owned())
-    } else {
-        progress.pull.as_ref().map(|pull| format!("it has the pull request {}", pull.url))
-    })
-}
 
 /// Without `number`, the feature gets the next one that is free.
 pub fn renumber(
@@ -42,7 +26,7 @@ pub fn renumber(
     let (catalog, runner) = (context.catalog()?, Runner::new(context, observer, Options::default()));
     let loaded = catalog.load_alone(&catalog.find(feature)?)?;
     let old = &loaded.feature.folder;
-    if let Some(why) = obstacle(&catalog, &loaded)? {
+    if let Some(why) = catalog.why_number_stays(&loaded)? {
         let hint = "Renumber the other feature, or go on with both under their full names.";
         fail!("cannot_renumber", format!("{} cannot be renumbered: {why}", old.id), hint);
     }

@@ -83,7 +83,7 @@ fn clashes(context: &Context, received: &[String]) -> Result<Vec<(Vec<String>, S
         let catalog = context.catalog()?;
         let is_movable = |id: &&String| {
             let loaded = catalog.find(id).and_then(|folder| catalog.load_alone(&folder));
-            loaded.and_then(|loaded| super::renumber::obstacle(&catalog, &loaded)).is_ok_and(|why| why.is_none())
+            loaded.and_then(|loaded| catalog.why_number_stays(&loaded)).is_ok_and(|why| why.is_none())
         };
         // The last in order, so that every clone names the same one.
         clashes.extend(group.iter().rfind(is_movable).cloned().map(|movable| (group, movable)));

@@ -50,5 +50,6 @@ mod storage;
 mod support;
 mod sync;
 mod task_claims;
+mod unreadable;
 mod user_changes;
 mod watch;

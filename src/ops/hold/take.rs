@@ -40,16 +40,30 @@ pub fn next_claim(
 ) -> Result<next::Report> {
     sync::refresh(context, observer)?;
     let (catalog, runner) = (context.catalog()?, Runner::new(context, observer, options));
-    let folders = match catalog.select(target)? {
-        // The worktree's own feature may be finished, and then any other will do.
-        Selection::One(folder) if target.feature.is_some() => vec![folder],
-        Selection::One(folder) => [folder.clone()].into_iter().chain(others(&catalog, &folder)?).collect(),
-        Selection::Milestone(_, folders) | Selection::Several(folders) => folders,
-        Selection::NothingLeft => return Ok(next::Report::nothing_left(!catalog.folders()?.is_empty())),
+    let report = match catalog.select(target)? {
+        Selection::One(folder) => {
+            // The worktree's own feature may be finished, and then any other will do.
+            let others = if target.feature.is_some() { Vec::new() } else { others(&catalog, &folder)? };
+            claim_first(&runner, [folder].iter().chain(&others).map(|folder| catalog.load(folder)))?
+        }
+        Selection::Milestone(_, folders) | Selection::Several(folders) => {
+            let readable = |folder| catalog.load_among_several(folder).map(Result::ok).transpose();
+            let report = claim_first(&runner, folders.iter().filter_map(readable))?;
+            if report.step.is_none() {
+                catalog.require_none_passed_over()?;
+            }
+            report
+        }
+        Selection::NothingLeft => next::Report::nothing_left(!catalog.folders()?.is_empty()),
     };
+    Ok(next::Report { passed_over: catalog.passed_over(), ..report })
+}
+
+/// Claims a step of the first of these features that has one free. Without any, it tells why.
+fn claim_first(runner: &Runner, features: impl Iterator<Item = Result<Loaded>>) -> Result<next::Report> {
     let mut first = None;
-    for folder in &folders {
-        match claim_next_of(&runner, &catalog.load(folder)?) {
+    for loaded in features {
+        match claim_next_of(runner, &loaded?) {
             Ok(report) if report.step.is_some() => return Ok(report),
             Err(error) if !matches!(Failure::of(&error).exit, Exit::Held | Exit::Blocked) => return Err(error),
             Err(error) if !matches!(first, Some(Err(_))) => first = Some(Err(error)),

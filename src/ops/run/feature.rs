@@ -6,6 +6,7 @@ use std::time::Instant;
 use anyhow::Result;
 
 use super::{Ending, Left, Run, StepReport, require_settled, terms};
+use crate::catalog::{Catalog, Context, Loaded};
 use crate::error::Failure;
 use crate::fail;
 use crate::files::Disk;
@@ -16,35 +17,49 @@ use crate::spec::layout::Folder;
 use crate::store::{Happened, Step};
 use crate::workflow::Decision;
 
+/// The checkout whose agent files the feature's next step will have.
+fn equipped_checkout(context: &Context, loaded: &Loaded) -> Result<Disk> {
+    if let Some(own) = &loaded.place.worktree {
+        return Ok(Disk(own.path.clone()));
+    }
+    let catalog = context.catalog()?;
+    Ok(Disk(catalog.base_checkout().or(catalog.here()).map(|source| source.path.clone()).unwrap_or_default()))
+}
+
 impl Run<'_> {
-    /// Works on one feature. Returns whether it has nothing left to do.
-    pub(super) fn drive(&mut self, runner: &Runner, folder: &Folder) -> Result<bool> {
-        let (context, catalog) = (runner.context, runner.context.catalog()?);
+    /// [`Run::drive`] for the feature as `catalog` has it.
+    pub(super) fn drive_from(&mut self, catalog: &Catalog, runner: &Runner, folder: &Folder) -> Result<bool> {
         self.report.feature = Some(folder.id.clone());
-        let loaded = catalog.load(folder)?;
+        self.drive(runner, catalog.load(folder)?)
+    }
+
+    /// Works on one feature. Returns whether it has nothing left to do.
+    ///
+    /// `loaded` only tells whether a claim is worth taking. Each step loads the feature again under that claim.
+    pub(super) fn drive(&mut self, runner: &Runner, loaded: Loaded) -> Result<bool> {
+        let (context, folder) = (runner.context, &loaded.feature.folder);
+        self.report.feature = Some(folder.id.clone());
         require_settled(context, loaded.place.worktree.as_ref().filter(|_| !loaded.feature.merged))?;
         match loaded.decide(context)? {
             Decision::Done => return self.take(runner, folder, runner::note_merged(context, &loaded)?),
             // With a worktree, edits made elsewhere since may have ended the wait.
             Decision::Wait(wait, reason) if loaded.place.branch.is_none() => {
                 if runner.consult(&loaded, wait)? {
-                    return self.drive(runner, folder);
+                    return self.drive_from(&context.catalog()?, runner, folder);
                 }
                 return self.take(runner, folder, runner.stop_for(&loaded, wait, reason)?);
             }
             Decision::Wait(..) => {}
             Decision::Do(next) => {
                 self.check_limits(runner)?;
-                let equipped = loaded.place.worktree.as_ref().or(catalog.base_checkout()).or(catalog.here());
-                runner.preflight(
-                    next.work.step,
-                    &Disk(equipped.map(|worktree| worktree.path.clone()).unwrap_or_default()),
-                )?;
+                runner.preflight(next.work.step, &equipped_checkout(context, &loaded)?)?;
             }
         }
         let session = match Session::open(runner, folder) {
             // Another holder landed it since we looked.
-            Err(error) if Failure::is(&error, "already_done") => return self.drive(runner, folder),
+            Err(error) if Failure::is(&error, "already_done") => {
+                return self.drive_from(&context.catalog()?, runner, folder);
+            }
             opened => opened?,
         };
         self.report.worktree = Some(shown(&session.worktree.path));

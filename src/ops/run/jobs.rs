@@ -60,12 +60,16 @@ impl Crew {
 
 /// What the request would do. None when it starts a new feature.
 pub fn plan(context: &Context, request: &Request) -> Result<Option<graph::Report>> {
+    if request.describe.is_some() {
+        return Ok(None);
+    }
     let catalog = context.catalog()?;
-    let mut plan = match catalog.select(&request.target)? {
-        _ if request.describe.is_some() => return Ok(None),
-        _ if request.all && request.target.milestone.is_none() => graph::graph_of_all(context)?,
-        Selection::Several(folders) => return Err(catalog.ambiguity(&folders)),
-        _ => graph::graph(context, &request.target)?,
+    let mut plan = if request.takes_every_feature() {
+        graph::graph_of_all(context)?
+    } else if let Selection::Several(folders) = catalog.select(&request.target)? {
+        return Err(catalog.ambiguity(&folders));
+    } else {
+        graph::graph(context, &request.target)?
     };
     match request.jobs {
         None | Some(Jobs::InAll(1)) => {

@@ -21,7 +21,7 @@ use self::jobs::Crew;
 pub use self::jobs::{Jobs, plan};
 pub use self::purposes::{complete, go_on, land};
 pub use self::questions::{Left, Question};
-pub use self::report::{Ending, PassedOver, Report, StepReport};
+pub use self::report::{Ending, Report, StepReport};
 use super::shown;
 use crate::catalog::{Context, Selection, Target};
 use crate::config::Unit;
@@ -52,6 +52,12 @@ pub struct Request {
     /// Where that runs, if not in this worktree.
     pub completes_in: Option<std::path::PathBuf>,
     pub options: Options,
+}
+
+impl Request {
+    fn takes_every_feature(&self) -> bool {
+        self.all && self.target.milestone.is_none()
+    }
 }
 
 /// Whatever goes wrong is in the report, beside what was done before it.
@@ -107,15 +113,19 @@ impl<'a> Run<'a> {
         let (request, catalog) = (self.request, context.catalog()?);
         require_settled(context, catalog.here())?;
         let mut runner = Runner::new(context, observer, request.options.clone());
-        let selection = match &request.describe {
-            Some(description) => Selection::One(runner::create::create(&runner, description, request.is_idea)?),
-            None if request.all && request.target.milestone.is_none() => {
-                Selection::Several(catalog.folders()?.to_vec())
-            }
-            None => catalog.select(&request.target)?,
+        if let Some(description) = &request.describe {
+            let folder = runner::create::create(&runner, description, request.is_idea)?;
+            return self.drive_from(&context.catalog()?, &runner, &folder).map(drop);
+        }
+        let selection = match request.takes_every_feature() {
+            true => Selection::Several(catalog.folders()?.to_vec()),
+            false => catalog.select(&request.target)?,
         };
         match selection {
-            Selection::One(folder) => self.drive(&runner, &folder).map(drop),
+            Selection::One(folder) => {
+                self.report.passed_over.extend(catalog.passed_over().into_iter().filter(|it| it.feature != folder.id));
+                self.drive_from(&catalog, &runner, &folder).map(drop)
+            }
             Selection::Milestone(id, folders) => {
                 (runner.options.milestone, self.report.milestone) = (Some(id.clone()), Some(id.clone()));
                 if self.drive_each(&runner, folders)? {
@@ -130,6 +140,7 @@ impl<'a> Run<'a> {
             Selection::Several(folders) => Err(catalog.ambiguity(&folders)),
             Selection::NothingLeft if catalog.folders()?.is_empty() => Err(catalog.no_features()),
             Selection::NothingLeft => {
+                self.report.passed_over = catalog.passed_over();
                 self.report.feature = catalog.folders()?.last().map(|folder| folder.id.clone());
                 self.nothing_left();
                 Ok(())
@@ -148,7 +159,7 @@ impl<'a> Run<'a> {
             self.report.stop_with(&error);
         }
         // The run's own result stands even if the feature can no longer be read.
-        let _ = super::intake::add_to(&mut self.report, context);
+        let _ = self.report.add_intake(context);
         self.report.seal(Some(context));
         self.report
     }

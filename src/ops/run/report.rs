@@ -1,12 +1,18 @@
 //! What a run reports.
 
+use anyhow::Result;
 use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{Envelope, Left};
+use crate::catalog::{Context, PassedOver};
 use crate::error::{Exit, Failure};
+use crate::ops::intake::{Built, is_from_idea};
 use crate::runner::Outcome;
+use crate::runner::intake::reply_command;
 use crate::store::{Cost, Step};
+use crate::workflow::intake::Ask;
+use crate::workflow::{Decision, Wait};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
@@ -38,12 +44,12 @@ pub struct Report {
     pub worktree: Option<String>,
     pub next: Option<String>,
     pub envelope: Envelope,
-    pub waiting_for: Option<crate::workflow::Wait>,
+    pub waiting_for: Option<Wait>,
     #[serde(flatten)]
-    pub ask: Option<crate::workflow::intake::Ask>,
+    pub ask: Option<Ask>,
     /// The final report on a feature from `new`.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub built: Option<crate::ops::intake::Built>,
+    pub built: Option<Built>,
     /// Why it did not do all that was asked.
     #[serde(rename = "error", skip_serializing_if = "Option::is_none")]
     pub stop: Option<Failure>,
@@ -57,12 +63,6 @@ pub struct StepReport {
     pub passed: bool,
     pub commit: Option<String>,
     pub summary: String,
-}
-
-#[derive(Debug, Serialize, JsonSchema)]
-pub struct PassedOver {
-    pub feature: String,
-    pub reason: String,
 }
 
 impl Report {
@@ -102,6 +102,21 @@ impl Report {
             let Report { feature, outcome, step, reason, worktree, next, .. } = other;
             *self = Report { feature, outcome, step, reason, worktree, next, ..std::mem::take(self) };
         }
+    }
+
+    /// Adds what its feature now asks, or what was built.
+    pub(super) fn add_intake(&mut self, context: &Context) -> Result<()> {
+        let Some(feature) = self.feature.as_ref() else { return Ok(()) };
+        if self.stop.as_ref().is_some_and(|stop| ["needs_answer", "needs_approval"].contains(&stop.code)) {
+            let loaded = context.catalog()?.load_id(feature)?;
+            if let Decision::Wait(wait, _) = loaded.decide(context)? {
+                (self.waiting_for, self.ask) = (Some(wait), Ask::of(&loaded.feature, wait));
+                self.next = Some(reply_command(feature, wait));
+            }
+        } else if is_from_idea(context, feature)? {
+            self.built = Built::of(&context.catalog()?.load_id(feature)?);
+        }
+        Ok(())
     }
 
     pub(super) fn stop_with(&mut self, error: &anyhow::Error) {

@@ -6,8 +6,8 @@ use std::sync::mpsc;
 
 use anyhow::Result;
 
-use super::{PassedOver, Report, Run};
-use crate::catalog::{Catalog, Context};
+use super::{Report, Run};
+use crate::catalog::{Catalog, Context, Loaded, PassedOver};
 use crate::error::{Exit, Failure};
 use crate::runner::{self, Runner};
 use crate::spec::layout::Folder;
@@ -19,6 +19,13 @@ struct Tally {
     has_unmerged: bool,
 }
 
+impl Tally {
+    fn stop(&mut self, runner: &Runner, folder: &Folder, failure: Failure) {
+        runner.warn(format!("{} cannot go on: {}", folder.id, failure.message));
+        self.stops.push((folder.id.clone(), failure));
+    }
+}
+
 impl Run<'_> {
     /// Takes the features in order, passing over those that cannot go on. Returns whether all are done.
     pub(super) fn drive_each(&mut self, runner: &Runner, mut left: Vec<Folder>) -> Result<bool> {
@@ -28,11 +35,11 @@ impl Run<'_> {
         if self.width(context)? > 1 {
             self.drive_together(runner, &mut left, &mut tally)?;
         }
-        while let Some(folder) = self.take_ready(context, &mut left)? {
+        while let Some(loaded) = self.take_ready(runner, &mut left, &mut tally)? {
             if self.request.single && !self.report.steps.is_empty() {
                 return Ok(false);
             }
-            let driven = self.drive(runner, &folder);
+            let (folder, driven) = (loaded.feature.folder.clone(), self.drive(runner, loaded));
             if !self.settle(runner, folder, driven, &mut tally)? {
                 return Ok(false);
             }
@@ -73,15 +80,14 @@ impl Run<'_> {
                 if !concerns_only_it || (self.request.single && !self.report.steps.is_empty()) {
                     return Err(error);
                 }
-                runner.warn(format!("{} cannot go on: {}", folder.id, failure.message));
-                tally.stops.push((folder.id, failure));
+                tally.stop(runner, &folder, failure);
             }
         }
         Ok(true)
     }
 
     /// Where an earlier run of this milestone stopped. Going on there spares reading the finished features before it.
-    fn under_way(&self, catalog: &Catalog, left: &[Folder]) -> Result<Option<usize>> {
+    fn under_way(&self, catalog: &Catalog, left: &[Folder]) -> Result<Option<(usize, Loaded)>> {
         if self.report.milestone.is_none() || !self.report.steps.is_empty() {
             return Ok(None);
         }
@@ -89,23 +95,31 @@ impl Run<'_> {
             let state = catalog.context.store().recorded(&folder.id)?.state;
             if state.milestone == self.report.milestone
                 && state.progress.landed.is_none()
-                && catalog.load(folder)?.decide(catalog.context)?.step().is_some()
+                && let Ok(loaded) = catalog.load_among_several(folder)?
+                && loaded.decide(catalog.context)?.step().is_some()
             {
-                return Ok(Some(at));
+                return Ok(Some((at, loaded)));
             }
         }
         Ok(None)
     }
 
-    /// Removes and returns the first feature whose dependencies are done, dropping finished ones.
-    fn take_ready(&mut self, context: &Context, left: &mut Vec<Folder>) -> Result<Option<Folder>> {
-        let catalog = context.catalog()?;
-        if let Some(at) = self.under_way(&catalog, left)? {
-            return Ok(Some(left.remove(at)));
+    /// Removes and returns the first feature whose dependencies are done, dropping finished and unreadable ones.
+    fn take_ready(&mut self, runner: &Runner, left: &mut Vec<Folder>, tally: &mut Tally) -> Result<Option<Loaded>> {
+        let (context, catalog) = (runner.context, runner.context.catalog()?);
+        if let Some((at, loaded)) = self.under_way(&catalog, left)? {
+            left.remove(at);
+            return Ok(Some(loaded));
         }
         let mut at = 0;
         while let Some(folder) = left.get(at) {
-            let loaded = catalog.load(folder)?;
+            let loaded = match catalog.load_among_several(folder)? {
+                Ok(loaded) => loaded,
+                Err(failure) => {
+                    tally.stop(runner, &left.remove(at), failure);
+                    continue;
+                }
+            };
             let is_adopted_midway = self.report.milestone.is_none() && loaded.is_adopted_midway();
             if loaded.feature.merged {
                 runner::note_merged(context, &loaded)?;
@@ -113,7 +127,8 @@ impl Run<'_> {
                 let reason = "it was partly ticked already, and may have shipped; name it to run it".to_owned();
                 self.report.passed_over.push(PassedOver { feature: folder.id.clone(), reason });
             } else if loaded.feature.waits_for.is_empty() {
-                return Ok(Some(left.remove(at)));
+                left.remove(at);
+                return Ok(Some(loaded));
             } else {
                 at += 1;
                 continue;
@@ -130,14 +145,15 @@ impl Run<'_> {
             let (mut under_way, mut result) = (0, Ok(()));
             loop {
                 let next =
-                    if result.is_ok() && under_way < width { self.take_ready(runner.context, left) } else { Ok(None) };
+                    if result.is_ok() && under_way < width { self.take_ready(runner, left, tally) } else { Ok(None) };
                 let settled = match next {
-                    Ok(Some(folder)) => {
+                    Ok(Some(loaded)) => {
+                        let folder = loaded.feature.folder.clone();
                         let mut run = Run { report: Report::default(), has_finished: false, ..*self };
                         let (offshoot, observer, sender) = (runner.offshoot(), runner.observer, sender.clone());
                         under_way += 1;
                         scope.spawn(move || {
-                            let drive = std::panic::AssertUnwindSafe(|| run.drive(&offshoot.runner(observer), &folder));
+                            let drive = std::panic::AssertUnwindSafe(|| run.drive(&offshoot.runner(observer), loaded));
                             let result = std::panic::catch_unwind(drive)
                                 .unwrap_or_else(|_| Err(anyhow::anyhow!("a team panicked")));
                             drop(sender.send((folder, run, result)));

@@ -9,12 +9,13 @@ use anyhow::{Context as _, Result};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{Action, Entry, Look, Survey, plan};
+use super::{Action, Entry, plan, withhold};
 use crate::catalog::Context;
 use crate::error::{Exit, Failure};
 use crate::fail;
 use crate::forge::PullState;
 use crate::ops::run::terms;
+use crate::ops::survey::{Look, Survey, folder_or_branch};
 use crate::ops::{Acknowledgement, handoff, hold, shown, worktree};
 use crate::runner::{Held, Observer, Options, Runner, Session};
 use crate::store::{Fix, Happened, Kept, PullRef, Repair, Step, Timestamp};
@@ -83,7 +84,7 @@ pub fn claim(context: &Context, observer: &dyn Observer, path: &Path, fix: Fix) 
     if fix == Fix::Tail {
         handoff::restore(context, &worktree)?;
     }
-    let survey = Survey::of_one(context, &worktree)?;
+    let survey = withhold(Survey::of_one(context, &worktree)?);
     let look = survey.looks.first().context("that is one of the tool's scratch checkouts")?;
     let live = survey
         .claims
@@ -149,7 +150,7 @@ pub fn adopt(context: &Context, path: &Path, with_changes: bool) -> Result<Ackno
     if let Some(failure) = survey.pulls.error.clone() {
         return Err(failure.into());
     }
-    let folder = survey.subjects.folder_or_branch(&worktree)?;
+    let folder = folder_or_branch(&survey.catalog, &worktree)?;
     let pull = survey.looks.first().and_then(Look::pull).filter(|pull| pull.state == PullState::Open);
     let now = with_changes.then(|| context.repo.checkout(&worktree).snapshot(context.scope(None), None)).transpose()?;
     context.store().write(|transaction| {

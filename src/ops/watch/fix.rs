@@ -5,10 +5,10 @@ use anyhow::{Context as _, Result};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{Look, Survey};
 use crate::catalog::Context;
 use crate::error::Failure;
 use crate::fail;
+use crate::ops::survey::{Look, Survey};
 use crate::ops::{shown, worktree};
 use crate::runner::{Held, note_merged};
 use crate::store::{Claim, Fix, Happened, SavedKind, new_id};

@@ -1,19 +1,15 @@
 //! `watch`: one board of every worktree, safe clean-up, and stalled work set moving.
 //!
-//! `survey` gathers facts and changes nothing, `workflow::board` rules on them, and only `fix` and
+//! `ops::survey` gathers facts and changes nothing, `workflow::board` rules on them, and only `fix` and
 //! `dispatch` act. So `--gate` and a real pass cannot disagree about what there is to do.
 
 mod armed;
 mod dispatch;
 mod fix;
-mod look;
-mod merged;
+mod obstacles;
 mod plan;
-mod pulls;
 mod row;
 pub mod schedule;
-mod subject;
-mod survey;
 mod worker;
 
 use std::time::{Duration, Instant};
@@ -26,13 +22,12 @@ pub use armed::{is_watched, open_board};
 pub use dispatch::{Claimed, adopt, claim};
 pub use fix::Action;
 pub(super) use fix::free_claim;
-pub(super) use look::Look;
 pub use plan::Entry;
 pub use row::{HolderState, Row};
-pub(super) use subject::Subjects;
-pub(super) use survey::{Detail, Survey};
 pub use worker::work;
 
+use self::obstacles::withhold;
+use super::survey::{Detail, Survey};
 use crate::catalog::Context;
 use crate::error::{Exit, Failure};
 use crate::process::interrupt;
@@ -167,10 +162,10 @@ pub fn watch(context: &Context, observer: &dyn Observer, request: &Request) -> R
             observer.notice(crate::runner::Notice::Warning(format!("going by the base as last fetched: {error}")));
         }
     }
-    let mut survey = Survey::take(context, &thresholds, request.detail(), None)?;
+    let mut survey = withhold(Survey::take(context, &thresholds, request.detail(), None)?);
     let actions = if request.fix { fix::apply(&survey) } else { Vec::new() };
     if !actions.is_empty() {
-        survey = Survey::take(context, &thresholds, request.detail(), Some(survey.pulls))?;
+        survey = withhold(Survey::take(context, &thresholds, request.detail(), Some(survey.pulls))?);
     }
     board(&survey, request, actions)
 }
@@ -191,7 +186,7 @@ pub fn live(
             (pulls, asked) = (None, Instant::now());
             sharing::refresh(context)?;
         }
-        let survey = Survey::take(context, &thresholds, detail, pulls)?;
+        let survey = withhold(Survey::take(context, &thresholds, detail, pulls)?);
         show(&board(&survey, request, Vec::new())?)?;
         pulls = Some(survey.pulls);
         if !interrupt::sleep(interval) {
@@ -202,7 +197,7 @@ pub fn live(
 
 /// Changes nothing.
 pub fn gate(context: &Context, request: &Request) -> Result<Due> {
-    let survey = Survey::take(context, &request.thresholds(context)?, Detail::Due, None)?;
+    let survey = withhold(Survey::take(context, &request.thresholds(context)?, Detail::Due, None)?);
     let actions = fix::due(&survey).iter().map(fix::Chore::action).collect();
     Ok(Due { actions, plan: plan::plan(&survey)?.0, forge_error: survey.pulls.error, already_armed: false })
 }

@@ -4,8 +4,8 @@ use anyhow::Result;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{Look, Survey};
 use crate::ops::shown;
+use crate::ops::survey::{Look, Survey};
 use crate::store::Fix;
 
 const DEFAULT_QA_RUNS: usize = 20;
@@ -63,7 +63,7 @@ pub(super) fn plan(survey: &Survey) -> Result<(Vec<Entry>, usize)> {
         std::mem::replace(room, room.saturating_sub(1)) > 0
     };
     for (feature, claim) in survey.claims.iter().filter(|(_, claim)| store.is_live(claim)) {
-        let repair = survey.subjects.states.get(feature).and_then(|state| state.watched.repair.as_ref());
+        let repair = survey.subjects.state_of(feature).and_then(|state| state.watched.repair.as_ref());
         take_room(repair.filter(|repair| repair.claim == claim.id).map(|repair| repair.fix));
     }
     let mut due: Vec<(usize, &Look, Fix)> = (survey.looks.iter().enumerate())

@@ -3,10 +3,10 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::Look;
 use crate::forge::{Checks, PullState};
 use crate::ops::shown;
 use crate::ops::status::Counts;
+use crate::ops::survey::Look;
 use crate::store::{Fix, Timestamp};
 use crate::workflow::board::{Phase, Place, PullFact, Verdict};
 

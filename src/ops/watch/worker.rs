@@ -3,9 +3,9 @@
 
 use anyhow::Result;
 
-use super::Subjects;
 use crate::catalog::Context;
 use crate::ops::run::{self, Report, Request, terms};
+use crate::ops::survey::folder_or_branch;
 use crate::ops::{handoff, here};
 use crate::runner::{Held, Observer, Runner, Session, workspace};
 use crate::store::Fix;
@@ -13,9 +13,9 @@ use crate::store::Fix;
 /// `claim` names the claim that a watcher took for this process. Without it, that of the worktree's
 /// latest repair is taken up, or else a new one.
 pub fn work(context: &Context, observer: &dyn Observer, claim: Option<&str>) -> Result<Report> {
-    let subjects = Subjects::new(context)?;
-    let worktree = here(&subjects.catalog)?;
-    let (store, folder) = (context.store(), subjects.catalog.find(&subjects.folder_or_branch(worktree)?.id)?);
+    let catalog = context.catalog()?;
+    let worktree = here(&catalog)?;
+    let (store, folder) = (context.store(), catalog.find(&folder_or_branch(&catalog, worktree)?.id)?);
     let (state, terms) = (store.recorded(&folder.id)?.state, store.terms(&folder.id)?.unwrap_or_default());
     let context = &terms::context_for(context, &terms)?;
     let is_open = |id: &str| store.claims_of(worktree).is_ok_and(|own| own.iter().any(|(_, held)| held.id == id));

@@ -14,7 +14,7 @@ use crate::fail;
 use crate::forge::PullState;
 use crate::git::{Extras, RawPath, Snapshot};
 use crate::ops::shown;
-use crate::ops::watch::{Look, Survey};
+use crate::ops::survey::{Look, Survey};
 use crate::process::{self, Job};
 use crate::runner::Held;
 use crate::store::{Removal, SavedKind, Timestamp, new_id};
@@ -48,7 +48,7 @@ pub(in crate::ops) fn refusal(survey: &Survey, look: &Look) -> Option<Failure> {
     let (worktree, refuse) = (&look.worktree, |code, why: &str, hint: &str| Some(Failure::new(code, why, hint)));
     let is_gone = matches!(look.facts.place, Place::Gone(_));
     let is_inside = |other: &Path| other.starts_with(&worktree.path);
-    let others = &survey.subjects.catalog.worktrees;
+    let others = &survey.catalog.worktrees;
     match (&look.facts.place, &look.facts.pull, &look.holder) {
         (Place::Main { .. }, ..) => refuse("main_checkout", "it is the main checkout", "Name a linked worktree."),
         (Place::Unreadable(why), ..) => {

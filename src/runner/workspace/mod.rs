@@ -15,12 +15,12 @@ pub use provision::{carried, copy, is_pending, provision};
 
 use super::Runner;
 use super::transaction::Open;
-use crate::catalog::{Context, Loaded};
+use crate::catalog::{Catalog, Context, Loaded};
 use crate::error::{Exit, Failure};
 use crate::fail;
 use crate::git::{Worktree, branch_ref, is_valid_branch};
 use crate::spec::layout::Folder;
-use crate::store::{Happened, key};
+use crate::store::{Happened, State, key};
 
 /// Starts the folder name of a clean checkout for gates.
 pub const SCRATCH_PREFIX: &str = ".gates-";
@@ -99,21 +99,20 @@ pub fn check_branch(context: &Context, branch: &str) -> Result<()> {
 pub fn prepare(runner: &Runner, folder: &Folder, mark: &str) -> Result<Worktree> {
     let (context, repo) = (runner.context, &runner.context.repo);
     let catalog = context.catalog()?;
-    let loaded = catalog.load(folder)?;
-    if loaded.feature.merged {
-        let (message, hint) = (format!("{} is done", folder.id), "`git speckit status` lists what is left.");
-        return Err(Failure::new("already_done", message, hint).exit(Exit::Held).into());
-    }
-    // An agent may have left its branch before the run was killed. Recovery puts that right.
-    for worktree in &catalog.worktrees {
-        if loaded.place.worktree.is_none()
-            && worktree.is_valid()
-            && let Some(open) = Open::find(context, worktree)?.filter(|open| open.attempt.feature == folder.id)
-        {
-            return Ok(Worktree { branch: open.checkpoint.snapshot.branch, ..worktree.clone() });
+    let branch = match settled_branch(runner, &catalog, &context.store().recorded(&folder.id)?.state)? {
+        Some(branch) => branch,
+        None => {
+            let loaded = catalog.load(folder)?;
+            if loaded.feature.merged {
+                let (message, hint) = (format!("{} is done", folder.id), "`git speckit status` lists what is left.");
+                return Err(Failure::new("already_done", message, hint).exit(Exit::Held).into());
+            }
+            if let Some(worktree) = left_in_a_step(&catalog, &loaded)? {
+                return Ok(worktree);
+            }
+            ensure_branch(runner, &loaded, |branch| catalog.worktree_on(branch).is_some())?
         }
-    }
-    let branch = ensure_branch(runner, &loaded, |branch| catalog.worktree_on(branch).is_some())?;
+    };
     if let Err(error) = context.fetch_fork_point(&branch) {
         runner.warn(format!("this shallow clone does not show where {branch} began: {error}"));
     }
@@ -131,6 +130,36 @@ pub fn prepare(runner: &Runner, folder: &Folder, mark: &str) -> Result<Worktree>
         provision(runner, &folder.id, source, &worktree, mark)?;
     }
     Ok(worktree)
+}
+
+/// The branch of a feature that is under way in a worktree, unless this run may give it another or has
+/// something to record. The records alone tell that, so the usual step need not load the feature for it.
+fn settled_branch(runner: &Runner, catalog: &Catalog, state: &State) -> Result<Option<String>> {
+    let (context, Some(branch)) = (runner.context, &state.branch) else { return Ok(None) };
+    let may_reopen = state.progress.landed.is_some() || context.policy.wrap_up;
+    let is_settled = !may_reopen
+        && runner.options.branch.is_none()
+        && !is_new_milestone(runner, state)
+        && check_branch(context, branch).is_ok()
+        && catalog.worktree_on(branch).is_some()
+        && context.repo.find_branch(branch)?.is_some();
+    Ok(is_settled.then(|| branch.clone()))
+}
+
+fn is_new_milestone(runner: &Runner, state: &State) -> bool {
+    runner.options.milestone.is_some() && runner.options.milestone != state.milestone
+}
+
+/// The worktree in which an agent left the feature's branch before its run was killed. Recovery puts that right.
+fn left_in_a_step(catalog: &Catalog, loaded: &Loaded) -> Result<Option<Worktree>> {
+    for worktree in catalog.worktrees.iter().filter(|it| loaded.place.worktree.is_none() && it.is_valid()) {
+        if let Some(open) =
+            Open::find(catalog.context, worktree)?.filter(|it| it.attempt.feature == loaded.feature.id())
+        {
+            return Ok(Some(Worktree { branch: open.checkpoint.snapshot.branch, ..worktree.clone() }));
+        }
+    }
+    Ok(None)
 }
 
 /// Git goes on filling a worktree after the run that asked for it is killed.
@@ -185,8 +214,8 @@ fn ensure_branch(runner: &Runner, loaded: &Loaded, is_checked_out: impl Fn(&str)
         (None, None) => (new_branch_name(context, feature.id())?, None),
     };
     check_branch(context, &branch)?;
-    let is_new_milestone = runner.options.milestone.is_some() && runner.options.milestone != feature.state.milestone;
-    let is_recorded = feature.state.branch.as_ref() == Some(&branch) && !reopened && !is_new_milestone;
+    let is_recorded =
+        feature.state.branch.as_ref() == Some(&branch) && !reopened && !is_new_milestone(runner, &feature.state);
     if is_recorded && is_checked_out(&branch) {
         return Ok(branch);
     }

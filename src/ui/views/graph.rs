@@ -30,6 +30,7 @@ impl graph::Report {
     }
 
     pub(in crate::ui) fn plan(&self, out: &mut Text) {
+        super::passed_over(out, &self.passed_over);
         let subject = self.feature.as_deref().or(self.milestone.as_deref()).unwrap_or("all features");
         out.about(subject);
         if self.tasks.is_empty() && self.feature.is_some() {

@@ -6,6 +6,7 @@ use crate::wording::count;
 
 impl View for next::Report {
     fn text(&self, out: &mut Text) {
+        super::passed_over(out, &self.passed_over);
         let Some(feature) = &self.feature else {
             out.line(format!("Nothing to do: {}.", self.reason)).next(self.command.as_ref());
             return;

@@ -11,9 +11,7 @@ use crate::wording::count;
 
 impl View for run::Report {
     fn text(&self, out: &mut Text) {
-        for passed_over in &self.passed_over {
-            out.put(Tone::Caution, "passed over ").line(format!("{}: {}", passed_over.feature, passed_over.reason));
-        }
+        super::passed_over(out, &self.passed_over);
         self.ask.iter().for_each(|ask| super::intake::ask(out, ask));
         self.built.iter().for_each(|built| super::intake::built(out, built));
         if self.steps.len() > 1 {

@@ -1,11 +1,12 @@
 //! Which feature a worktree is building, and how far that has come.
 
-use std::cell::OnceCell;
+use std::collections::hash_map::Entry;
 use std::collections::{HashMap, HashSet};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use anyhow::Result;
 
-use crate::catalog::{Catalog, Context, Loaded};
+use crate::catalog::{Catalog, Context, Loaded, Records};
 use crate::files::{Disk, Files};
 use crate::forge::{Pull, PullState, Review};
 use crate::git::{Oid, Worktree};
@@ -15,17 +16,21 @@ use crate::runner::workspace::{DESK_INFIX, plain_name};
 use crate::spec::layout::{self, Folder};
 use crate::store::{Awaited, State, Step, Terms};
 use crate::workflow::board::{Stage, review_still_covers};
-use crate::workflow::{Decision, Wait};
+use crate::workflow::{Decision, Wait, decide};
 
 /// Finds worktrees' features at a cost that does not grow with the number of other worktrees.
-pub struct Subjects<'a> {
-    pub catalog: Catalog<'a>,
-    pub states: HashMap<String, State>,
+pub struct Subjects {
+    records: Arc<Records>,
     /// The feature that was last started on each branch.
     by_branch: HashMap<String, String>,
     /// The roots' entries on the base branch.
-    on_base: OnceCell<HashSet<String>>,
+    on_base: OnceLock<HashSet<String>>,
+    /// The settings under each choice that runs were given. Most worktrees have the same.
+    contexts: Mutex<HashMap<Choices, Context>>,
 }
+
+/// A run's flags, and whether it had `--jobs`.
+type Choices = (Vec<(String, String)>, bool);
 
 pub struct Subject {
     pub loaded: Loaded,
@@ -36,45 +41,50 @@ pub struct Subject {
     has_landing_choice: bool,
 }
 
-impl<'a> Subjects<'a> {
-    pub fn new(context: &'a Context) -> Result<Subjects<'a>> {
-        let mut states: Vec<State> = context.store().all_recorded()?.into_iter().map(|it| it.state).collect();
-        states.sort_by_key(|state| state.last_event);
+impl Subjects {
+    pub(super) fn new(catalog: &Catalog) -> Result<Subjects> {
+        let records = catalog.records()?;
+        let mut states: Vec<&State> = records.values().map(|recorded| &recorded.state).collect();
+        states.sort_by_key(|state| (state.last_event, &state.feature));
         Ok(Subjects {
-            catalog: context.catalog()?,
+            records: records.clone(),
             by_branch: states.iter().filter_map(|state| Some((state.branch.clone()?, state.feature.clone()))).collect(),
-            states: states.into_iter().map(|state| (state.feature.clone(), state)).collect(),
-            on_base: OnceCell::new(),
+            on_base: OnceLock::new(),
+            contexts: Mutex::default(),
         })
     }
 
+    pub fn state_of(&self, feature: &str) -> Option<&State> {
+        self.records.get(feature).map(|recorded| &recorded.state)
+    }
+
     pub fn state_on(&self, worktree: &Worktree) -> Option<&State> {
-        self.states.get(self.by_branch.get(worktree.branch.as_ref()?)?)
+        self.state_of(self.by_branch.get(worktree.branch.as_ref()?)?)
     }
 
     /// The unfinished feature for whose tasks the tool made this worktree, as for a worker of `--jobs`.
-    pub fn team_of(&self, worktree: &Worktree) -> Option<&str> {
+    pub(super) fn team_of(&self, worktree: &Worktree) -> Option<&str> {
         let (name, _) = worktree.path.file_name()?.to_str()?.rsplit_once(DESK_INFIX)?;
         let is_its =
             |state: &&State| state.progress.landed.is_none() && !state.cleared && plain_name(&state.feature) == name;
-        self.states.values().find(is_its).map(|state| state.feature.as_str())
+        self.records.values().map(|it| &it.state).find(is_its).map(|state| state.feature.as_str())
     }
 
     /// The feature whose branch this worktree has checked out.
-    pub fn find(&self, worktree: &Worktree) -> Result<Option<Loaded>> {
-        let (context, disk) = (self.catalog.context, Disk(worktree.path.clone()));
+    fn find(&self, catalog: &Catalog, worktree: &Worktree) -> Result<Option<Loaded>> {
+        let (context, disk) = (catalog.context, Disk(worktree.path.clone()));
         let Some(branch) = worktree.branch.as_ref().filter(|branch| **branch != context.base) else { return Ok(None) };
         let (last, recorded) = (branch.rsplit('/').next().unwrap_or(branch), self.by_branch.get(branch));
         let own = |id: &str| {
             let folder = match layout::find_one(&disk, &context.roots, id)? {
-                None if self.states.contains_key(id) => self.catalog.folder(id)?,
+                None if self.records.contains_key(id) => catalog.folder(id)?,
                 found => found,
             };
             let is_here = |loaded: &Loaded| match &loaded.place.branch {
                 Some((name, _)) => name == branch,
                 None => loaded.feature.merged && loaded.feature.state.branch.as_ref() == Some(branch),
             };
-            anyhow::Ok(folder.map(|folder| self.catalog.load(&folder)).transpose()?.filter(is_here))
+            anyhow::Ok(folder.map(|folder| catalog.load(&folder)).transpose()?.filter(is_here))
         };
         for id in recorded.map(String::as_str).into_iter().chain([last]) {
             if let Some(loaded) = own(id)? {
@@ -82,14 +92,15 @@ impl<'a> Subjects<'a> {
             }
         }
         // A branch with a name of its own holds a folder that the base lacks, or has its number.
-        let on_base = self.on_base.get_or_init(|| self.entries(self.catalog.base_files()).collect());
+        let on_base = self.on_base.get_or_init(|| entries(context, catalog.base_files()).collect());
         let is_numbered_alike = |id: &str| layout::number(last).is_some() && layout::number(id) == layout::number(last);
         let is_homeless = |id: &str| {
             let branch =
-                self.states.get(id).filter(|state| state.progress.landed.is_none()).and_then(|it| it.branch.as_ref());
-            branch.is_some_and(|branch| self.catalog.worktree_on(branch).is_none())
+                self.state_of(id).filter(|state| state.progress.landed.is_none()).and_then(|it| it.branch.as_ref());
+            branch.is_some_and(|branch| catalog.worktree_on(branch).is_none())
         };
-        for id in self.entries(&disk).filter(|id| !on_base.contains(id) || is_numbered_alike(id) || is_homeless(id)) {
+        for id in entries(context, &disk).filter(|id| !on_base.contains(id) || is_numbered_alike(id) || is_homeless(id))
+        {
             if let Some(loaded) = own(&id)? {
                 return Ok(Some(loaded));
             }
@@ -97,44 +108,51 @@ impl<'a> Subjects<'a> {
         Ok(None)
     }
 
-    /// The worktree's feature, else its branch standing in for one.
-    pub fn folder_or_branch(&self, worktree: &Worktree) -> Result<Folder> {
-        let context = self.catalog.context;
-        if let Some(feature) = self.team_of(worktree) {
-            crate::fail!(
-                "workers_worktree",
-                format!("{} is for single tasks of {feature}", worktree.path.display()),
-                format!("`{}` takes its work up.", command_for("run", feature))
-            );
-        }
-        match worktree.branch.as_ref().filter(|branch| **branch != context.base) {
-            Some(branch) => Ok(self.find(worktree)?.map_or_else(|| Folder::for_branch(branch), |it| it.feature.folder)),
-            None => crate::fail!(
-                "wrong_branch",
-                format!("{} is on {} or on no branch, where no agent works", worktree.path.display(), context.base),
-                "Give its work a branch with `git switch -c NAME`."
-            ),
-        }
+    pub(super) fn of(&self, catalog: &Catalog, worktree: &Worktree) -> Result<Option<Subject>> {
+        let (context, Some(loaded)) = (catalog.context, self.find(catalog, worktree)?) else { return Ok(None) };
+        let (id, terms) = (loaded.feature.id(), context.store().terms(loaded.feature.id())?);
+        let policies = |context: &Context| anyhow::Ok((context.policy_for(id)?, context.policy.land.is_some()));
+        let (policy, has_landing_choice) = match terms.as_ref().filter(|terms| !terms.flags.is_empty()) {
+            Some(terms) => self.on_terms(context, terms, policies)?,
+            None => policies(context)?,
+        };
+        Ok(Some(Subject { decision: decide(&loaded.feature, &policy), has_landing_choice, loaded, terms }))
     }
 
-    fn entries(&self, files: &dyn Files) -> impl Iterator<Item = String> + use<> {
-        let roots = self.catalog.context.roots.iter();
-        let entries: Vec<_> = roots.flat_map(|root| files.list(&root.path).unwrap_or_default()).collect();
-        entries.into_iter().filter(|entry| entry.is_dir).map(|entry| entry.name)
+    fn on_terms<T>(&self, context: &Context, terms: &Terms, read: impl Fn(&Context) -> Result<T>) -> Result<T> {
+        let mut contexts = self.contexts.lock().unwrap_or_else(PoisonError::into_inner);
+        read(match contexts.entry((terms.flags.clone(), terms.jobs.is_some())) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(new) => new.insert(terms::context_for(context, terms)?),
+        })
     }
+}
 
-    pub fn of(&self, worktree: &Worktree) -> Result<Option<Subject>> {
-        let (context, Some(loaded)) = (self.catalog.context, self.find(worktree)?) else { return Ok(None) };
-        let terms = context.store().terms(loaded.feature.id())?;
-        let chosen =
-            terms.as_ref().filter(|it| !it.flags.is_empty()).map(|it| terms::context_for(context, it)).transpose()?;
-        let context = chosen.as_ref().unwrap_or(context);
-        Ok(Some(Subject {
-            decision: loaded.decide(context)?,
-            has_landing_choice: context.policy.land.is_some(),
-            loaded,
-            terms,
-        }))
+/// The names of the folders in the features' roots.
+fn entries(context: &Context, files: &dyn Files) -> impl Iterator<Item = String> + use<> {
+    let entries: Vec<_> = context.roots.iter().flat_map(|root| files.list(&root.path).unwrap_or_default()).collect();
+    entries.into_iter().filter(|entry| entry.is_dir).map(|entry| entry.name)
+}
+
+/// The worktree's feature, else its branch standing in for one.
+pub fn folder_or_branch(catalog: &Catalog, worktree: &Worktree) -> Result<Folder> {
+    let (context, subjects) = (catalog.context, Subjects::new(catalog)?);
+    if let Some(feature) = subjects.team_of(worktree) {
+        crate::fail!(
+            "workers_worktree",
+            format!("{} is for single tasks of {feature}", worktree.path.display()),
+            format!("`{}` takes its work up.", command_for("run", feature))
+        );
+    }
+    match worktree.branch.as_ref().filter(|branch| **branch != context.base) {
+        Some(branch) => {
+            Ok(subjects.find(catalog, worktree)?.map_or_else(|| Folder::for_branch(branch), |it| it.feature.folder))
+        }
+        None => crate::fail!(
+            "wrong_branch",
+            format!("{} is on {} or on no branch, where no agent works", worktree.path.display(), context.base),
+            "Give its work a branch with `git switch -c NAME`."
+        ),
     }
 }
 

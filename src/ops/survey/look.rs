@@ -26,7 +26,7 @@ pub struct Look {
     pub scan: Option<Scan>,
     pub facts: Facts,
     pub ruling: Ruling,
-    /// Why its fix is not carried out.
+    /// Why its fix is not carried out. `watch` decides that.
     pub withheld: Option<String>,
 }
 
