@@ -107,13 +107,18 @@ fn in_table(section: &str, table: &Value) -> Vec<Setting> {
     found
 }
 
+/// To INI and YAML readers, a lone CR ends a line too.
+pub fn lines(text: &str) -> impl Iterator<Item = &str> {
+    text.split(['\r', '\n'])
+}
+
 fn ini_section(line: &str) -> Option<&str> {
     Some(line.strip_prefix('[')?.split_once(']')?.0)
 }
 
 fn in_ini(text: &str) -> Vec<Setting> {
     let (mut found, mut section) = (Vec::<Setting>::new(), "");
-    for line in text.lines() {
+    for line in lines(text) {
         let content = line.split(" #").next().unwrap_or(line).trim();
         let compact = |value: &str| value.split_whitespace().collect::<String>();
         let is_key = |key: &str| key.trim().chars().all(|c| c.is_alphanumeric() || "_-.".contains(c));
@@ -133,7 +138,7 @@ fn in_ini(text: &str) -> Vec<Setting> {
 /// Whether the file has the section `name`, such as `tool.ruff`.
 pub fn has_section(path: &str, text: &str, name: &str) -> bool {
     if !is_toml(path) {
-        return text.lines().any(|line| ini_section(line.trim_start()) == Some(name));
+        return lines(text).any(|line| ini_section(line.trim_start()) == Some(name));
     }
     // Most manifests need no parsing to tell.
     name.split('.').all(|part| text.contains(part))

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use serde_json::Value;
 
-use super::manifest::{Root, dependency_lists, read, toml};
+use super::manifest::{Root, dependency_lists, lines, read, toml};
 use crate::files::{Entry, Files};
 
 /// How far below its start a `**` in a list of members looks.
@@ -74,7 +74,7 @@ fn npm_members(manifest: &str) -> Vec<String> {
 
 fn pnpm_members(manifest: &str) -> Vec<String> {
     let mut lines =
-        manifest.lines().filter_map(|line| line.split('#').next()).skip_while(|line| !line.starts_with("packages:"));
+        lines(manifest).filter_map(|line| line.split('#').next()).skip_while(|line| !line.starts_with("packages:"));
     let inline = lines.next().and_then(|first| first.strip_prefix("packages:")).unwrap_or_default();
     let items = lines.take_while(|line| !line.starts_with(char::is_alphabetic)).chain([inline]);
     let bare =
@@ -184,7 +184,7 @@ mod tests {
             ),
             (
                 &[
-                    ("pnpm-workspace.yaml", "packages:\n  # ours\n  - 'p/*'\n  - \"!p/app\"\ncatalog:\n  - other"),
+                    ("pnpm-workspace.yaml", "packages:\r  # ours\r  - 'p/*'\n  - \"!p/app\"\ncatalog:\n  - other"),
                     ("p/app/package.json", app),
                     ("p/ui/package.json", ui),
                     ("other/package.json", ui),

@@ -1,5 +1,7 @@
 //! The few shapes that every document shares: sections, lists and `**Label**: value` lines.
 
+use std::ops::Range;
+
 use crate::spec::heading::outline;
 use crate::spec::text::{self, Line};
 
@@ -43,6 +45,16 @@ pub fn outer_items<'a>(lines: Vec<Line<'a>>) -> impl Iterator<Item = (Line<'a>, 
     })
 }
 
+/// Where the cells of a table row are, padding included.
+pub fn cells(line: &Line) -> Vec<Range<usize>> {
+    let bars = line.text.match_indices('|').map(|(at, _)| at).filter(|at| !line.text[..*at].ends_with('\\'));
+    let mut from = 0;
+    let mut cells: Vec<_> =
+        bars.chain([line.text.len()]).map(|bar| std::mem::replace(&mut from, bar + 1)..bar).collect();
+    cells.retain(|cell| cell.start > 0 && cell.end < line.text.len() || !line.text[cell.clone()].trim().is_empty());
+    cells.into_iter().map(|cell| line.start + cell.start..line.start + cell.end).collect()
+}
+
 /// The label and value of `**Label**: value`, `**Label:** value` or `Label: value`, perhaps in a list.
 pub fn field(line: &str) -> Option<(&str, &str)> {
     let line = text::list_item(line).unwrap_or(line).trim();
@@ -77,7 +89,7 @@ pub fn unlinked(text: &str) -> &str {
 }
 
 /// The parts of a line that are outside code spans.
-pub fn outside_code(line: &str) -> Vec<std::ops::Range<usize>> {
+pub fn outside_code(line: &str) -> Vec<Range<usize>> {
     use pulldown_cmark::{Event, Parser};
     let (mut parts, mut start) = (Vec::new(), line.len() - line.trim_start().len());
     let offset = start;

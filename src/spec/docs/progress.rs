@@ -9,7 +9,7 @@ use std::ops::Range;
 use anyhow::Result;
 
 pub use self::merge::merge;
-use super::outline::{numbered, slug, unlinked};
+use super::outline::{cells, numbered, slug, unlinked};
 use super::saved::{self, Splice};
 use crate::spec::heading::outline;
 use crate::spec::text;
@@ -53,15 +53,6 @@ struct Page {
     headings: Vec<(usize, Range<usize>)>,
     features: Vec<Feature>,
     history: Option<History>,
-}
-
-fn cells(line: &text::Line) -> Vec<Range<usize>> {
-    let bars = line.text.match_indices('|').map(|(at, _)| at).filter(|at| !line.text[..*at].ends_with('\\'));
-    let mut from = 0;
-    let mut cells: Vec<_> =
-        bars.chain([line.text.len()]).map(|bar| std::mem::replace(&mut from, bar + 1)..bar).collect();
-    cells.retain(|cell| cell.start > 0 && cell.end < line.text.len() || !line.text[cell.clone()].trim().is_empty());
-    cells.into_iter().map(|cell| line.start + cell.start..line.start + cell.end).collect()
 }
 
 impl Page {

@@ -119,6 +119,7 @@ mod tests {
         for (analysis, expected) in [
             (format!("{table}| C1 | **CRITICAL** | Must be resolved |\n| C2 | LOW | A critical path |"), 1),
             (format!("{table}| C1 | CRITICAL | Gap (resolved) |\n| C2 | ~~CRITICAL~~ | Gap |"), 0),
+            ("Findings:\n| ID | Severity | Summary | Fix\n|-|-|\n| C1 | CRITICAL | Gap |".into(), 1),
             ("| Severity | N |\n|-|-|\n| CRITICAL | 0 |".into(), 0),
             ("- Critical issues: 0\n- CRITICAL: 0\n- No CRITICAL findings.\n- CRITICAL: none\n\nIf CRITICAL issues exist, stop.".into(), 0),
             ("- [ ] CRITICAL: no task covers FR-1\n- [x] CRITICAL: gap\n- C3 (Critical) gap\n- HIGH: x".into(), 2),

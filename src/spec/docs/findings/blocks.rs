@@ -2,7 +2,7 @@
 
 use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
 
-use crate::spec::docs::outline::{opens_with, slug};
+use crate::spec::docs::outline::{cells, opens_with, slug};
 use crate::spec::heading::{is_rule, outline};
 use crate::spec::text;
 
@@ -15,20 +15,27 @@ pub(super) enum Block {
     Text(usize, String),
 }
 
-/// The prose, written so that a CommonMark parser finds the headings that every other reader does.
-fn with_plain_headings(text: &str) -> String {
-    let mut plain = String::new();
+/// The prose, written so that a CommonMark parser finds the headings that every other reader does, and
+/// the tables whose rule has the wrong number of columns.
+fn for_commonmark(text: &str) -> String {
+    let is_table_rule = |line: &str| line.contains('-') && line.chars().all(|c| "|-: \t".contains(c));
+    let (mut plain, mut columns) = (String::new(), None);
     for (line, heading) in outline(&text::prose(text)) {
-        match heading {
-            Some((level, title)) => plain.extend([&"#".repeat(level), " ", title, "\n"]),
-            None => plain.extend([if is_rule(line.text) { "" } else { line.text }, "\n"]),
+        let margin = &line.text[..line.text.len() - line.text.trim_start().len()];
+        match (heading, columns) {
+            (Some((level, title)), _) => plain.extend([&"#".repeat(level), " ", title]),
+            _ if is_rule(line.text) => {}
+            (_, Some(count)) if is_table_rule(line.text) => plain.extend([margin, "|", &"-|".repeat(count)]),
+            _ => plain.push_str(line.text),
         }
+        plain.push('\n');
+        columns = line.text.contains('|').then(|| cells(&line).len());
     }
     plain
 }
 
 pub(super) fn blocks(text: &str) -> Vec<Block> {
-    let prose = with_plain_headings(text);
+    let prose = for_commonmark(text);
     let options = Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH | Options::ENABLE_TASKLISTS;
     let (mut blocks, mut cells, mut words, mut depth) = (Vec::new(), Vec::new(), String::new(), 0);
     let (mut struck, mut ticked) = (false, false);
