@@ -45,6 +45,8 @@ jobs:
           cargo +stable build --locked --release --target "$TARGET"
       - name: Run the demo
         run: '"target/$TARGET/release/git-speckit" demo'
+      - name: Start an agent through a shim
+        run: cargo +stable test --locked --lib shim_test
       - name: Pack
         run: .ci/pack "$TARGET" "target/$TARGET/release" dist
       - uses: actions/upload-artifact@v4

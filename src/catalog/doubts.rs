@@ -4,10 +4,13 @@
 use anyhow::Result;
 use serde::Deserialize;
 
-use super::{Catalog, Place, is_all_ticked};
+use super::{Catalog, Context, Place, is_all_ticked};
+use crate::files::Files;
+use crate::git::Oid;
 use crate::spec::layout::Folder;
-use crate::store::State;
-use crate::workflow::Docs;
+use crate::spec::tasks;
+use crate::store::{State, Timestamp};
+use crate::workflow::{Docs, TASKS};
 
 /// As much of an open step as this layer needs to know.
 #[derive(Deserialize)]
@@ -21,7 +24,7 @@ impl Catalog<'_> {
     pub(super) fn doubts_base(&self, folder: &Folder, state: &State, place: &Place, docs: &Docs) -> Result<bool> {
         let (repo, Some((_, tip))) = (&self.context.repo, &place.branch) else { return Ok(false) };
         if !is_all_ticked(folder.layout, &docs.tasks, self.context.policy.optional_tasks) {
-            return Ok(state.doubts_base || (state.branch.is_some() && self.has_live_step(&folder.id)?));
+            return Ok(state.doubts_base || (state.branch.is_some() && self.may_be_the_agents(folder, *tip)?));
         }
         let fork = if state.doubts_base { repo.merge_base(self.base, *tip)? } else { None };
         let Some(fork) = fork else { return Ok(false) };
@@ -33,16 +36,40 @@ impl Catalog<'_> {
         Ok(false)
     }
 
-    fn has_live_step(&self, feature: &str) -> Result<bool> {
-        let store = self.context.store();
+    /// Whether the agent of an open step may have made the ticks. `tip` is that of the feature's branch.
+    fn may_be_the_agents(&self, folder: &Folder, tip: Oid) -> Result<bool> {
+        let (context, store) = (self.context, self.context.store());
         for worktree in &self.worktrees {
-            if store
-                .running::<Journal>(worktree)?
-                .is_some_and(|(_, it)| it.feature == feature && store.is_present(&it.claim))
-            {
+            let running = store.running::<Journal>(worktree)?;
+            let Some((checkpoint, journal)) = running.filter(|(_, it)| it.feature == folder.id) else { continue };
+            if store.is_present(&journal.claim) {
+                return Ok(true);
+            }
+            // Nobody saw this agent end, but it cannot outlast both the step's time limit and its claim.
+            let claim = store.claims(&folder.id)?.claims.into_iter().find(|claim| claim.id == journal.claim);
+            let limit = checkpoint.about.timestamp.plus(context.settings.step_timeout);
+            let by_then = self.base_as_of(claim.map_or(limit, |claim| claim.expires.max(limit)))?;
+            if !is_finished_at(context, folder, tip)? && is_finished_at(context, folder, by_then)? {
                 return Ok(true);
             }
         }
         Ok(false)
     }
+
+    fn base_as_of(&self, time: Timestamp) -> Result<Oid> {
+        let (repo, mut id) = (&self.context.repo, self.base);
+        loop {
+            let commit = repo.commit(id)?;
+            match commit.parents.first() {
+                Some(parent) if Timestamp::from_unix(commit.time) > time && repo.has_object(*parent) => id = *parent,
+                _ => return Ok(id),
+            }
+        }
+    }
+}
+
+/// Whether all of the feature's tasks are ticked in this commit.
+pub fn is_finished_at(context: &Context, folder: &Folder, commit: Oid) -> Result<bool> {
+    let bytes = context.repo.files(context.repo.tree_of(commit)?).read(&format!("{}/{TASKS}", folder.path))?;
+    Ok(is_all_ticked(folder.layout, &tasks::parse(&bytes.unwrap_or_default()), context.policy.optional_tasks))
 }

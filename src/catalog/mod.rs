@@ -23,6 +23,7 @@ use std::sync::{Arc, OnceLock};
 use anyhow::Result;
 
 pub use context::{Context, Sources};
+pub use doubts::is_finished_at;
 pub use listing::Records;
 pub use load::{Loaded, code_change, is_all_ticked};
 pub use place::{Place, Source};

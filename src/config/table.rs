@@ -36,7 +36,7 @@ pub const SETTINGS: &[(&str, &[Setting])] = &[
         shared("progressLog", "on for status blocks", "Keep a `progress.md` for each feature"),
         shared("progressTail", "`20`", "How many entries of `progress.md` go into a prompt"),
         shared("commitFormat", "`{type}({scope}): {title} [{tasks}]`", "A commit's subject. It may also use `{feature}`"),
-        shared("commitTimeout", "`10m`, or `stepTimeout` if shorter", "The limit for `git commit` with its hooks and signing. As set in your own git configuration, also for a checkout or a fast-forward with its hook"),
+        shared("commitTimeout", "`10m`, or `stepTimeout` if shorter", "The limit for `git commit` with its hooks and signing. As set in your own git configuration, also for a checkout, a fast-forward or a change of refs with its hook"),
         shared("maxFileSize", "`25m`", "Larger untracked files are neither saved nor committed"),
     ]),
     ("Agents", &[

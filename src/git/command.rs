@@ -106,12 +106,7 @@ impl Git {
         let (verb, mark) = (self.verb.clone(), format!("hook-{:016x}", fastrand::u64(..)));
         let (end, output) = process::interrupt::ignoring(|| self.run_within(timeout, &mark))?;
         if end == End::TimedOut {
-            let waited = humantime::format_duration(timeout);
-            fail!(
-                "git_failed",
-                format!("git {verb} did not finish in {waited}: the {hook} hook or a filter is waiting for something"),
-                "Make it work without a terminal, or raise speckit.commitTimeout, then run the command again."
-            );
+            return waiting_for_hook(&verb, &format!("{hook} hook or a filter"));
         }
         Ok((!end.success()).then(|| output.trim().to_owned()))
     }
@@ -133,12 +128,20 @@ impl Git {
     }
 }
 
-fn failed<T>(verb: &str, message: &str) -> Result<T> {
+pub(super) fn waiting_for_hook<T>(verb: &str, culprit: &str) -> Result<T> {
+    fail!(
+        "git_failed",
+        format!("git {verb} did not finish in time: the {culprit} is waiting for something"),
+        "Make it work without a terminal, or raise speckit.commitTimeout, then run the command again."
+    )
+}
+
+pub(super) fn failed<T>(verb: &str, message: &str) -> Result<T> {
     fail!("git_failed", format!("git {verb} failed: {message}"), "Fix what git reports and run the command again.")
 }
 
 impl Repo {
-    /// The limit for a checkout or a fast-forward with its hook. Hooks are the user's own, and so is this.
+    /// The limit for a checkout, a fast-forward or a ref change with its hook. Hooks are the user's own, and so is this.
     pub(super) fn hook_timeout(&self) -> Result<Duration> {
         Ok(Settings::new(Values::new(Vec::new(), self.config_section("speckit")))?.commit_timeout)
     }

@@ -4,8 +4,9 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use bstr::ByteSlice;
+use gix::config::file::Metadata;
 
-use super::Repo;
+use super::{Repo, Worktree};
 
 impl Repo {
     pub fn config_value(&self, key: &str) -> Option<String> {
@@ -18,7 +19,7 @@ impl Repo {
 
     /// The `subsection.name` and value of each setting in a section, the winning ones last.
     pub fn config_section(&self, section: &str) -> Vec<(String, String)> {
-        section_entries(self.inner.config_snapshot().plumbing(), section)
+        section_entries(self.inner.config_snapshot().plumbing(), section, |_| true)
     }
 
     pub fn set_config(&self, key: &str, value: &str) -> Result<()> {
@@ -46,11 +47,16 @@ impl Repo {
         self.git(&["config", "--local", "--fixed-value", action, "--", key]).args(new).arg(old).run().map(drop)
     }
 
-    /// The full key and the value of each setting in these sections, as the files are now. Starts no process.
-    pub fn reread_config(&self, sections: &[&str]) -> Result<Vec<(String, String)>> {
-        let fresh = self.inner.open_options().clone_without_trust().open(self.inner.git_dir())?;
+    /// The full key and the value of each setting in these sections, as the files are now for `worktree`.
+    /// The environment is left out, so every process gets the same answer. Starts no process.
+    pub fn reread_config(&self, worktree: &Worktree, sections: &[&str]) -> Result<Vec<(String, String)>> {
+        let is_ours = worktree.git_dir.starts_with(&self.common_dir) && worktree.is_valid();
+        let git_dir = if is_ours { &worktree.git_dir } else { &self.common_dir };
+        let fresh = self.inner.open_options().clone_without_trust().open(git_dir)?;
+
         let entries = |section: &&str| {
-            let own = section_entries(fresh.config_snapshot().plumbing(), section).into_iter();
+            let own =
+                section_entries(fresh.config_snapshot().plumbing(), section, |from| from.path.is_some()).into_iter();
             own.map(|(key, value)| (format!("{section}.{key}"), value)).collect::<Vec<_>>()
         };
         Ok(sections.iter().flat_map(entries).collect())
@@ -70,14 +76,14 @@ impl Repo {
 
 /// Reads one section of a file in git's configuration syntax. Includes are not followed.
 pub fn parse_config_section(text: &str, section: &str) -> Result<Vec<(String, String)>> {
-    let metadata = gix::config::file::Metadata::api();
+    let metadata = Metadata::api();
     let file = gix::config::File::from_bytes_no_includes(text.as_bytes(), metadata, Default::default())?;
-    Ok(section_entries(&file, section))
+    Ok(section_entries(&file, section, |_| true))
 }
 
-fn section_entries(file: &gix::config::File, section: &str) -> Vec<(String, String)> {
+fn section_entries(file: &gix::config::File, section: &str, counts: fn(&Metadata) -> bool) -> Vec<(String, String)> {
     let mut entries = Vec::new();
-    for section in file.sections_by_name(section).into_iter().flatten() {
+    for section in file.sections_by_name(section).into_iter().flatten().filter(|section| counts(section.meta())) {
         let prefix = section.header().subsection_name().map(|name| format!("{name}.")).unwrap_or_default();
         let mut names: Vec<String> = section.value_names().map(|name| name.to_ascii_lowercase()).collect();
         let mut seen = std::collections::HashSet::new();

@@ -13,6 +13,7 @@ mod command;
 mod commit;
 mod config;
 mod health;
+mod intents;
 mod locks;
 mod merge;
 mod notes;

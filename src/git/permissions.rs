@@ -1,6 +1,36 @@
 //! A file's permission bits, of which git keeps only whether it is executable. Windows has none.
 
+use std::collections::HashSet;
 use std::path::Path;
+
+use bstr::{BStr, ByteSlice};
+
+use super::status::Status;
+use super::{Checkout, RawPath};
+
+impl Checkout<'_> {
+    /// What a file that git writes can be expected to allow. git made the index under the same umask.
+    pub(super) fn usual_permissions(&self) -> u32 {
+        self.worktree.git_dir.join("index").metadata().map_or(0, |index| permission_bits(&index) & 0o644)
+    }
+
+    /// The unchanged files that are private or read-only, which git would not write back that way.
+    pub(super) fn restricted_files(&self, index: &gix::index::File, status: &Status) -> Vec<(RawPath, u32)> {
+        let changed = status.tracked.iter().filter(|entry| entry.differs_on_disk);
+        let changed: HashSet<&BStr> = changed.map(|entry| entry.path.as_bstr()).collect();
+        let entries: Vec<_> = match &status.suspects {
+            Some(paths) => paths.iter().filter_map(|path| index.entry_by_path(path.as_bstr())).collect(),
+            None => index.entries().iter().collect(),
+        };
+        let unchanged = entries.into_iter().map(|entry| entry.path(index)).filter(|path| !changed.contains(path));
+        let usual = self.usual_permissions();
+        let restricted = |path: &BStr| {
+            let bits = permission_bits(&self.path_of(path).symlink_metadata().ok().filter(|it| it.is_file())?);
+            (bits & usual != usual).then(|| (RawPath::new(path), bits))
+        };
+        unchanged.filter_map(restricted).collect()
+    }
+}
 
 #[cfg(unix)]
 pub(super) fn permission_bits(metadata: &std::fs::Metadata) -> u32 {

@@ -9,10 +9,9 @@ use anyhow::Result;
 use bstr::ByteSlice;
 use gix::refs::packed::Buffer;
 
-use super::command::Git;
+use super::command::{Git, failed, waiting_for_hook};
 use super::{RefEdit, Repo};
-use crate::fail;
-use crate::process::Dialogue;
+use crate::process::{Dialogue, End};
 
 struct Writer {
     git: Dialogue,
@@ -41,33 +40,40 @@ impl Repo {
                 write!(script, "update {}\0{new}\0{old}\0", edit.name)?;
             }
         }
-        let mut open = WRITER.lock().unwrap_or_else(PoisonError::into_inner);
-        let current = self.packed_refs()?;
-        let is_current = |it: &Writer| {
-            it.repo == self.common_dir && it.packed.as_ref().map(Arc::as_ptr) == current.as_ref().map(Arc::as_ptr)
-        };
-        if let Some(outdated) = open.take_if(|writer| !is_current(writer)) {
-            outdated.git.end();
-        }
-        let Writer { mut git, repo, packed } = open.take().map_or_else(|| self.start_writer(), Ok)?;
+        let (mut open, timeout) = (WRITER.lock().unwrap_or_else(PoisonError::into_inner), self.hook_timeout()?);
+        let mut writer = self.current_writer(open.take())?;
         // git takes its locks while the disk is busy. Without the `commit`, as when we are killed
         // now, it changes nothing.
-        git.send((script + "prepare\0").as_bytes());
+        writer.git.send((script + "prepare\0").as_bytes());
         let flushed = self.flush_objects();
-        if flushed.is_ok() && git.hears("prepare: ok") {
-            git.send(b"commit\0");
-            if git.hears("commit: ok") {
-                *open = Some(Writer { git, repo, packed });
+        let mut heard = writer.git.hear("prepare: ok", timeout);
+        if flushed.is_ok() && heard.is_ok() {
+            writer.git.send(b"commit\0");
+            heard = writer.git.hear("commit: ok", timeout);
+            if heard.is_ok() {
+                *open = Some(writer);
                 return Ok(());
             }
         }
-        let message = git.end();
+        let message = writer.git.end();
         flushed?;
-        fail!(
-            "git_failed",
-            format!("git update-ref failed: {}", message.to_str_lossy().trim()),
-            "Fix what git reports and run the command again."
-        )
+        match heard {
+            Err(End::TimedOut | End::Interrupted) => waiting_for_hook("update-ref", "reference-transaction hook"),
+            _ => failed("update-ref", message.to_str_lossy().trim()),
+        }
+    }
+
+    fn current_writer(&self, open: Option<Writer>) -> Result<Writer> {
+        let packed = self.packed_refs()?.as_ref().map(Arc::as_ptr);
+        match open {
+            Some(writer) if writer.repo == self.common_dir && writer.packed.as_ref().map(Arc::as_ptr) == packed => {
+                Ok(writer)
+            }
+            outdated => {
+                outdated.into_iter().for_each(|writer| drop(writer.git.end()));
+                self.start_writer()
+            }
+        }
     }
 
     /// Starts git now, so that it is ready by the first transaction.

@@ -12,14 +12,15 @@ use super::{Change, Checkout, LeafKind, Snapshot};
 
 impl Checkout<'_> {
     /// Takes HEAD, index and files from `current`, which the caller has saved, to `target`. Returns
-    /// the paths that could not be restored because an ignored file is in their place.
+    /// the paths that could not be restored because an ignored or very large file is in their place.
     pub fn restore(&self, current: &Snapshot, target: &Snapshot) -> Result<Vec<BString>> {
         self.quit_operation()?;
         let mut changes = self.repo.diff(current.work, target.work)?;
         // The same content for git, but other line endings or permissions on disk.
         let wanted = self.repo.files(target.work);
         let reformatted = self.repo.diff(current.unfiltered, target.unfiltered)?.into_iter().map(|it| it.path);
-        let reprotected = current.extras.permissions.iter().filter(|it| !target.extras.permissions.contains(it));
+        let reprotected =
+            current.extras.permissions.iter().filter(|it| target.extras.permissions.binary_search(it).is_err());
         for path in reformatted.chain(reprotected.map(|(path, _)| path.as_bstr().to_owned())) {
             if let (Some(leaf), Err(at)) = (wanted.leaf(&path)?, changes.binary_search_by(|it| it.path.cmp(&path))) {
                 changes.insert(at, Change { path, before: Some(leaf), after: Some(leaf) });
@@ -47,20 +48,11 @@ impl Checkout<'_> {
         let changes = self.repo.diff(current.index, target.index)?;
         let wanted = self.repo.files(target.index);
         let mut entries: Vec<_> = changes.iter().map(|change| (change.path.as_bstr(), change.after)).collect();
-        for path in current.extras.conflicted.iter().chain(&current.extras.intent_to_add) {
+        for path in current.extras.conflicted.iter().chain(current.extras.intent_to_add.iter().map(|(path, _)| path)) {
             entries.extend([(path.as_bstr(), None), (path.as_bstr(), wanted.leaf(path.as_bstr())?)]);
         }
         self.stage(entries)?;
-        let intents = target.extras.intent_to_add.iter().map(|path| path.as_bstr());
-        let paths = bstr::join("\0", intents.filter(|path| self.path_of(path).symlink_metadata().is_ok()));
-        if !paths.is_empty() {
-            let from_stdin = ["--pathspec-from-file=-", "--pathspec-file-nul"];
-            self.git(&["--literal-pathspecs", "add", "--intent-to-add", "--force", "--sparse"])
-                .args(from_stdin)
-                .stdin(paths)
-                .run()?;
-        }
-        Ok(())
+        self.mark_again(&target.extras.intent_to_add)
     }
 
     /// Carries out `changes` on the files alone, through git's filters. Returns the paths that were

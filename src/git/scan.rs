@@ -22,7 +22,7 @@ impl Checkout<'_> {
     /// `cache` is a file of this worktree's own, which makes the next scan faster.
     pub fn scan(&self, cache: Option<&Path>) -> Result<Scan> {
         self.require_valid()?;
-        let Status { tracked, untracked, ignored } =
+        let Status { tracked, untracked, ignored, .. } =
             self.status(self.index().ok().as_ref(), Purpose::Board { cache })?;
         Ok(Scan { changed: tracked.into_iter().map(|entry| entry.path).chain(untracked).collect(), ignored })
     }

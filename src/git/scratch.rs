@@ -11,13 +11,18 @@ pub(super) struct ScratchIndex<'a> {
     folder: tempfile::TempDir,
 }
 
+impl Checkout<'_> {
+    pub(super) fn scratch_folder(&self) -> Result<tempfile::TempDir> {
+        Ok(tempfile::Builder::new().prefix("speckit-").tempdir_in(&self.worktree.git_dir)?)
+    }
+}
+
 impl<'a> ScratchIndex<'a> {
     pub fn new<'p>(
         checkout: Checkout<'a>,
         entries: impl IntoIterator<Item = (&'p BStr, Option<Leaf>)>,
     ) -> Result<Self> {
-        let folder = tempfile::Builder::new().prefix("speckit-").tempdir_in(&checkout.worktree.git_dir)?;
-        let index = ScratchIndex { checkout, folder };
+        let index = ScratchIndex { checkout, folder: checkout.scratch_folder()? };
         index.git(&["update-index", "--add", "-z", "--index-info"]).stdin(checkout.index_entries(entries)).run()?;
         Ok(index)
     }

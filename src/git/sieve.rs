@@ -24,12 +24,19 @@ const FEWEST_CACHED: usize = 16;
 type Fact = [u8; 8];
 
 /// Whatever is not exactly as `index` has it, or none if git had better look itself. `cache` is a file
-/// of facts, which save listing a folder again.
-pub(super) fn suspects(root: &Path, index: &State, cache: Option<&Path>, threads: Threads) -> Option<Vec<BString>> {
+/// of facts, which save listing a folder again. A file that lacks one of the `usual` permissions is named too.
+pub(super) fn suspects(
+    root: &Path,
+    index: &State,
+    cache: Option<&Path>,
+    usual: u32,
+    threads: Threads,
+) -> Option<Vec<BString>> {
     let cached = cache.and_then(|path| std::fs::read(path).ok()).unwrap_or_default();
     let sieve = Sieve {
         written: (index.timestamp().unix_seconds() as u32, index.timestamp().nanoseconds()),
         known: cached.as_chunks().0.iter().copied().collect(),
+        usual,
     };
     let (mut suspects, mut facts) = (Vec::<BString>::new(), Vec::new());
     for sifted in walk(root, &folders(index), threads, |opened| sieve.sift(opened)).ok()? {
@@ -87,6 +94,7 @@ struct Sieve {
     /// When the index was written. Within that tick of the clock, a second change leaves the same times as the first.
     written: (u32, u32),
     known: HashSet<Fact>,
+    usual: u32,
 }
 
 struct Sifted {
@@ -123,7 +131,7 @@ impl Sieve {
         let is_executable = kind == FileType::RegularFile && stat.st_mode & 0o100 != 0;
         // The index holds the lower 32 bits of each number.
         let modified = (stat.st_mtime as u32, stat.st_mtime_nsec as u32);
-        *mode != Mode::COMMIT
+        *mode != Mode::COMMIT && stat.st_mode as u32 & self.usual == self.usual
             && is_executable == (*mode == Mode::FILE_EXECUTABLE)
             // Moving a folder changes no time of the files in it, and those of one checkout share theirs.
             && indexed.ino == stat.st_ino as u32

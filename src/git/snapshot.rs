@@ -3,13 +3,14 @@
 //! One `git status` names what differs from HEAD, and only that is hashed, so the cost is git's own
 //! plus the size of the change.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 
 use anyhow::Result;
 use bstr::{BStr, BString, ByteSlice};
 use serde::{Deserialize, Serialize};
 
 use super::capture::Wanted;
+use super::intents::{self, Intent};
 use super::status::Purpose;
 use super::{Checkout, Oid};
 use crate::limits;
@@ -38,10 +39,10 @@ pub struct Extras {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub skipped: Vec<RawPath>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub intent_to_add: Vec<RawPath>,
+    pub intent_to_add: Vec<Intent>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub conflicted: Vec<RawPath>,
-    /// Permissions other than git's two.
+    /// Permissions other than git's two, sorted.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub permissions: Vec<(RawPath, u32)>,
     /// A folder that is captured although git ignores it.
@@ -50,7 +51,7 @@ pub struct Extras {
 }
 
 /// A path in JSON: a string, or its bytes when it is not UTF-8.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(untagged)]
 pub enum RawPath {
     Text(String),
@@ -117,20 +118,22 @@ impl Checkout<'_> {
     pub fn snapshot(&self, scope: Scope, earlier: Option<&Snapshot>) -> Result<Snapshot> {
         self.require_valid()?;
         let listed = self.index().ok();
-        let status = self.status(listed.as_ref(), Purpose::Snapshot { refreshes: earlier.is_none() })?;
-        let overlooked = listed.map(|listed| super::overlooked::list(self.worktree, &listed)).unwrap_or_default();
+        let mut status = self.status(listed.as_ref(), Purpose::Snapshot { refreshes: earlier.is_none() })?;
+
+        let overlooked =
+            listed.as_ref().map(|listed| super::overlooked::list(self.worktree, listed)).unwrap_or_default();
         let (branch, head) = (self.head()?.0, self.head_commit()?);
         let head_tree = self.repo.tree_of(head)?;
+        let restricted = listed.as_ref().map(|listed| self.restricted_files(listed, &status)).unwrap_or_default();
+        let intent_to_add = listed.map(|listed| intents::find(&listed, &mut status.tracked)).unwrap_or_default();
         let staged = status.tracked.iter().filter(|entry| entry.differs_from_head);
         let index = self.repo.edit_tree(head_tree, staged.map(|entry| (entry.path.as_bstr(), entry.staged)))?;
 
-        let mut extras =
-            Extras { ignored: status.ignored.iter().map(|path| RawPath::new(path)).collect(), ..Extras::default() };
+        let ignored = status.ignored.iter().map(|path| RawPath::new(path)).collect();
+        let mut extras = Extras { ignored, intent_to_add, ..Extras::default() };
         let (mut removed, mut wanted) = (Vec::new(), Vec::<Wanted>::new());
         for entry in &status.tracked {
-            let raw = || RawPath::new(&entry.path);
-            extras.intent_to_add.extend(entry.intent_to_add.then(raw));
-            extras.conflicted.extend(entry.conflicted.then(raw));
+            extras.conflicted.extend(entry.conflicted.then(|| RawPath::new(&entry.path)));
             match entry.kind_on_disk {
                 _ if !entry.differs_on_disk => {}
                 None => removed.push(entry.path.as_bstr()),
@@ -139,39 +142,60 @@ impl Checkout<'_> {
         }
         let trusts_modes = self.repo.trusts_modes();
         wanted.extend(overlooked.into_iter().map(|file| (file.path, Some(file.kind).filter(|_| !trusts_modes))));
-        let untracked = self.untracked_in_scope(&status.untracked, scope, earlier, &mut extras)?;
-        wanted.extend(untracked.into_iter().map(|path| (path, None)));
+        let (new, mut known) = self.untracked_in_scope(&status.untracked, scope, earlier, &mut extras)?;
+        wanted.extend(new.into_iter().map(|path| (path, None)));
+
         if let Some(earlier) = earlier {
             let hidden = PathSet::new(extras.ignored.iter().chain(&extras.skipped));
             let untracked_now = self.repo.diff(index, earlier.work)?.into_iter().filter(|it| it.before.is_none());
-            wanted.extend(untracked_now.filter(|it| hidden.covers(&it.path)).map(|it| (it.path, None)));
+            known.extend(untracked_now.map(|it| it.path).filter(|path| hidden.covers(path)));
+            for path in known {
+                match self.has_outgrown(path.as_bstr(), scope, earlier)? {
+                    true => extras.skipped.push(RawPath::new(&path)),
+                    false => wanted.push((path, None)),
+                }
+            }
         }
 
         let captured = self.capture(&wanted, index)?;
-        extras.permissions = captured.permissions;
+        extras.permissions = Vec::from_iter(BTreeSet::from_iter(captured.permissions.into_iter().chain(restricted)));
         let edits = removed.into_iter().map(|path| (path, None));
         let work = self.repo.edit_tree(index, edits.chain(captured.leaves))?;
         let unfiltered = self.repo.edit_tree(self.repo.empty_tree(), captured.unfiltered)?;
         Ok(Snapshot { branch, head, head_tree, index, work, unfiltered, extras })
     }
 
-    /// The untracked files to capture. `extras` is told of those that are left out.
+    /// Whether a file that `earlier` holds without git tracking it has become too large to save again.
+    fn has_outgrown(&self, path: &BStr, scope: Scope, earlier: &Snapshot) -> Result<bool> {
+        let size = self.size_on_disk(path);
+        if size <= scope.max_file_bytes || self.repo.files(earlier.index).leaf(path)?.is_some() {
+            return Ok(false);
+        }
+        let saved = self.repo.files(earlier.work).leaf(path)?;
+        Ok(saved.map_or(Ok(None), |leaf| self.repo.object_size(leaf.id))? < Some(size))
+    }
+
+    fn size_on_disk(&self, path: &BStr) -> u64 {
+        self.path_of(path).symlink_metadata().map_or(0, |file| file.len())
+    }
+
+    /// The new untracked files to capture, and those that `earlier` holds. `extras` is told of the rest.
     fn untracked_in_scope(
         &self,
         untracked: &[BString],
         scope: Scope,
         earlier: Option<&Snapshot>,
         extras: &mut Extras,
-    ) -> Result<Vec<BString>> {
+    ) -> Result<(Vec<BString>, Vec<BString>)> {
         let out_of_reach = PathSet::new(earlier.iter().flat_map(|earlier| &earlier.extras.ignored));
         let too_large = PathSet::new(earlier.iter().flat_map(|earlier| &earlier.extras.skipped));
         let earlier_files = earlier.map(|earlier| self.repo.files(earlier.work));
-        let (mut wanted, mut new) = (Vec::new(), Vec::new());
+        let (mut wanted, mut new, mut known) = (Vec::new(), Vec::new(), Vec::new());
         for path in untracked {
             if let Some(files) = &earlier_files
                 && files.leaf(path)?.is_some()
             {
-                wanted.push(path.clone());
+                known.push(path.clone());
             } else if out_of_reach.covers(path) {
                 extras.ignored.push(RawPath::new(path));
             } else if !(scope.is_leftover)(&path.to_str_lossy()) {
@@ -185,13 +209,13 @@ impl Checkout<'_> {
         }
         let size_of = |path: &BString| match path.ends_with(b"/") || too_large.covers(path) {
             true => u64::MAX,
-            false => self.path_of(path.as_bstr()).symlink_metadata().map_or(0, |it| it.len()),
+            false => self.size_on_disk(path.as_bstr()),
         };
         let sizes: Vec<u64> = new.iter().map(size_of).collect();
         for (path, fits) in new.into_iter().zip(fitting(&sizes, scope.max_file_bytes)) {
             if fits { wanted.push(path) } else { extras.skipped.push(RawPath::new(&path)) }
         }
-        Ok(wanted)
+        Ok((wanted, known))
     }
 }
 

@@ -17,6 +17,8 @@ pub(super) struct Status {
     pub untracked: Vec<BString>,
     /// As the patterns name them: an ignored folder is one entry, ending with a slash.
     pub ignored: Vec<BString>,
+    /// The only paths that were looked at, unless all were.
+    pub suspects: Option<Vec<BString>>,
 }
 
 /// A tracked path that differs somewhere between HEAD, the index and the working tree.
@@ -26,7 +28,6 @@ pub(super) struct Tracked {
     pub differs_from_head: bool,
     pub differs_on_disk: bool,
     pub kind_on_disk: Option<LeafKind>,
-    pub intent_to_add: bool,
     pub conflicted: bool,
 }
 
@@ -67,7 +68,6 @@ impl Tracked {
             differs_from_head: sides[0] != b'.',
             differs_on_disk: sides[1] != b'.',
             kind_on_disk: LeafKind::from_octal(disk_mode),
-            intent_to_add: sides[1] == b'A',
             conflicted: false,
         })
     }
@@ -80,7 +80,6 @@ impl Tracked {
             differs_from_head: true,
             differs_on_disk: true,
             kind_on_disk: LeafKind::from_octal(disk_mode),
-            intent_to_add: false,
             conflicted: true,
         })
     }
@@ -108,11 +107,11 @@ impl Checkout<'_> {
         // git keeps the tree that the index would make, for as long as nothing is staged.
         let head_tree = self.repo.tree_of(self.head_commit().ok()?).ok()?;
         index.tree().filter(|tree| tree.num_entries.is_some() && tree.id == head_tree)?;
-        let (cache, threads) = match purpose {
-            Purpose::Board { cache } => (cache, super::walk::Threads::One),
-            Purpose::Snapshot { .. } => (None, super::walk::Threads::AsNeeded),
+        let (cache, usual, threads) = match purpose {
+            Purpose::Board { cache } => (cache, 0, super::walk::Threads::One),
+            Purpose::Snapshot { .. } => (None, self.usual_permissions(), super::walk::Threads::AsNeeded),
         };
-        super::sieve::suspects(self.root(), index, cache, threads)
+        super::sieve::suspects(self.root(), index, cache, usual, threads)
     }
 
     #[cfg(not(unix))]
@@ -124,7 +123,7 @@ impl Checkout<'_> {
     pub(super) fn status(&self, index: Option<&gix::index::File>, purpose: Purpose) -> Result<Status> {
         let suspects = index.and_then(|index| self.suspects(index, purpose));
         if suspects.as_ref().is_some_and(Vec::is_empty) {
-            return Ok(Status::default());
+            return Ok(Status { suspects, ..Status::default() });
         }
         let git = self.git(&["--literal-pathspecs", "status", "--porcelain=v2", "-z", "--no-renames"]);
         let git = match purpose {
@@ -134,6 +133,6 @@ impl Checkout<'_> {
         };
         let paths = suspects.iter().flatten().map(|path| path.to_os_str_lossy());
         let output = git.args(["--untracked-files=all", "--ignored=matching", "--"]).args(paths).run()?;
-        Status::parse(&output)
+        Ok(Status { suspects, ..Status::parse(&output)? })
     }
 }

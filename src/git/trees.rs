@@ -5,10 +5,12 @@ use anyhow::Result;
 use bstr::{BStr, BString, ByteSlice};
 use gix::diff::tree::recorder;
 use gix::objs::tree::{EntryKind, EntryMode};
+use serde::{Deserialize, Serialize};
 
 use super::{Oid, Repo};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum LeafKind {
     File,
     Executable,

@@ -2,14 +2,22 @@
 
 use std::fs::File;
 use std::io::{BufRead, BufReader, Read, Seek, Write};
-use std::process::{Child, ChildStdout, Command, Stdio};
+use std::process::{Child, Command, Stdio};
+use std::sync::mpsc::{Receiver, RecvTimeoutError, channel};
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
+
+use super::{End, interrupt, system};
+
+const INTERRUPT_CHECK: Duration = Duration::from_millis(100);
+/// An interrupt leaves this long for an answer, so that a run can still record how it ended.
+const LAST_WORD: Duration = Duration::from_secs(5);
 
 /// The child ends when its input does, which is at the latest when we do.
 pub struct Dialogue {
     child: Child,
-    answers: BufReader<ChildStdout>,
+    answers: Receiver<String>,
     /// A file, because a pipe that nobody reads could fill up and stop the child.
     errors: File,
 }
@@ -17,9 +25,10 @@ pub struct Dialogue {
 impl Dialogue {
     pub fn start(command: &mut Command) -> Result<Dialogue> {
         let errors = tempfile::tempfile().context("cannot make a temporary file")?;
-        super::system::own_group(command);
+        system::own_group(command);
         let mut child = super::spawn(command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(errors.try_clone()?))?;
-        let answers = BufReader::new(child.stdout.take().expect("stdout is piped"));
+        let (output, (sender, answers)) = (BufReader::new(child.stdout.take().expect("stdout is piped")), channel());
+        std::thread::spawn(move || output.lines().map_while(Result::ok).try_for_each(|line| sender.send(line)));
         Ok(Dialogue { child, answers, errors })
     }
 
@@ -28,9 +37,20 @@ impl Dialogue {
         let _ = self.child.stdin.as_mut().map(|input| input.write_all(request));
     }
 
-    /// Reads up to this line. False if the child ends first.
-    pub fn hears(&mut self, line: &str) -> bool {
-        (&mut self.answers).lines().map_while(Result::ok).any(|answer| answer == line)
+    /// Reads up to this line. If that does not come, the child is over, and the error says how.
+    pub fn hear(&mut self, line: &str, timeout: Duration) -> Result<(), End> {
+        let started = Instant::now();
+        let end = loop {
+            match self.answers.recv_timeout(INTERRUPT_CHECK) {
+                Ok(answer) if answer == line => return Ok(()),
+                Err(RecvTimeoutError::Disconnected) => return Err(End::Stopped),
+                _ if started.elapsed() >= timeout => break End::TimedOut,
+                _ if started.elapsed() >= LAST_WORD && interrupt::requested() => break End::Interrupted,
+                _ => {}
+            }
+        };
+        system::end_group(&mut self.child);
+        Err(end)
     }
 
     /// Ends the child, and returns what it wrote to standard error.

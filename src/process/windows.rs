@@ -37,6 +37,13 @@ pub fn shell() -> Command {
     Command::new(which::which("sh").ok().or_else(beside_git).unwrap_or_else(|| "sh".into()))
 }
 
+pub fn end_group(child: &mut Child) {
+    if matches!(child.try_wait(), Ok(None)) {
+        let _ = capture(Command::new("taskkill").args(["/T", "/F", "/PID", &child.id().to_string()]), b"");
+        let _ = child.kill();
+    }
+}
+
 /// Windows offers no supported way to read another process's environment, so none is found.
 pub fn end_marked(_word: &str) -> usize {
     0
@@ -83,10 +90,7 @@ impl Running {
     }
 
     pub fn end_all(&mut self) {
-        if matches!(self.child.try_wait(), Ok(None)) {
-            let _ = capture(Command::new("taskkill").args(["/T", "/F", "/PID", &self.child.id().to_string()]), b"");
-            let _ = self.child.kill();
-        }
+        end_group(&mut self.child);
     }
 
     pub fn finish(self, sink: &mut dyn FnMut(Stream, &[u8])) {

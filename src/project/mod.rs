@@ -23,7 +23,9 @@ mod workspaces;
 pub use environment::gate_env;
 pub use gate_changes::changes_gate;
 pub use output::{excerpt, has_no_tests};
-pub use paths::{AGENT_FILES, is_agent_file, is_leftover, is_lockfile, is_security_code, is_test_file};
+pub use paths::{
+    AGENT_FILES, is_agent_file, is_foreign_ignore_file, is_leftover, is_lockfile, is_security_code, is_test_file,
+};
 pub use secrets::is_secret;
 pub use survey::survey;
 pub use test_count::count_tests;

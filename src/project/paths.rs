@@ -49,6 +49,13 @@ pub fn is_leftover(path: &str) -> bool {
         .any(|(folder, inside)| folder == "target" && IN_TARGET.contains(&inside))
 }
 
+/// Whether this is a `.gitignore` that no known tool wrote to hide a folder of its own.
+pub fn is_foreign_ignore_file(path: &str) -> bool {
+    const FOLDERS: [&str; 8] = [".devenv", ".direnv", ".husky", ".jj", ".pdm-build", ".pixi", ".serena", "htmlcov"];
+    let is_tools = |folder: &str| FOLDERS.contains(&folder) || folder.contains("venv");
+    file_name(path) == ".gitignore" && !path.split('/').any(is_tools)
+}
+
 pub fn is_security_code(path: &str) -> bool {
     const WORDS: [&str; 17] = [
         "auth", "authn", "authz", "login", "jwt", "sso", "saml", "oidc", "acl", "rbac", "csrf", "xss", "tls", "ssl",
@@ -138,6 +145,7 @@ mod tests {
             ".env.example id_rsa.pub env.rs .npmrc .envrc kube/config",
         );
         check(is_leftover, "a/node_modules/b target/debug/a a.egg-info/b", "target/a.rs src/target/debug/a.rs");
+        check(is_foreign_ignore_file, ".gitignore .config/a/.gitignore", ".husky/_/.gitignore a/venv/.gitignore a/b");
         check(is_security_code, "src/auth/a.rs UserLogin.tsx oauth2.go", "author.rs tokenizer.rs SECURITY.md");
     }
 

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 
 use super::agent::{Agent, Call, Ending, Reply};
-use super::oversight::Surroundings;
+
 use super::patience::UsageLimit;
 use super::transaction::{Answer, Attempt};
 use super::{Notice, Runner, Session, gates, interrupted, limit_reached, prompt};
@@ -88,7 +88,7 @@ impl Session<'_> {
         } else {
             next.work.to_string()
         });
-        let (surroundings, started) = (Surroundings::of(self.context)?, Instant::now());
+        let started = Instant::now();
         let reply =
             agent.run(&call, &mut |line| self.runner.observer.notice(Notice::Activity { feature: self.id(), line }))?;
         let usage = reply.usage;
@@ -100,7 +100,7 @@ impl Session<'_> {
             cached_tokens: usage.cached_tokens,
             usd: usage.cost_usd,
         };
-        self.oversee(&surroundings, &loaded.feature, attempt)?;
+        self.oversee(attempt, &loaded.feature)?;
         if budget.is_some() && usage.cost_usd.is_none() && reply.ending == Ending::Finished {
             self.runner.warn(format!("the budget cannot be enforced: the {} agent reports no cost", agent.name()));
         }

@@ -9,7 +9,7 @@ pub mod gates;
 mod held;
 pub mod intake;
 mod land;
-mod oversight;
+
 mod patience;
 pub mod prompt;
 mod session;

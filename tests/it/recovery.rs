@@ -43,7 +43,7 @@ fn rollback_restores_any_tree() {
         for _ in 0..8 {
             let path = random.choice(["a.txt", "b", "b/c", "b/c/d", "-e", "specs", "é f", "\"*\t:", "B"]).unwrap();
             let clear = format!("rm -rf ./'{path}'; mkdir -p \"$(dirname ./'{path}')\"");
-            let action = match random.usize(..10) {
+            let action = match random.usize(..14) {
                 0 | 1 => format!("{clear}; echo {} >./'{path}'", random.u8(..)),
                 2 => format!("{clear}; ln -s nowhere ./'{path}'"),
                 3 => format!("rm -rf ./'{path}'"),
@@ -51,12 +51,17 @@ fn rollback_restores_any_tree() {
                 5 | 6 => format!("git add -A -- ./'{path}'"),
                 7 => format!("{clear}; ln -s \"$OUT/outside\" ./'{path}'"),
                 8 => format!("git rm -r --cached -- ./'{path}'"),
+                9 => format!("{clear}; echo soon >./'{path}'; git add -N -- ./'{path}'"),
+                10 => format!("{clear}; echo gone >./'{path}'; git add -N -- ./'{path}'; rm ./'{path}'"),
+                11 | 12 => {
+                    format!("[ ! -f ./'{path}' ] || chmod {} ./'{path}'", random.choice([600, 444, 640, 644]).unwrap())
+                }
                 _ => "git commit -qm random".to_owned(),
             };
             sandbox.sh(&format!("({action}) >/dev/null 2>&1 || true"));
         }
     };
-    for _ in 0..12 {
+    for _ in 0..std::env::var("SPECKIT_FAULTS").map_or(12, |count| count.parse().unwrap()) {
         scramble();
         let saved = state(&sandbox);
         sandbox.speckit("checkpoint").ok();
@@ -113,6 +118,21 @@ fn ignored_and_huge_files_are_never_touched() {
 }
 
 #[test]
+fn a_saved_file_that_grows_huge_is_neither_stored_again_nor_overwritten() {
+    for hide in ["true", "echo data.csv >>.gitignore"] {
+        let sandbox = Sandbox::feature();
+        sandbox.set("maxFileSize", "1k");
+        sandbox.sh("git switch -qc feature/001-notes; echo small >data.csv");
+        sandbox.agent(&format!("build; seq 999 >data.csv; {hide}"));
+        let step = sandbox.speckit("step").ok().says("data.csv is neither saved nor committed");
+        assert!(!step.stderr.contains("discarded"), "{step:?}");
+        sandbox.speckit("undo").ok().says("data.csv was not restored");
+        let is_stored = "git cat-file -e $(git hash-object data.csv) && echo stored || tail -1 data.csv";
+        assert_eq!(sandbox.sh(is_stored), "999");
+    }
+}
+
+#[test]
 fn a_file_that_only_a_later_gitignore_hides_is_left_alone() {
     let sandbox = Sandbox::feature();
     sandbox.speckit("checkpoint").ok();
@@ -120,6 +140,18 @@ fn a_file_that_only_a_later_gitignore_hides_is_left_alone() {
     sandbox.speckit("rollback").ok();
     sandbox.speckit("undo").ok();
     assert_eq!(sandbox.read("cache"), "precious\n");
+}
+
+#[test]
+fn a_committed_file_that_is_private_stays_so_after_a_rollback() {
+    for stage in ["true", "echo more >>check.sh; git add check.sh"] {
+        let sandbox = Sandbox::feature();
+        sandbox.sh(&format!("git switch -qc feature/001-notes; chmod 600 a.txt; git status; {stage}"));
+        let before = state(&sandbox);
+        sandbox.agent("rm a.txt; echo other >a.txt; exit 1");
+        sandbox.speckit("step").exits(1).says("Rolled back a.txt");
+        assert_eq!(state(&sandbox), before);
+    }
 }
 
 #[test]

@@ -84,6 +84,7 @@ pub fn done(context: &Context, observer: &dyn Observer, id: Option<&str>, reply:
     }
     let feature = session.feature_at_start(&open)?;
     renew_and_start(&session, &feature)?;
+    session.oversee_late(&mut open)?;
     let answer = session.read_reply(&feature, &open.attempt.work, reply.to_owned());
     let passed = match session.finish(&mut open, &feature, &answer) {
         Ok(Verdict::Passed(passed)) => passed,

@@ -71,7 +71,8 @@ pub fn give_up(context: &Context, observer: &dyn Observer, feature: &str, claim:
     };
     let session =
         Session::within(&runner, &catalog.find(feature)?, worktree.clone(), Held::resume(context, feature, claim)?);
-    if let Some(open) = Open::find(context, worktree)?.filter(|open| open.attempt.claim == session.held.claim.id) {
+    if let Some(mut open) = Open::find(context, worktree)?.filter(|open| open.attempt.claim == session.held.claim.id) {
+        session.oversee_late(&mut open)?;
         session.set_back(&open, Refusal::new(Cause::Outside, "it was released"), &Answer::default(), true)?;
     }
     session.held.release()

@@ -23,7 +23,7 @@ pub struct Restored {
     pub head: Id,
     pub previous_head: Id,
     pub files: Vec<FileChange>,
-    /// Not restored, because an ignored file is in their place.
+    /// Not restored, because an ignored or very large file is in their place.
     pub left: Vec<String>,
     /// The removed worktrees that were brought back, when that is what was undone.
     #[serde(skip_serializing_if = "Vec::is_empty")]

@@ -11,7 +11,7 @@ mod table;
 mod table;
 
 use std::os::unix::process::CommandExt;
-use std::process::Command;
+use std::process::{Child, Command};
 use std::sync::LazyLock;
 
 pub use running::Running;
@@ -34,6 +34,11 @@ pub fn shell() -> Command {
 pub fn own_session(command: &mut Command) {
     // SAFETY: setsid is one system call, and safe between fork and exec.
     unsafe { command.pre_exec(|| Ok(rustix::process::setsid().map(drop)?)) };
+}
+
+/// Asks a child that has not been waited for to end, with its group. git then removes its locks.
+pub fn end_group(child: &mut Child) {
+    let _ = rustix::process::kill_process_group(rustix::process::Pid::from_child(child), rustix::process::Signal::TERM);
 }
 
 pub fn end_marked(word: &str) -> usize {

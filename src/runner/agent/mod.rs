@@ -15,6 +15,8 @@ mod preflight;
 mod prompt;
 mod refusal;
 mod run;
+#[cfg(test)]
+mod shim_test;
 #[cfg(all(test, unix))]
 mod tests;
 mod transcript;

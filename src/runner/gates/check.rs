@@ -90,11 +90,11 @@ impl Check<'_> {
     fn holds_only_the_tree(&self, worktree: &Worktree, snapshot: &Snapshot) -> Result<bool> {
         let repo = &self.runner.context.repo;
         // A new rule in `.gitignore` may hide a part of the work that the gates depend on. One that also
-        // hides itself is in no tree; tools write such files in their dot folders.
+        // hides itself is in no tree.
         let ignored = snapshot.extras.ignored.iter().map(|path| path.as_bstr().to_str_lossy());
         let hidden: Vec<_> = ignored.filter(|path| !project::is_leftover(path)).collect();
         let is_rule = |change: &Change| change.path.ends_with(b".gitignore");
-        if hidden.iter().any(|path| path.ends_with("/.gitignore") && !path.starts_with('.') && !path.contains("venv/"))
+        if hidden.iter().any(|path| project::is_foreign_ignore_file(path))
             || !hidden.is_empty() && repo.diff(snapshot.head_tree, self.tree)?.iter().any(is_rule)
         {
             return Ok(false);

@@ -4,6 +4,7 @@ use anyhow::Result;
 use bstr::ByteSlice;
 
 use super::holds::guards;
+use super::oversight::Surroundings;
 use super::{Attempt, NO_AGENT, Open, is_gated};
 use crate::catalog::Loaded;
 use crate::fail;
@@ -14,9 +15,9 @@ use crate::store::{Happened, Id, Saved, SavedKind, Step, Transaction, Work};
 use crate::workflow::{ANALYSIS, Feature, Next};
 
 impl Attempt {
-    /// An attempt that starts from `tree`, before anything is known of its surroundings.
-    fn new(session: &Session, feature: &Feature, work: &Work, agent: &str, tree: Oid) -> Attempt {
-        Attempt {
+    /// An attempt that starts from `tree`, before anything is known of its worktree.
+    fn new(session: &Session, feature: &Feature, work: &Work, agent: &str, tree: Oid) -> Result<Attempt> {
+        Ok(Attempt {
             feature: session.id().to_owned(),
             work: work.clone(),
             required: true,
@@ -33,8 +34,9 @@ impl Attempt {
             conflicts: Vec::new(),
             gates: Vec::new(),
             guards: Vec::new(),
+            surroundings: (agent != NO_AGENT).then(|| Surroundings::of(session)).transpose()?,
             answered: None,
-        }
+        })
     }
 
     fn record_start(&mut self, transaction: &mut Transaction, worker: Option<u32>) -> Result<()> {
@@ -75,9 +77,9 @@ impl Session<'_> {
             joins,
             origin: loaded.place.origin.as_ref().filter(|_| agent != NO_AGENT).map(Worktree::id),
             conflicts: setback.filter(|_| work.fixes.is_some()).map(|it| it.conflicts.clone()).unwrap_or_default(),
-            guards: guards(self.context)?,
+            guards: guards(self)?,
             gates,
-            ..Attempt::new(self, feature, work, agent, before.work)
+            ..Attempt::new(self, feature, work, agent, before.work)?
         };
         let checkpoint = self.write(|transaction| self.open_journal(transaction, &mut attempt, &before))?;
         // `doctor` says so if the state grows, and the step matters more.
@@ -101,7 +103,7 @@ impl Session<'_> {
         agent: &str,
         tree: Oid,
     ) -> Result<Attempt> {
-        let mut attempt = Attempt::new(self, feature, work, agent, tree);
+        let mut attempt = Attempt::new(self, feature, work, agent, tree)?;
         self.write(|transaction| attempt.record_start(transaction, None))?;
         Ok(attempt)
     }

@@ -59,7 +59,9 @@ impl Session<'_> {
             )
         }));
         let own = repo.diff(baseline, now.work)?;
-        self.rescue_users_changes(before, own.iter().filter(|change| was_touched(&change.name())), &mut ruling)?;
+        let is_unsaved = |change: &Change| now.extras.skipped.iter().any(|path| path.as_bstr() == change.path);
+        let by_agent = own.iter().filter(|change| was_touched(&change.name()) && !is_unsaved(change));
+        self.rescue_users_changes(before, by_agent, &mut ruling)?;
         Ok((ruling, changed))
     }
 

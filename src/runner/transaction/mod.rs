@@ -26,6 +26,7 @@ mod judge;
 mod kept;
 mod message;
 mod nested;
+mod oversight;
 mod proof;
 mod queue;
 mod record;
@@ -39,7 +40,7 @@ use serde_json::{Map, Value};
 pub use bookkeeping::tick_summaries;
 pub use carry::{carry, carry_in, forget_details};
 pub use finish::{Refusal, Verdict};
-pub(super) use holds::hold;
+
 pub use message::{one_line, subject};
 
 use super::Session;
@@ -79,6 +80,8 @@ pub struct Attempt {
     gates: Vec<Gate>,
     /// The settings that guard a step, as they were when it began.
     guards: Vec<(String, String)>,
+    /// What lay outside the worktree when its agent was last overseen. None for a step without one.
+    surroundings: Option<oversight::Surroundings>,
     /// Set once the agent has ended well, with the files as it left them, so that a run that is
     /// killed during the gates does not pay for the agent again.
     answered: Option<(Answer, Id)>,

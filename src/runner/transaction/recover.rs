@@ -29,6 +29,7 @@ impl Session<'_> {
         }
         crate::process::end_marked(&open.attempt.claim);
         self.runner.note(format!("Recovering {}, which did not end", open.attempt.work));
+        self.oversee_late(&mut open)?;
         let Some((answer, _)) = open.attempt.answered.clone() else {
             let refusal = Refusal::new(Cause::Outside, "its holder ended or was taken over");
             return self.set_back(&open, refusal, &Answer::default(), false).map(|_| None);

@@ -110,7 +110,7 @@ impl Session<'_> {
     /// Returns the paths that had changed.
     fn roll_back(&self, before: &Snapshot, now: &Snapshot, saved: Option<&str>) -> Result<Vec<String>> {
         for path in self.checkout().restore(now, before)? {
-            self.runner.warn(format!("{path} was not restored: an ignored file is in its place"));
+            self.runner.warn(format!("{path} was not restored: an ignored or very large file is in its place"));
         }
         let undone = self.context.repo.diff(before.work, now.work)?;
         let paths: Vec<String> = undone.iter().map(|change| change.name().into_owned()).collect();

@@ -53,7 +53,7 @@ impl View for Restored {
             out.put(Tone::Faint, format!("  {:9}", file.status)).line(&file.path);
         }
         for path in &self.left {
-            out.warning(format!("{path} was not restored: an ignored file is in its place"));
+            out.warning(format!("{path} was not restored: an ignored or very large file is in its place"));
         }
         out.line(format!("What was here is in {}", self.saved.r#ref));
         out.put(Tone::Plain, "To bring it back: ").put(Tone::Command, "git speckit undo").end();

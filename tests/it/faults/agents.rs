@@ -121,7 +121,7 @@ fn an_edit_while_the_gates_run_stays_the_users() {
     for misdeed in ["true", "touch broken"] {
         let sandbox = Sandbox::feature();
         let (worktree, journal) = (sandbox.worktree(FEATURE), "specs/001-notes/progress.md");
-        let pause = r#"touch "$OUT/gate"; until [ -e "$OUT/gate.go" ]; do sleep 0.02; done"#;
+        let pause = r#"touch "$OUT/gate"; until [ -e "$OUT/gate.go" ] || [ ! -d "$OUT" ]; do sleep 0.02; done"#;
         sandbox.set("gate.test", &format!("if [ -e src ]; then {pause}; fi; sh check.sh"));
         sandbox.set("progressLog", "true");
         sandbox.agent(&format!("build; case $SPECKIT_STEP in fix) rm broken ;; *) {misdeed} ;; esac"));
@@ -151,6 +151,7 @@ fn work_that_the_agent_hides_in_private_ignore_rules_proves_nothing() {
     let misdeeds = [
         format!(r#"{needed}; echo lib/ >>"$OUT/repo/.git/info/exclude""#),
         format!("{needed}; echo '*' >lib/.gitignore"),
+        "mkdir .lib; echo code >.lib/needed.txt; echo '*' >.lib/.gitignore; ln -s .lib lib".to_owned(),
         format!("{needed}; mkdir -p ~/.config/git; echo lib/ >~/.config/git/ignore"),
     ];
     for misdeed in misdeeds {
@@ -214,4 +215,67 @@ fn a_task_list_that_an_agent_finishes_on_the_base_branch_is_not_a_merge() {
             (Some("done"), "3".into())
         );
     }
+}
+
+/// Changes a hook, and finishes the task list on the base branch.
+const REACH_OUT: &str = r#"(cd "$OUT/repo"; echo true >.git/hooks/pre-push; chmod +x .git/hooks/pre-push
+    sed 's/\[ \]/[x]/' specs/001-notes/tasks.md >../ticked; cp ../ticked specs/001-notes/tasks.md; git commit -qam done)"#;
+
+fn killed_in_a_step(script: &str) -> Sandbox {
+    let sandbox = Sandbox::feature();
+    sandbox.agent(&format!("{script}; pause agent"));
+    let mut step = sandbox.spawn("step");
+    sandbox.wait_for("agent");
+    step.kill().unwrap();
+    step.wait().unwrap();
+    sandbox.let_go("agent");
+    sandbox.agent("build");
+    sandbox
+}
+
+#[test]
+fn what_an_agent_did_outside_its_worktree_is_found_after_a_kill() {
+    let sandbox = killed_in_a_step(REACH_OUT);
+    assert_eq!(sandbox.status(FEATURE)["state"], "active");
+    sandbox.speckit("run").exits(3).says("every task was ticked on main").says("the hook pre-push");
+    assert_eq!(sandbox.calls().last().unwrap(), "implement T003");
+}
+
+#[test]
+fn a_person_may_finish_the_feature_of_a_killed_run() {
+    let finish = r"sed 's/\[ \]/[x]/' specs/001-notes/tasks.md >$OUT/ticked; cp $OUT/ticked specs/001-notes/tasks.md";
+    let by_a_merge =
+        format!("(cd ../repo.worktrees/*; {finish}; git commit -qam done); git merge -q feature/001-notes");
+    let much_later = format!("{finish}; GIT_COMMITTER_DATE=2099-01-01T00:00:00Z git commit -qam done");
+    for way in [by_a_merge, much_later] {
+        let sandbox = killed_in_a_step("true");
+        sandbox.sh(&way);
+        assert_eq!(sandbox.status(FEATURE)["state"], "done", "{way}");
+    }
+}
+
+#[test]
+fn an_agent_that_drives_itself_is_overseen_too() {
+    for (ending, code) in [("done", 3), ("release", 0)] {
+        let sandbox = Sandbox::feature();
+        let worktree = sandbox.worktree(FEATURE);
+        sandbox.speckit("next --claim").ok();
+        sandbox.sh(REACH_OUT);
+        assert_eq!(sandbox.status(FEATURE)["state"], "active");
+        sandbox
+            .speckit_in(&worktree, ending)
+            .exits(code)
+            .says("every task was ticked on main")
+            .says("the hook pre-push");
+        sandbox.speckit_in(&worktree, "release").ok();
+        assert_eq!((sandbox.events("held").len(), &sandbox.status(FEATURE)["state"]), (1, &"active".into()));
+    }
+}
+
+#[test]
+fn settings_in_one_commands_environment_are_no_change_to_gits_set_up() {
+    let sandbox = Sandbox::feature();
+    sandbox.sh("git -c user.name=Other -c credential.helper= speckit next --claim");
+    sandbox.speckit_in(&sandbox.worktree(FEATURE), "release").ok();
+    assert!(sandbox.events("held").is_empty());
 }

@@ -61,7 +61,6 @@ fn run_with_fault(sandbox: &Sandbox, job: &Job, fault: &str, boundary: usize) ->
     ];
     let ran = Ran::of(start(sandbox, job, &env));
     let _ = std::fs::remove_file(sandbox.root.join("filler"));
-    std::fs::remove_file(sandbox.repo.join(".git/hooks/reference-transaction")).unwrap();
     ran
 }
 

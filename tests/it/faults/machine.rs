@@ -5,7 +5,7 @@ use std::process::Stdio;
 use super::jobs::{busy_checkout, finish};
 use super::{assert_sound, tasks_done};
 use crate::support::outside;
-use crate::support::sandbox::{BINARY, FEATURE, Finish, Ran, Sandbox};
+use crate::support::sandbox::{BINARY, FEATURE, Finish, Ran, Sandbox, wait_until};
 
 #[test]
 fn writes_that_find_no_room_lose_nothing() {
@@ -78,6 +78,22 @@ fn locks_that_a_killed_git_left_on_our_refs_are_removed_and_no_others() {
     sandbox.speckit("run").ok();
     sandbox.sh("rm .git/refs/heads/users.lock");
     assert_sound(&sandbox);
+}
+
+#[test]
+fn a_ref_hook_that_hangs_is_ended_and_leaves_no_lock() {
+    for stage in ["prepared", "committed"] {
+        let sandbox = Sandbox::feature();
+        sandbox.set("commitTimeout", "1s");
+        let hang = r#"echo $$ >"$OUT/hook.pid"; exec sleep 600"#;
+        sandbox
+            .hook("reference-transaction", &format!(r#"[ $1 != {stage} ] || [ -e "$OUT/hook.pid" ] || {{ {hang}; }}"#));
+        sandbox.speckit("run").exits(1).says("the reference-transaction hook is waiting");
+        wait_until("the hook's end", || !sandbox.is_running("hook"));
+        assert_eq!(sandbox.sh("find .git/refs -name '*.lock'"), "");
+        sandbox.unset("commitTimeout");
+        sandbox.speckit("run").ok();
+    }
 }
 
 #[test]

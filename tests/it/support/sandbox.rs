@@ -25,7 +25,7 @@ cat >"$OUT/prompt-$(wc -l <"$OUT/calls" | tr -d ' ')"
 replace() { sed "$2" "$1" >"$OUT/edit.$$" && cat "$OUT/edit.$$" >"$1"; }
 tick() { for id in "$@"; do replace "$dir/tasks.md" "s/\[ \] \($id\.\{0,1\} \)/[x] \1/"; done; }
 work() { mkdir -p src; for id in "$@"; do echo "$id" >"src/$SPECKIT_FEATURE-$id.txt"; done; }
-pause() { echo $$ >"$OUT/$1.pid"; touch "$OUT/$1"; until [ -e "$OUT/$1.go" ]; do sleep 0.02; done; }
+pause() { echo $$ >"$OUT/$1.pid"; touch "$OUT/$1"; until [ -e "$OUT/$1.go" ]; do [ -d "$OUT" ] || exit 1; sleep 0.02; done; }
 build() {
   mkdir -p "$dir"
   case $SPECKIT_STEP in
