@@ -42,7 +42,7 @@ pub fn run(ui: &Ui, args: Args) -> Result<Exit> {
             Shell::Zsh => include_str!("../../completions/_git-speckit"),
             Shell::Fish => include_str!("../../completions/git-speckit.fish"),
         };
-        return ui.show(&Script { script });
+        return if ui.json { ui.show(&Script { script }) } else { ui.show_raw(script.as_bytes()) };
     }
     // The first line says what kind of answer it is. Each of the others is a word, a tab and its description.
     let words: Vec<String> = args.words.iter().map(|word| unquoted(word)).collect();

@@ -117,7 +117,7 @@ commands! {
         Approve approve,
         /// Merge a finished feature, or open and merge its pull request
         Land land,
-        /// Take back the last thing that the tool did in this worktree
+        /// Take back the last thing that the tool did to a feature, or in this worktree
         Undo undo,
     }
     "Look" {
@@ -177,7 +177,7 @@ commands! {
     "Many worktrees and clones" {
         /// Show every worktree, clean up finished ones and restart stalled ones
         Watch watch,
-        /// Add a feature's worktree, or remove or restore one without losing anything
+        /// List worktrees, add a feature's, or remove or restore one without losing anything
         Worktree worktree,
         /// Share claims, events and notes through a remote
         Sync sync,

@@ -72,7 +72,7 @@ fn start(ui: &Ui, context: &Context, request: &ops::run::Request) -> Result<ops:
         return Err(blocked(
             "declined",
             "the plan was not accepted, so nothing was started",
-            "Run again to see it anew.",
+            "Run it again and answer y, or add --yes.",
         ));
     }
     Ok(ops::run::run(context, &progress, request))

@@ -6,13 +6,14 @@ use anyhow::Result;
 
 use super::help::Help;
 use crate::error::Exit;
-use crate::ops::worktree;
+use crate::ops::{watch, worktree};
 use crate::ui::Ui;
 
 pub const HELP: Help = Help {
     about: "Runs make their own worktrees, under `../<repo>.worktrees/`. A backup holds the branch, the index, \
             changes, untracked files and small ignored files such as `.env`.",
     examples: &[
+        ("See them all", "git speckit worktree list"),
         ("Work on a feature by hand", "git speckit worktree add 001-notes"),
         ("Save its worktree and remove it", "git speckit worktree remove 001-notes"),
         ("List the backups", "git speckit worktree restore"),
@@ -28,6 +29,8 @@ pub struct Args {
 
 #[derive(clap::Subcommand)]
 enum Command {
+    /// Show every worktree, as `watch --all` does
+    List,
     /// Give a feature its branch and a worktree that is ready to work in
     Add {
         /// A feature's id, or its number or name if that is unique
@@ -56,6 +59,10 @@ enum Command {
 pub fn run(ui: &Ui, args: Args) -> Result<Exit> {
     let context = super::open(&[])?;
     match args.command {
+        Command::List => {
+            let request = watch::Request { stale: None, all: true, fix: false, dispatch: false };
+            ui.show(&watch::watch(&context, &ui.progress(false), &request)?)
+        }
         Command::Add { feature, branch } => ui.show(&worktree::add(&context, &ui.progress(false), &feature, branch)?),
         Command::Remove { path, discard_large } => ui.show(&worktree::remove(&context, &path, discard_large)?),
         Command::Restore { name: Some(name) } => ui.show(&worktree::restore(&context, &name)?),

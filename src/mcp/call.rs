@@ -82,7 +82,9 @@ impl Observer for Call {
             }
             Notice::Activity { line, .. } => show(&format!("{}: {line}", locked(&self.began))),
             Notice::Ended { .. } => {}
-            Notice::Note(text) | Notice::Warning(text) => locked(&self.notes).push(text),
+            Notice::Note(text) | Notice::Warning(text) | Notice::Sequel { line: text, .. } => {
+                locked(&self.notes).push(text)
+            }
         }
     }
 }

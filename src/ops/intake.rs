@@ -32,14 +32,21 @@ pub struct Commands {
 }
 
 impl Built {
-    pub(super) fn of(loaded: &Loaded) -> Option<Built> {
-        let (id, completion) = (loaded.feature.id(), intake::of(&loaded.feature)?.complete.clone()?);
+    pub(super) fn of(context: &Context, loaded: &Loaded) -> Result<Option<Built>> {
+        let Some(mut completion) = intake::of(&loaded.feature).and_then(|it| it.complete.clone()) else {
+            return Ok(None);
+        };
+        // The gates may have passed since the report was recorded, as in a landing.
+        if !completion.verified && loaded.is_verified(context)? {
+            (completion.verified, completion.gates) = (true, Vec::new());
+        }
+        let id = loaded.feature.id();
         let commands = loaded.place.branch.as_ref().filter(|_| !loaded.feature.merged).map(|(branch, _)| Commands {
             review: format!("git diff {}", shell_words::quote(&format!("{}..{branch}", completion.fork.short()))),
             land: command_for("land", id),
             discard: command_for("clear", id),
         });
-        Some(Built { completion, commands })
+        Ok(Some(Built { completion, commands }))
     }
 }
 
@@ -78,8 +85,14 @@ fn settle(context: &Context, loaded: &Loaded, ask: &Ask, id: Option<&str>, reply
 /// The feature and what it asks. It is an error if it asks nothing.
 pub fn waiting(context: &Context, feature: Option<&str>) -> Result<(Loaded, Ask)> {
     let loaded = context.catalog()?.select_one(feature)?;
+    let progress = &loaded.feature.state.progress;
     match asked(&loaded, &loaded.decide(context)?) {
         Some(ask) => Ok((loaded, ask)),
+        None if progress.blocked.is_some() || !progress.blocked_tasks.is_empty() => fail!(
+            "nothing_to_answer",
+            format!("what waits in {} is blocked work, which `unblock` answers", loaded.feature.id()),
+            format!("Run `{} -m ANSWER`.", command_for("unblock", loaded.feature.id()))
+        ),
         None => fail!(
             "nothing_to_answer",
             format!("nothing in {} waits for an answer", loaded.feature.id()),

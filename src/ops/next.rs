@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::shown;
 use crate::catalog::{Catalog, Context, Loaded, PassedOver, Selection, Target};
 use crate::runner::{command_for, prompt};
-use crate::store::Step;
+use crate::store::{Claim, Step};
 use crate::workflow::steps::{Writes, profile};
 use crate::workflow::{Decision, Wait};
 
@@ -26,6 +26,9 @@ pub struct Report {
     pub ask: Option<crate::workflow::intake::Ask>,
     pub command: Option<String>,
     pub worktree: Option<String>,
+    /// Who holds the feature or one of its tasks.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub holders: Vec<String>,
     /// Other unfinished features, when nothing chose this one among them.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub candidates: Vec<String>,
@@ -102,6 +105,9 @@ fn decided(catalog: &Catalog, target: &Target, with_prompt: bool) -> Result<Repo
     };
     let decision = loaded.decide(context)?;
     let mut report = Report::of(&loaded, &decision);
+    if loaded.feature.state.clock > 0 && !loaded.feature.merged {
+        report.holders = context.store().live_claims(loaded.feature.id())?.iter().map(Claim::held_by).collect();
+    }
     report.candidates = others.into_iter().map(|folder| folder.id).filter(|id| id != loaded.feature.id()).collect();
     if let Decision::Do(next) = &decision
         && with_prompt

@@ -124,7 +124,7 @@ impl Row {
             paused: feature.state.paused && !feature.merged,
             branch: place.branch.as_ref().map(|(name, _)| name.clone()),
             worktree: place.worktree.as_ref().map(|worktree| shown(&worktree.path)),
-            holders: claims.into_iter().map(|claim| claim.holder.name).collect(),
+            holders: claims.iter().map(crate::store::Claim::held_by).collect(),
             pull_request: feature.state.progress.pull.as_ref().map(|pull| pull.url.clone()),
             cost: feature.state.cost,
             command: super::next::command(loaded, decision),

@@ -51,6 +51,11 @@ pub enum Notice<'a> {
         feature: &'a str,
         outcome: &'a Outcome,
     },
+    /// What follows from the step that is about to end, and so is shown after its end.
+    Sequel {
+        feature: &'a str,
+        line: String,
+    },
     Note(String),
     Warning(String),
 }
@@ -95,6 +100,7 @@ impl Observer for Labelled<'_> {
             Notice::Began { what, .. } => Notice::Began { feature, what },
             Notice::Activity { line, .. } => Notice::Activity { feature, line },
             Notice::Ended { outcome, .. } => Notice::Ended { feature, outcome },
+            Notice::Sequel { line, .. } => Notice::Sequel { feature, line },
             other => other,
         });
     }

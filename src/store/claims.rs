@@ -35,6 +35,9 @@ pub struct Claim {
     pub fence: u64,
     pub since: Timestamp,
     pub expires: Timestamp,
+    /// Its holder is in another clone than the one that read it.
+    #[serde(skip)]
+    pub is_elsewhere: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -73,6 +76,11 @@ impl Claim {
         self.task.as_ref().zip(task_key).is_none_or(|(held, wanted)| held.key == wanted)
     }
 
+    /// The holder, as the clone that read the claim should name it.
+    pub fn held_by(&self) -> String {
+        format!("{}{}", self.holder.name, if self.is_elsewhere { " in another clone" } else { "" })
+    }
+
     pub fn refusal(&self, feature: &str) -> Failure {
         let what = self.task.as_ref().map_or(feature.to_owned(), |task| format!("{} of {feature}", task.id));
         let hint = match self.holder.worktree {
@@ -80,14 +88,17 @@ impl Claim {
                 "Wait for that run to end, or ask it to with `{}`.",
                 crate::inert::command_for("pause", feature)
             ),
+            Some(_) if !self.is_elsewhere => {
+                "Take other work, or run `git speckit release` in the worktree that holds it.".to_owned()
+            }
             Some(_) => format!(
-                "Take other work, or run `git speckit release` in the worktree that holds it. If that is in another \
-                 clone, `{}{} --force` ends the claim from here.",
+                "Take other work, or run `git speckit release` there. If that clone is gone, `{}{} --force` ends the \
+                 claim from here.",
                 crate::inert::command_for("release", feature),
                 self.task.as_ref().map(|task| format!(" {}", shell_words::quote(&task.id))).unwrap_or_default()
             ),
         };
-        let message = format!("{what} is held by {} (claimed {} ago)", self.holder.name, self.since.age());
+        let message = format!("{what} is held by {} (claimed {} ago)", self.held_by(), self.since.age());
         Failure::new("claim_held", message, hint).exit(Exit::Held)
     }
 }
@@ -105,7 +116,10 @@ impl Store<'_> {
     }
 
     pub(super) fn claims_at(&self, tip: Option<Oid>, name: &str) -> Result<Claims> {
-        tip.map_or(Ok(Claims::default()), |tip| Ok(record::read(self.repo, tip, name)?.1))
+        let Some(tip) = tip else { return Ok(Claims::default()) };
+        let mut claims: Claims = record::read(self.repo, tip, name)?.1;
+        claims.claims.iter_mut().for_each(|claim| claim.is_elsewhere = claim.holder.clone != self.clone_id());
+        Ok(claims)
     }
 
     pub fn all_claims(&self) -> Result<Vec<Claims>> {
@@ -188,6 +202,7 @@ impl Transaction<'_> {
         claims.fence = claims.fence.saturating_add(1);
         let now = Timestamp::now();
         let claim = Claim {
+            is_elsewhere: false,
             id: request.id.to_owned(),
             task: request.task,
             holder: request.holder,

@@ -130,6 +130,7 @@ pub(super) fn converse(consultation: &Consultation) -> Option<Response> {
         answers.push(match ask.wait {
             Wait::Approval => return approval(consultation),
             Wait::Detail => write(question, "goes on with what you gave", edit)?,
+            Wait::Unblock => write(question, "gives none", edit)?,
             Wait::Route | Wait::Approach => {
                 let (labels, default) = labelled(offer);
                 let index = pick(&labels, default)?;

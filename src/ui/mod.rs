@@ -10,6 +10,7 @@ mod screen;
 mod text;
 mod views;
 mod waiting;
+mod wrap;
 
 use std::io::{ErrorKind, IsTerminal, Write};
 
@@ -86,7 +87,7 @@ impl Ui {
         if !last_lines.is_empty() && std::io::stdout().is_terminal() && std::io::stderr().is_terminal() {
             // The last lines have the hint, and the message's first line.
             view.failure().filter(|failure| failure.message.contains('\n')).inspect(|it| describe(it, &mut text));
-            print(text.end())?;
+            print(text.gap())?;
         } else {
             view.closing(&mut text);
             print(&text)?;

@@ -18,6 +18,8 @@ pub struct Progress {
     names_steps: bool,
     live: Option<MultiProgress>,
     lines: Mutex<HashMap<String, ProgressBar>>,
+    /// For each feature, the lines that wait for its step's own.
+    sequels: Mutex<Vec<(String, String)>>,
 }
 
 impl Progress {
@@ -25,7 +27,7 @@ impl Progress {
         let is_terminal = std::io::stderr().is_terminal();
         let may_ask = may_ask && is_terminal && std::io::stdin().is_terminal();
         let live = is_terminal.then(MultiProgress::new).filter(|live| !live.is_hidden());
-        Progress { may_ask, names_steps, live, lines: Mutex::default() }
+        Progress { may_ask, names_steps, live, lines: Mutex::default(), sequels: Mutex::default() }
     }
 
     pub fn may_ask(&self) -> bool {
@@ -42,6 +44,10 @@ impl Progress {
 
     fn lines(&self) -> std::sync::MutexGuard<'_, HashMap<String, ProgressBar>> {
         self.lines.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+    }
+
+    fn sequels(&self) -> std::sync::MutexGuard<'_, Vec<(String, String)>> {
+        self.sequels.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
     }
 
     /// Runs `action` with the live lines out of the way.
@@ -95,9 +101,16 @@ impl Observer for Progress {
                     Outcome::Skipped { .. } => (Tone::Caution, "!"),
                     _ => (Tone::Good, "✓"),
                 };
-                text.put(tone, mark).put(Tone::Plain, format!(" {feature}: {}", outcome.summary()))
+                text.put(tone, mark).put(Tone::Plain, format!(" {feature}: {}", outcome.summary()));
+                for (_, line) in self.sequels().extract_if(.., |(of, _)| of == feature) {
+                    text.end().put(Tone::Faint, line);
+                }
+                &mut text
             }
-            Notice::Note(note) => text.put(Tone::Faint, note),
+            Notice::Sequel { feature, line } if self.names_steps => {
+                return self.sequels().push((feature.to_owned(), line));
+            }
+            Notice::Note(note) | Notice::Sequel { line: note, .. } => text.put(Tone::Faint, note),
             Notice::Warning(warning) => text.put(Tone::Caution, "warning: ").put(Tone::Plain, warning),
         };
         self.aside(|| text.end().print_aside());
@@ -120,5 +133,8 @@ impl Observer for Progress {
 impl Drop for Progress {
     fn drop(&mut self) {
         self.lines().values().for_each(ProgressBar::finish_and_clear);
+        for (_, line) in self.sequels().drain(..) {
+            Text::default().put(Tone::Faint, line).end().print_aside();
+        }
     }
 }

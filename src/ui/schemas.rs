@@ -55,7 +55,7 @@ schemas! {
     "sync": ops::sync::Report,
     "tasks": ops::tasks::Report,
     "unblock": Acknowledgement,
-    "undo": recover::Restored | Acknowledgement,
+    "undo": recover::Restored | recover::RestoredFeature | Acknowledgement,
     "verify": ops::verify::Report | ops::proof::Report,
     "watch": watch::Board | watch::Due,
     "watch-adopt": Acknowledgement,
@@ -66,6 +66,7 @@ schemas! {
     "watch-work": run::Report,
     "why": ops::why::Report,
     "worktree-add": worktree::Added,
+    "worktree-list": watch::Board,
     "worktree-remove": worktree::Removed,
     "worktree-restore": worktree::Restored | worktree::Backups,
 }

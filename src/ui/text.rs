@@ -6,9 +6,11 @@ use std::fmt::Write as _;
 use std::io::Write as _;
 
 use anstyle::{AnsiColor, Style};
+use terminal_size::{Height, Width, terminal_size_of};
 use unicode_width::UnicodeWidthStr;
 
 use super::waiting;
+use super::wrap::wrap;
 pub(super) use crate::inert::{harmless, on_one_line};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -24,7 +26,7 @@ pub enum Tone {
 }
 
 impl Tone {
-    fn style(self) -> Style {
+    pub(super) fn style(self) -> Style {
         match self {
             Tone::Plain => Style::new(),
             Tone::Strong => Style::new().bold(),
@@ -66,9 +68,12 @@ pub(super) fn wrapped(text: &str, width: usize) -> Vec<String> {
     lines
 }
 
+/// Below this width a table leaves out details, so that its rows can be told apart by name.
+pub(super) const ROOM_FOR_DETAILS: usize = 72;
+
 /// The columns that stdout has, which in a pipe have no end.
 pub(super) fn room() -> usize {
-    terminal_size::terminal_size_of(std::io::stdout()).map_or(usize::MAX, |(it, _)| usize::from(it.0))
+    terminal_size_of(std::io::stdout()).map_or(usize::MAX, |(it, _)| usize::from(it.0))
 }
 
 /// Whether git has put a pager between us and the terminal, as for `git -p` and `pager.speckit`.
@@ -89,6 +94,11 @@ impl Text {
     pub fn end(&mut self) -> &mut Text {
         self.0.push('\n');
         self
+    }
+
+    /// An empty line, unless there is one already.
+    pub fn gap(&mut self) -> &mut Text {
+        if self.0.ends_with("\n\n") { self } else { self.end() }
     }
 
     pub fn line(&mut self, text: impl AsRef<str>) -> &mut Text {
@@ -144,12 +154,16 @@ impl Text {
             }
             self.end();
             if let Some(note) = notes.get(index).filter(|note| !note.is_empty()) {
-                for line in wrapped(&on_one_line(note), room.saturating_sub(GAP)) {
-                    self.put(Tone::Faint, format!("  {line}")).end();
-                }
+                self.put(Tone::Faint, format!("  {}", on_one_line(note))).end();
             }
         }
         self
+    }
+
+    /// A terminal gets lines that fit, and a pipe gets them whole.
+    fn for_terminal(&self, size: Option<(Width, Height)>) -> Cow<'_, str> {
+        let Some((Width(room), _)) = size else { return self.0.as_str().into() };
+        Vec::from_iter(self.0.split('\n').map(|line| wrap(line, room.into()))).join("\n").into()
     }
 
     pub(super) fn print(&self) -> std::io::Result<()> {
@@ -165,13 +179,13 @@ impl Text {
             false => anstream::AutoStream::choice(&std::io::stdout()),
         };
         let mut buffer = anstream::AutoStream::new(Vec::new(), choice);
-        buffer.write_all(self.0.as_bytes())?;
+        buffer.write_all(self.for_terminal(terminal_size_of(std::io::stdout())).as_bytes())?;
         Ok(buffer.into_inner())
     }
 
     /// Prints to stderr. If nobody is reading that, the work goes on all the same.
     pub(super) fn print_aside(&self) {
         waiting::pause();
-        let _ = anstream::stderr().write_all(self.0.as_bytes());
+        let _ = anstream::stderr().write_all(self.for_terminal(terminal_size_of(std::io::stderr())).as_bytes());
     }
 }

@@ -76,7 +76,8 @@ fn the_offers_follow_the_line_and_write_nothing() {
         ("rollback ''", &checkpoint),
         ("worktree add 001", "001-notes"),
         ("help wor", "worktree"),
-        ("undo ''", "-C --json --help"),
+        ("undo 001", "001-notes"),
+        ("mcp ''", "-C --json --help"),
         ("run --describe ''", ""),
     ];
     for (typed, expected) in offers {

@@ -122,7 +122,10 @@ fn a_narrow_terminal_shows_which_feature_is_blocked_and_all_of_why() {
     let Some(terminal) = Terminal::open(sandbox, (50, 60), script) else { return };
     terminal.at("exit 3", &[]);
     let screen = terminal.screen();
-    assert!(screen.contains(&format!("Why: {LONG_REASON}")), "{screen}");
+    assert!(
+        screen.contains("Why: the key for the staging server has expired,\n  and only the night shift"),
+        "{screen}"
+    );
     assert!(screen.contains("\nfeature/001-notes  2/3    blocked"), "{screen}");
     assert!(screen.contains("has expired, and\n  only the night shift can renew it\n"), "{screen}");
     assert!(screen.contains("`git speckit status 001-notes` says"), "{screen}");
@@ -141,8 +144,9 @@ fn a_menu_with_long_choices_leaves_only_the_chosen_one_marked() {
     let Some(terminal) = Terminal::open(sandbox, (50, 60), &format!("git speckit new {IDEA}")) else { return };
     terminal.at("Something else", &["Down", "Down", "Up", "Enter"]).at("Who?", &[]);
     let screen = terminal.screen();
+    let wrapped = LONG_REASON.replace(" only", "\n  only");
     let chosen = "保存する保存する保存する保存する保存";
-    assert!(screen.contains(&format!("Why wait?\n1. {LONG_REASON}\n2. {chosen}\n> {chosen}\n")), "{screen}");
+    assert!(screen.contains(&format!("Why wait?\n1. {wrapped}\n2. {chosen}\n> {chosen}\n")), "{screen}");
 }
 
 #[test]
@@ -162,6 +166,7 @@ fn a_list_of_tasks_tells_a_reason_from_a_task_to_wait_for() {
     let sandbox = Sandbox::feature();
     sandbox.speckit("block 1 T001 -m 'Which port?'").ok();
     sandbox.speckit("tasks").ok().says("cannot start: Which port?").says("waits for T001");
+    sandbox.speckit("answer 1 8080").exits(1).says("`git speckit unblock 001-notes -m ANSWER`");
 }
 
 #[test]
@@ -171,4 +176,91 @@ fn a_run_that_gives_up_counts_its_last_attempt_and_the_checkpoints_can_be_found(
     sandbox.agent("work T001; exit 1");
     sandbox.speckit("run").exits(3).says("2 steps. In all: 2 agent calls").says("did not pass in 2 attempts");
     sandbox.speckit("checkpoint --list").ok().says("001-notes speckit checkpoint --list");
+}
+
+#[test]
+fn a_terminal_gets_whole_words_and_commands_and_a_pipe_whole_lines() {
+    let sandbox = Sandbox::feature();
+    sandbox.add_feature("002-search-inside-of-notes", TASKS);
+    sandbox.commit();
+    sandbox.speckit(&format!("block 1 -m '{LONG_REASON}'")).ok();
+    let script = "export GIT_PAGER=cat; git speckit; git speckit next ntoes; git speckit run 1; git speckit run 1 >../piped 2>&1";
+    let Some(terminal) = Terminal::open(sandbox, (50, 60), script) else { return };
+    let screen = terminal.ending(false);
+    assert_eq!(screen, terminal.screen().lines().map(str::trim_end).collect::<Vec<_>>().join("\n").trim_end());
+    for whole in ["\n002-search-inside-of-notes  todo", "`git speckit status`", "`git speckit unblock 001-notes`"] {
+        assert!(screen.contains(whole), "no {whole} in:\n{screen}");
+    }
+    assert_eq!(screen.replace("\n  ", " ").matches(LONG_REASON).count(), 2, "{screen}");
+    assert!(terminal.0.read("../piped").contains(&format!("STATUS: blocked — {LONG_REASON}\n")));
+}
+
+#[test]
+fn a_terminal_takes_the_answer_to_a_blocked_task() {
+    let sandbox = Sandbox::feature();
+    sandbox.speckit("block 1 T001 -m 'Which port?'").ok();
+    sandbox.speckit("worktree add 1").ok();
+    sandbox.speckit("block 1 T003 -m 'Which order?'").ok();
+    let Some(terminal) = Terminal::open(sandbox, (100, 60), "git speckit run") else { return };
+    terminal.at("T001 is blocked: Which port?", &["Use 8080", "Enter"]).at("Which order?", &["Enter"]);
+    let screen = terminal.at("Try it again as it is?", &["y", "Enter"]).ending(false);
+    assert!(screen.ends_with("FEATURE_COMPLETE: 001-notes\nexit 0"), "{screen}");
+    assert!(terminal.0.prompt(1).contains("Use 8080"));
+    let answers = Vec::from_iter(terminal.0.events("unblocked").into_iter().map(|mut event| event["answer"].take()));
+    assert_eq!(answers, ["Use 8080".into(), serde_json::Value::Null]);
+}
+
+#[test]
+fn a_phase_is_said_to_be_done_after_its_last_task() {
+    let log = Sandbox::feature().speckit("run --jobs 2").ok().stderr;
+    let before = log.lines().take_while(|line| !line.starts_with("Phase 1: Store is done")).last().unwrap();
+    assert!(before.starts_with('✓') && before.contains("T002 passed"), "{log}");
+}
+
+#[test]
+fn undo_finds_a_features_last_step_or_landing_and_nothing_of_another() {
+    let sandbox = Sandbox::feature();
+    sandbox.add_feature("002-search", TASKS);
+    sandbox.commit();
+    let done = |feature| sandbox.status(feature)["tasks"]["done"].as_u64().unwrap();
+    sandbox.speckit("undo 1").exits(1).says("nothing_to_undo");
+    sandbox.sh("git speckit step 1; git speckit run 2");
+    sandbox.speckit("undo 1").ok().says("before implement").ends_with("To bring it back: git speckit undo 001-notes");
+    assert_eq!((done("1"), done("2")), (0, 3));
+    assert_eq!(sandbox.json("undo notes")["worktree"], sandbox.worktree(FEATURE).to_str().unwrap());
+    assert_eq!(done("1"), 2);
+
+    sandbox.speckit_in(&sandbox.worktree(FEATURE), "undo 2").ok().says("before landing 002-search");
+    assert_eq!(sandbox.status("2")["state"], "active");
+    sandbox.sh("git speckit undo 2; git speckit run 1");
+    let before = sandbox.fingerprint();
+    sandbox.speckit("undo 2").exits(1).says("git revert");
+    assert_eq!(sandbox.fingerprint(), before);
+}
+
+#[test]
+fn undo_brings_back_a_cleared_feature_only_if_that_is_the_one_named() {
+    let sandbox = Sandbox::feature();
+    sandbox.sh("git speckit step 1; git speckit step --describe Search; git speckit clear 2 --yes");
+    sandbox.speckit("undo 2").ok().says("002-search: brought back");
+    sandbox.speckit("clear 2 --yes").ok();
+    sandbox.speckit("undo 1").ok().says("before implement");
+    sandbox.speckit("status 2").exits(1);
+}
+
+#[test]
+fn the_list_of_worktrees_is_the_board_where_idle_work_is_not_called_finished() {
+    let sandbox = Sandbox::feature();
+    sandbox.speckit("step").ok();
+    sandbox.speckit("worktree list").ok().says("the main checkout").says("feature/001-notes");
+    sandbox.speckit("watch --stale idle=0").ok().says("done").says("it is unfinished and only idle");
+}
+
+#[test]
+fn a_report_after_landing_knows_that_the_gates_have_passed_since() {
+    let sandbox = Sandbox::for_idea("prescriptive");
+    sandbox.unset("gate.test");
+    sandbox.speckit(&format!("new --yes {IDEA}")).ok().says("unverified: there is no gate");
+    sandbox.set("gate.test", "true");
+    sandbox.speckit("land 1").ok().says("Gates    verified\n");
 }

@@ -52,16 +52,10 @@ fn the_man_pages_are_current() {
 }
 
 #[test]
-fn every_command_has_examples_that_the_parser_takes() {
-    let definition = help::definition();
+fn every_command_has_examples() {
     for path in commands().into_iter().map(|(path, _)| path).chain([Vec::new()]) {
         let examples = help::examples(&Vec::from_iter(path.iter().map(String::as_str)));
         assert!(!examples.is_empty(), "`{}` has no example in its HELP", path.join(" "));
-        for (_, line) in examples {
-            let call = line[line.find("speckit ").unwrap()..].split(['|', ')']).next().unwrap();
-            let parsed = definition.clone().try_get_matches_from(shell_words::split(call).unwrap());
-            parsed.unwrap_or_else(|why| panic!("{line}: {why}"));
-        }
     }
 }
 

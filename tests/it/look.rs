@@ -56,6 +56,7 @@ fn an_existing_repository_is_adopted_as_it_is() {
         ids(&sandbox.json("status")),
         ["001-shipped done", "002-half active", "002-idea todo", "003-old todo", "search todo"]
     );
+    sandbox.speckit("status").ok().says("1 was partly ticked already, and may have shipped");
     assert_eq!(sandbox.json("next 001")["step"], Value::Null);
     assert_eq!(sandbox.json("next idea")["step"], "plan");
     assert_eq!(sandbox.json("next")["candidates"].as_array().unwrap().len(), 3);
@@ -157,4 +158,28 @@ fn the_demo_leaves_a_repository_with_a_crash_a_failed_gate_and_a_merge() {
     assert_eq!(causes, ["crash", "check"]);
     assert_eq!(sandbox.sh("sh greet.sh; git status --porcelain"), "Hello, world!");
     sandbox.speckit("demo .").exits(1).says("folder_not_empty");
+}
+
+#[test]
+fn text_has_one_word_for_what_has_not_begun() {
+    let sandbox = Sandbox::feature();
+    sandbox.speckit("status").ok().says("001-notes  todo");
+    sandbox.speckit("tasks").ok().says("T001  ready  Add").says("T003  todo   List");
+    assert_eq!(sandbox.json("tasks")["tasks"][2]["state"], "pending");
+}
+
+#[test]
+fn a_holder_in_another_clone_is_said_to_be_there() {
+    let sandbox = Sandbox::feature();
+    sandbox.add_remote();
+    sandbox.sh(
+        "git speckit sync; git speckit next --claim; git clone -q ../remote.git ../other; git -C ../other speckit sync",
+    );
+    for (command, code) in [("status", 0), ("next", 0), ("run", 4)] {
+        let there = sandbox.speckit(&format!("-C ../other {command}")).exits(code);
+        assert!(!there.says("by Tester (in 001-notes) in another clone").stdout.contains("Next:"));
+        let here = sandbox.speckit(command).exits(code).says("by Tester (in 001-notes)");
+        assert!(!here.stdout.contains("another clone") && !here.stdout.contains("--force"), "{here:?}");
+    }
+    sandbox.speckit("-C ../other claim 1").exits(4).says("`git speckit release 001-notes --force`");
 }

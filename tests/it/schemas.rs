@@ -53,8 +53,18 @@ fn of_a_feature(outputs: &mut Outputs) {
         &worktree,
         &["progress -m half", "done", "checkpoint", "claim 1", "release", "discover -m More", "approve", "pause"],
     );
-    run(&worktree, &["step", "diff", "rollback", "undo", "checkpoint --list"]);
-    run(&repo, &["watch", "watch --gate --stale development=0,tests=0", "status 1", "verify", "verify --check"]);
+    run(&worktree, &["step", "diff", "rollback", "undo", "undo 1", "undo 1", "checkpoint --list"]);
+    run(
+        &repo,
+        &[
+            "watch",
+            "worktree list",
+            "watch --gate --stale development=0,tests=0",
+            "status 1",
+            "verify",
+            "verify --check",
+        ],
+    );
     run(&repo, &["run 2 --jobs 2 --land none", "land 2", "why src/002-search-T001.txt:1", "sync"]);
     sandbox.sh("git worktree add -q -b topic ../topic; git -C ../topic commit -q --allow-empty -m Begin");
     run(&repo, &["watch adopt ../topic", "watch claim ../topic resume"]);

@@ -1,5 +1,6 @@
 //! `checkpoint` and `diff`, and in `restore` the two ways back: `rollback` and `undo`.
 
+mod of_feature;
 mod restore;
 
 use anyhow::Result;
@@ -7,6 +8,7 @@ use bstr::ByteSlice;
 use schemars::JsonSchema;
 use serde::Serialize;
 
+pub use of_feature::{RestoredFeature, undo_feature};
 pub use restore::{Restored, Undone, rollback, undo};
 
 use super::{here, shown};

@@ -35,6 +35,7 @@ pub struct Restored {
 pub enum Undone {
     /// A feature that was cleared is back.
     Clear(Acknowledgement),
+    Feature(Box<super::RestoredFeature>),
     Other(Box<Restored>),
 }
 
@@ -67,7 +68,7 @@ fn undo_removals(context: &Context, here: &Worktree) -> Result<Option<Restored>>
     }))
 }
 
-fn undo_change(catalog: &Catalog) -> Result<Restored> {
+pub(super) fn undo_change(catalog: &Catalog) -> Result<Restored> {
     let (store, worktree) = (catalog.context.store(), here(catalog)?);
     let Some(point) = store.undo_point(worktree)? else {
         fail!(

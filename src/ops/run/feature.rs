@@ -160,7 +160,8 @@ impl Run<'_> {
         }
         let most = self.request.max_iterations;
         if steps >= most {
-            let message = format!("the limit of {most} steps (--max-iterations) is reached with work left");
+            let most = crate::wording::count(most, "step");
+            let message = format!("the limit of {most} (--max-iterations) is reached with work left");
             return Err(limit_reached("iteration_limit", message));
         }
         if runner.options.deadline.is_some_and(|deadline| Instant::now() >= deadline) {

@@ -5,9 +5,11 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::config::Escalation;
+use crate::runner::intake::{Consultation, Response};
 use crate::runner::{Session, command_for, discoveries};
 use crate::store::Happened;
-use crate::workflow::{Feature, open_tasks, task_ref};
+use crate::workflow::intake::{Ask, Reply, check_answer_size};
+use crate::workflow::{Feature, Wait, open_tasks, task_ref};
 
 /// How far a feature has got.
 #[derive(Debug, Serialize, JsonSchema)]
@@ -71,14 +73,13 @@ pub(super) fn ask(session: &Session) -> Result<bool> {
     let agrees =
         |question: String| session.runner.observer.confirm(&format!("{}: {question}", feature.id())) == Some(true);
     for task in feature.tasks().iter().filter(|task| !task.done) {
-        if let Some(reason) = progress.blocked_tasks.get(&task.key)
-            && agrees(format!(
-                "{} is blocked: {reason}\nTo answer it, say no and run `{} -m ANSWER`.\nTry it again as it is?",
-                task.id,
-                command_about("unblock", feature, &task.id)
-            ))
-        {
-            session.record(Happened::Unblocked { task: Some(task_ref(task)), answer: None })?;
+        let Some(reason) = progress.blocked_tasks.get(&task.key) else { continue };
+        let question = format!("{}: {} is blocked: {reason}", feature.id(), task.id);
+        let Some(typed) = typed_answer(session, question) else { continue };
+        check_answer_size(typed.len())?;
+        if !typed.is_empty() || agrees(format!("{} has no answer. Try it again as it is?", task.id)) {
+            let answer = (!typed.is_empty()).then(|| crate::ops::redactor_here(session.context).apply(&typed));
+            session.record(Happened::Unblocked { task: Some(task_ref(task)), answer })?;
             goes_on = true;
         }
     }
@@ -89,4 +90,15 @@ pub(super) fn ask(session: &Session) -> Result<bool> {
         }
     }
     Ok(goes_on)
+}
+
+/// None when there is nobody to ask, or they leave the question open.
+fn typed_answer(session: &Session, question: String) -> Option<String> {
+    let (questions, offers) = (vec![question], vec![Default::default()]);
+    let ask = Ask { wait: Wait::Unblock, decision: String::new(), questions, offers, background: None };
+    let consultation = Consultation { ask: &ask, plan: None, edit: &|file| session.context.repo.edit(file) };
+    match session.runner.observer.consult(&consultation)? {
+        Response::Reply(Reply::Each(mut answers)) => answers.pop(),
+        _ => None,
+    }
 }

@@ -114,7 +114,7 @@ impl Report {
                 self.next = Some(reply_command(feature, wait));
             }
         } else if is_from_idea(context, feature)? {
-            self.built = Built::of(&context.catalog()?.load_id(feature)?);
+            self.built = Built::of(context, &context.catalog()?.load_id(feature)?)?;
         }
         Ok(())
     }

@@ -66,7 +66,9 @@ impl Session<'_> {
         holds
             .iter()
             .for_each(|hold| self.runner.warn(format!("{}; it does not merge until you approve that", hold.reason)));
-        epics.iter().for_each(|epic| self.runner.note(epic.summary()));
+        for epic in &epics {
+            self.runner.observer.notice(crate::runner::Notice::Sequel { feature: self.id(), line: epic.summary() });
+        }
         Ok(passed)
     }
 

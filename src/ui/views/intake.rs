@@ -33,7 +33,8 @@ pub(super) fn built(out: &mut Text, built: &Built) {
         out.line(format!("  {line}"));
     }
     let (tone, proof) = match (done.verified, done.gates.is_empty()) {
-        (true, _) => (Tone::Good, format!("verified: {}", GateResult::list(&done.gates))),
+        (true, true) => (Tone::Good, "verified".to_owned()),
+        (true, false) => (Tone::Good, format!("verified: {}", GateResult::list(&done.gates))),
         (false, true) => (
             Tone::Caution,
             "unverified: there is no gate; set one with `git config speckit.gate.test COMMAND`".to_owned(),

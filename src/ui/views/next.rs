@@ -25,6 +25,9 @@ impl View for next::Report {
             Some(ask) => super::intake::ask(out, ask),
             None => drop(out.line(format!("Why: {}", self.reason))),
         }
+        if !self.holders.is_empty() {
+            out.line(format!("Held by {}", self.holders.join(", ")));
+        }
         if let Some((claim, worktree)) = self.claim.as_ref().zip(self.worktree.as_ref()) {
             out.line(format!("Claim: {claim}")).line(format!("Worktree: {worktree}"));
             out.end().line(self.prompt.as_deref().unwrap_or_default());
@@ -33,6 +36,6 @@ impl View for next::Report {
             let all = count(self.candidates.len() + 1, "unfinished feature");
             out.put(Tone::Faint, format!("This is a suggestion among {all}; `git speckit status` lists them.")).end();
         }
-        out.next(self.command.as_ref());
+        out.next(self.command.as_ref().filter(|_| self.holders.is_empty()));
     }
 }

@@ -1,5 +1,6 @@
 //! `checkpoint`, `diff`, `rollback` and `undo`.
 
+use crate::inert::command_for;
 use crate::ops::recover::{Diff, Listing, Restored, Summary, Undone};
 use crate::ui::{Text, Tone, View};
 
@@ -42,6 +43,12 @@ impl View for Diff {
 
 impl View for Restored {
     fn text(&self, out: &mut Text) {
+        self.describe(out, "git speckit undo");
+    }
+}
+
+impl Restored {
+    fn describe(&self, out: &mut Text, redo: &str) {
         if !self.worktrees.is_empty() {
             return self.worktrees.iter().for_each(|worktree| worktree.text(out));
         }
@@ -56,7 +63,7 @@ impl View for Restored {
             out.warning(format!("{path} was not restored: an ignored or very large file is in its place"));
         }
         out.line(format!("What was here is in {}", self.saved.r#ref));
-        out.put(Tone::Plain, "To bring it back: ").put(Tone::Command, "git speckit undo").end();
+        out.put(Tone::Plain, "To bring it back: ").put(Tone::Command, redo).end();
     }
 }
 
@@ -64,6 +71,10 @@ impl View for Undone {
     fn text(&self, out: &mut Text) {
         match self {
             Undone::Clear(brought_back) => brought_back.text(out),
+            Undone::Feature(undone) => {
+                out.about(&undone.feature).line(format!("in {}", undone.worktree));
+                undone.restored.describe(out, &command_for("undo", &undone.feature));
+            }
             Undone::Other(restored) => restored.text(out),
         }
     }

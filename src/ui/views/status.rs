@@ -2,12 +2,15 @@
 
 use crate::error::Failure;
 use crate::ops::status::{Report, Row, State};
-use crate::ui::text::on_one_line;
+use crate::ui::text::{ROOM_FOR_DETAILS, on_one_line, room};
 use crate::ui::{Cell, Text, Tone, View};
 use crate::wording::count;
 
-/// `is_detailed` says that [`details`] follow the row.
-fn cells(row: &Row, is_detailed: bool) -> Vec<Cell> {
+/// Below this width a holder or a reason gets a line of its own, where it is not cut.
+const ROOM_FOR_REASONS: usize = 140;
+
+/// The row, and the line below it. `is_detailed` says that [`details`] follow.
+fn cells(row: &Row, is_detailed: bool, room: usize) -> (Vec<Cell>, String) {
     let tone = match row.state {
         State::Todo => Tone::Plain,
         State::Active => Tone::Command,
@@ -19,24 +22,29 @@ fn cells(row: &Row, is_detailed: bool) -> Vec<Cell> {
         (false, true) => "unverified",
         (false, false) => "",
     };
+    let mut is_long = true;
     let note = match row.step {
         _ if !row.holders.is_empty() => format!("held by {}", row.holders.join(", ")),
         _ if row.state == State::Done => String::new(),
+        Some(step) if row.state != State::Blocked && row.paused => format!("paused; next: {step}"),
         Some(step) if row.state != State::Blocked => {
-            format!("{}next: {step}", if row.paused { "paused; " } else { "" })
+            is_long = false;
+            if is_detailed || room >= ROOM_FOR_DETAILS { format!("next: {step}") } else { String::new() }
         }
         // Below the row there is room for all of it.
         _ if is_detailed && row.ask.is_none() => String::new(),
         _ => row.reason.clone(),
     };
     let tasks = if row.tasks.total == 0 { "-".to_owned() } else { format!("{}/{}", row.tasks.done, row.tasks.total) };
-    vec![
+    let (note, below) = if is_long && room < ROOM_FOR_REASONS { (String::new(), note) } else { (note, String::new()) };
+    let cells = vec![
         (Tone::Strong, row.id.clone()),
         (tone, row.state.name().to_owned()),
         (Tone::Plain, tasks),
         (Tone::Faint, proof.to_owned()),
         (Tone::Plain, note),
-    ]
+    ];
+    (cells, below)
 }
 
 /// What is shown of a feature when it is the only one.
@@ -68,14 +76,29 @@ fn tally(report: &Report) -> String {
     format!("{}{milestone}: {}", count(report.features.len(), "feature"), counts.join(", "))
 }
 
+/// An adopted repository is full of these, and they look like work in progress.
+fn partly_ticked(out: &mut Text, rows: &[Row]) {
+    let is_untouched = |row: &&Row| row.state == State::Active && row.branch.is_none() && row.holders.is_empty();
+    let number = rows.iter().filter(is_untouched).count();
+    if number > 0 {
+        out.put(Tone::Faint, "note: ").line(format!(
+            "{} partly ticked already, and may have shipped. To mark one as done, commit its other ticks on the base \
+             branch. `run --all` passes over them.",
+            if number == 1 { "1 was".to_owned() } else { format!("{number} were") }
+        ));
+    }
+}
+
 impl View for Report {
     fn text(&self, out: &mut Text) {
         let is_detailed = self.features.len() == 1 && self.milestone.is_none();
-        out.table(self.features.iter().map(|row| cells(row, is_detailed)).collect());
+        let room = room();
+        let (rows, notes): (_, Vec<_>) = self.features.iter().map(|row| cells(row, is_detailed, room)).unzip();
+        out.table_with_notes(rows, &notes);
         match &self.features[..] {
             [] => drop(out.line("There are no features yet.")),
             [only] if is_detailed => details(out, only),
-            _ => drop(out.line(tally(self))),
+            all => partly_ticked(out.line(tally(self)), all),
         }
         if !self.unsynced.is_empty() {
             out.put(Tone::Caution, "Not synced: ").line(self.unsynced.join(", ") + ". `git speckit sync` tries again.");

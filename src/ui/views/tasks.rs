@@ -11,7 +11,13 @@ fn heading(task: &Row) -> String {
     parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(": ")
 }
 
-fn cells(task: &Row) -> Vec<Cell> {
+/// People read one word for a feature and a task that have not begun. JSON has `pending` for the task.
+fn word(state: State) -> &'static str {
+    if state == State::Pending { "todo" } else { state.name() }
+}
+
+/// The state takes `width` columns, so that the titles of all phases line up.
+fn cells(task: &Row, width: usize) -> Vec<Cell> {
     let tone = match task.state {
         State::Pending => Tone::Faint,
         State::Ready => Tone::Command,
@@ -26,7 +32,7 @@ fn cells(task: &Row) -> Vec<Cell> {
     };
     vec![
         (Tone::Plain, format!("  {}", task.id)),
-        (tone, task.state.name().to_owned()),
+        (tone, format!("{:width$}", word(task.state))),
         (Tone::Plain, task.title.clone()),
         (Tone::Faint, note),
     ]
@@ -34,10 +40,13 @@ fn cells(task: &Row) -> Vec<Cell> {
 
 impl View for Report {
     fn text(&self, out: &mut Text) {
+        let width = self.tasks.iter().map(|task| word(task.state).len()).max().unwrap_or(0);
         for phase in
             self.tasks.chunk_by(|one, other| one.feature == other.feature && one.phase_number == other.phase_number)
         {
-            out.put(Tone::Strong, heading(&phase[0])).end().table(phase.iter().map(cells).collect());
+            out.put(Tone::Strong, heading(&phase[0]))
+                .end()
+                .table(phase.iter().map(|task| cells(task, width)).collect());
         }
         for warning in &self.warnings {
             let line = warning.line.map(|line| format!(":{line}")).unwrap_or_default();

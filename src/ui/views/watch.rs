@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use crate::error::{Exit, Failure};
 use crate::forge::{Checks, PullState};
 use crate::ops::watch::{Board, Claimed, Due, HolderState, Row, schedule};
+use crate::ui::text::{ROOM_FOR_DETAILS, room};
 use crate::ui::{Cell, Text, Tone, View};
 use crate::wording::count;
 use crate::workflow::board::Verdict;
@@ -17,8 +18,6 @@ const REASON_COLUMN: usize = 9;
 
 /// Below this width a row's reason gets a line of its own.
 const ROOM_FOR_REASONS: usize = 140;
-/// Below this width the phase, the holder and the quiet time give way, so that a branch can be told from the next.
-const ROOM_FOR_DETAILS: usize = 72;
 
 fn word(value: impl std::fmt::Debug) -> String {
     format!("{value:?}").to_lowercase()
@@ -78,7 +77,7 @@ fn cells(row: &Row) -> Vec<Cell> {
 
 fn rows(board: &Board, out: &mut Text) {
     let mut rows: Vec<Vec<Cell>> = board.worktrees.iter().map(cells).collect();
-    let width = crate::ui::text::room();
+    let width = room();
     let is_narrow = width < ROOM_FOR_REASONS;
     // Where room is short, a branch that names its feature says enough.
     let names_its_feature =

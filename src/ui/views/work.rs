@@ -50,7 +50,10 @@ impl View for run::Report {
             Ending::Failed => Tone::Bad,
         };
         let if_any = |value: &Option<String>, tone| if value.is_some() { tone } else { Tone::Faint };
-        let (pull, next) = (if_any(&self.envelope.pr, Tone::Plain), if_any(&self.envelope.next, Tone::Command));
+        // A hint is prose, which a narrow terminal may break between its words.
+        let is_command = self.envelope.next.as_ref().is_some_and(|next| next.starts_with("git "));
+        let next = if_any(&self.envelope.next, if is_command { Tone::Command } else { Tone::Plain });
+        let pull = if_any(&self.envelope.pr, Tone::Plain);
         let tones = [status, pull, next, Tone::Faint, Tone::Faint];
         // On a terminal, a list of files and a reason that is said twice would push the remedy out of sight.
         let brief = |line: String| fitted(&line, room()).into_owned();

@@ -1,6 +1,7 @@
 //! `worktree`.
 
 use crate::ops::worktree;
+use crate::ui::text::{ROOM_FOR_DETAILS, room};
 use crate::ui::{Text, Tone, View};
 
 impl View for worktree::Added {
@@ -30,12 +31,14 @@ impl View for worktree::Backups {
             out.line("No worktree has a backup.");
             return;
         };
+        let has_details = room() >= ROOM_FOR_DETAILS;
+        let detail = |text: &str| (Tone::Plain, if has_details { text } else { "" }.to_owned());
         let rows = self.backups.iter().map(|backup| {
             vec![
                 (Tone::Strong, backup.name.clone()),
-                (Tone::Plain, backup.branch.clone().unwrap_or_default()),
+                detail(backup.branch.as_deref().unwrap_or_default()),
                 (Tone::Faint, format!("{} ago", backup.removed.age())),
-                (Tone::Plain, backup.path.clone()),
+                detail(&backup.path),
             ]
         });
         out.table(rows.collect())

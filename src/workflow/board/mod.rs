@@ -152,7 +152,7 @@ fn first_rule(facts: &Facts, thresholds: &Thresholds) -> Ruling {
         return rule(Verdict::Ok, None, "its QA run is in flight");
     }
     if facts.pull == PullFact::None && facts.quiet >= thresholds.idle {
-        return rule(Verdict::Done, Some(Fix::Remove), "it is idle, and has no pull request");
+        return rule(Verdict::Done, Some(Fix::Remove), "it is unfinished and only idle, with no pull request");
     }
     if let Some((pull, checks)) = facts.open_pull() {
         if !pull.draft && pull.mergeable == Mergeable::Conflicting {

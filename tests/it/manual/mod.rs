@@ -1,4 +1,4 @@
-//! The manual is true: the commands in its `sh` and `console` blocks are run, and those in its text are parsed.
+//! The manual is true: the commands in its `sh` and `console` blocks are run. `examples` runs those in its text.
 //!
 //! Each page gets a repository `app` with the planned feature `001-notes`, a remote and a scripted agent, and its
 //! commands run there in order. One has to exit 0, unless its comment says `exit N` or its output is an error. Each
@@ -8,33 +8,34 @@
 //! A page that needs more has a file in `scenes/`. There, a line `#: START` opens a script that runs just before
 //! the page's next command that starts with those words.
 
+mod examples;
 mod page;
 
 use std::path::{Path, PathBuf};
 
-use clap::error::ErrorKind;
 use regex_lite::Regex;
 
 use crate::support::sandbox::{Finish, Ran, Sandbox};
 use page::{Page, Shown};
 
-/// How the commands that cannot run here start, and why.
+/// The commands that build or test the project itself, and why they cannot run here.
 const NOT_RUN: &[(&str, &str)] = &[
     ("cargo test", "it is this suite, which .ci/run runs"),
-    ("SPECKIT_FAULTS=1000 cargo test", "this suite with more rounds"),
-    ("SPECKIT_FULL_RACES=1 cargo test", "this suite with more rounds"),
-    ("SPECKIT_REGENERATE=1 cargo test", "this suite, writing what it otherwise compares"),
     ("cargo install", "a build takes minutes; .ci/run installs the package and runs its demo"),
     ("cargo bench", "it takes eight minutes"),
     (".ci/run", "it runs this suite"),
 ];
 
-fn scene(page: &Page) -> Vec<(String, String)> {
-    let file = Path::new(&page.name).with_extension("sh");
-    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/it/manual/scenes").join(file.file_name().unwrap());
+/// Each `#:` line of a file in `scenes/`, with the script that it opens.
+fn cues(file: impl AsRef<Path>) -> Vec<(String, String)> {
+    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/it/manual/scenes").join(file);
     let text = format!("\n{}", std::fs::read_to_string(path).unwrap_or_default());
     let cues = text.split("\n#: ").skip(1).map(|cue| cue.split_once('\n').unwrap());
     cues.map(|(start, script)| (start.to_owned(), script.to_owned())).collect()
+}
+
+fn scene(page: &Page) -> Vec<(String, String)> {
+    cues(Path::new(&page.name).with_extension("sh").file_name().unwrap())
 }
 
 /// A shell that keeps its folder and its variables from one command to the next.
@@ -52,6 +53,8 @@ impl Reader {
         sandbox.sh("mv ../repo ../app");
         sandbox.repo = sandbox.root.join("app");
         std::fs::create_dir(sandbox.root.join("bin")).unwrap();
+        // No schedule may reach the machine's own scheduler.
+        sandbox.sh("cd ../bin; echo '#!/bin/sh' | tee systemctl launchctl >crontab; chmod +x *");
         sandbox.env.insert("PATH".to_owned(), format!("{}/bin:{}", sandbox.root.display(), sandbox.env["PATH"]));
         sandbox.env.insert("TMPDIR".to_owned(), sandbox.root.display().to_string());
         Reader { folder: sandbox.repo.clone(), sandbox }
@@ -96,7 +99,11 @@ fn check(shown: &Shown, ran: &Ran) -> Result<(), String> {
 
 fn follow(page: &Page) -> Vec<String> {
     let (mut reader, mut cues, mut problems) = (None, scene(page).into_iter().peekable(), Vec::new());
-    for shown in page.commands.iter().filter(|it| !NOT_RUN.iter().any(|(start, _)| it.command.starts_with(start))) {
+    for shown in page
+        .commands
+        .iter()
+        .filter(|it| !NOT_RUN.iter().any(|(start, _)| page::program_of(&it.command).starts_with(start)))
+    {
         let reader = reader.get_or_insert_with(Reader::new);
         if let Some((_, script)) = cues.next_if(|(start, _)| shown.command.starts_with(start)) {
             let ran = reader.run(&script);
@@ -127,53 +134,30 @@ fn the_blocks_run_and_print_what_they_show() {
     }
 }
 
-/// The arguments in a span such as `git speckit verify [REV]` or `run --jobs N`, with a value for each placeholder.
-fn arguments(span: &str, definition: &clap::Command) -> Option<Vec<String>> {
-    let called = Regex::new(r"^git(?: -C \S+)?[ -]speckit( .*)?$").unwrap().captures(span);
-    let is_short_form = span.split_once(' ').is_some_and(|(first, rest)| {
-        definition.find_subcommand(first).is_some()
-            && rest.split(' ').any(|word| word.trim_start_matches('[').starts_with('-'))
-    });
-    let rest = called.map(|it| it.get(1).map_or("", |rest| rest.as_str())).or(is_short_form.then_some(span))?;
-    let value = |word: String| match word.split('|').next().unwrap_or_default() {
-        "COMMAND" => "run".to_owned(),
-        "N" | "ID" | "USD" => "1".to_owned(),
-        "TIME" => "1h".to_owned(),
-        "HOW" => "local".to_owned(),
-        "FIX" => "resume".to_owned(),
-        "SHELL" => "bash".to_owned(),
-        first => first.to_owned(),
-    };
-    Some(
-        shell_words::split(&format!("speckit {}", rest.split(" | ").next()?.replace(['[', ']'], "")))
-            .unwrap()
-            .into_iter()
-            .map(value)
-            .collect(),
-    )
-}
-
+/// Those of them that pick tests or benchmarks, or set a variable, name ones that exist.
 #[test]
-fn the_commands_in_the_text_parse() {
-    let definition = git_speckit::cli::help::definition();
-    let refusal = |span: &String| {
-        let error = definition.clone().try_get_matches_from(arguments(span, &definition)?).err()?;
-        // Text may name a command or a flag without all that it needs.
-        let is_partial = error.to_string().contains("but none was supplied")
-            || matches!(
-                error.kind(),
-                ErrorKind::MissingRequiredArgument
-                    | ErrorKind::MissingSubcommand
-                    | ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand
-            );
-        (error.use_stderr() && !is_partial).then(|| format!("`{span}`: {error}"))
+fn the_cargo_commands_name_what_exists() {
+    let root = Path::new(env!("CARGO_MANIFEST_DIR"));
+    let code = |folder: &str| -> String {
+        crate::layers::rust_files(&root.join(folder)).iter().map(|it| std::fs::read_to_string(it).unwrap()).collect()
     };
-    assert!(refusal(&"run --jobz N".to_owned()).is_some() && refusal(&"git speckit stat".to_owned()).is_some());
-    require_none(
-        Page::all()
-            .iter()
-            .flat_map(|page| page.spans.iter().filter_map(refusal).map(|why| format!("{}: {why}", page.name))),
-    );
+    let listed = std::process::Command::new(std::env::current_exe().unwrap()).arg("--list").output().unwrap();
+    let (names, tests, benches) = (String::from_utf8(listed.stdout).unwrap(), code("tests"), code("benches"));
+    for shown in Page::all().into_iter().flat_map(|page| page.commands) {
+        let words = shell_words::split(&shown.command).unwrap_or_default();
+        let Some(cargo) = words.iter().position(|word| word == "cargo") else { continue };
+        for (variable, _) in words[..cargo].iter().filter_map(|word| word.split_once('=')) {
+            assert!(tests.contains(&format!("\"{variable}\"")), "no test reads {variable}");
+        }
+        for word in words[cargo + 2..].iter().filter(|word| !word.starts_with('-') && *word != "it") {
+            let exists = match words[cargo + 1].as_str() {
+                "test" => names.contains(word),
+                "bench" => benches.contains(&format!("(\"{word}\", ")),
+                _ => root.join(word).join("Cargo.toml").exists(),
+            };
+            assert!(exists, "`{}`: there is no {word}", shown.command);
+        }
+    }
 }
 
 #[test]

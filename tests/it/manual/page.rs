@@ -22,6 +22,14 @@ pub struct Page {
     pub anchors: Vec<String>,
 }
 
+/// A command line from its program on, without the variables that it sets.
+pub fn program_of(command: &str) -> &str {
+    match command.split_once(' ') {
+        Some((first, rest)) if first.contains('=') => program_of(rest),
+        _ => command,
+    }
+}
+
 impl Page {
     pub fn all() -> Vec<Page> {
         let root = Path::new(env!("CARGO_MANIFEST_DIR"));
@@ -73,9 +81,9 @@ impl Page {
             "{name}: mark this block `sh`, `console` or one of {DATA:?}:\n{text}"
         );
         if !is_runnable {
-            let hidden = text
-                .lines()
-                .find(|line| ["$ ", "git ", "git-speckit ", "cargo "].iter().any(|it| line.starts_with(it)));
+            let hidden = text.lines().find(|line| {
+                ["$ ", "git ", "git-speckit ", "cargo "].iter().any(|it| program_of(line).starts_with(it))
+            });
             return assert!(hidden.is_none(), "{name}: {hidden:?} is a command, so mark its block `sh` or `console`");
         }
         for line in text.lines().filter(|line| kind == "console" || !(line.is_empty() || line.starts_with('#'))) {

@@ -21,13 +21,8 @@ pub fn section(report: &Report) -> Html {
         return Html::default();
     }
     let nodes = || features.iter().flat_map(|feature| &feature.graph);
-    let mut key = vec![
-        ("done", "Done"),
-        ("active", "Active"),
-        ("ready", "Ready"),
-        ("pending", "Pending"),
-        ("blocked", "Blocked"),
-    ];
+    let mut key =
+        vec![("done", "Done"), ("active", "Active"), ("ready", "Ready"), ("todo", "Todo"), ("blocked", "Blocked")];
     key.retain(|(class, _)| nodes().any(|node| state(node).1 == *class));
     key.extend(nodes().any(|node| node.failures > 0).then_some(("badge", "Failed attempts")));
     key.extend(nodes().filter(|node| node.is_critical).nth(1).map(|_| ("critical", "Critical path")));
@@ -52,7 +47,7 @@ fn state(node: &Node) -> (Tone, &'static str) {
         State::Active => (Tone::Strong, "active"),
         _ if node.is_blocked => (Tone::Caution, "blocked"),
         State::Ready => (Tone::Plain, "ready"),
-        State::Pending => (Tone::Faint, "pending"),
+        State::Pending => (Tone::Faint, "todo"),
     }
 }
 
@@ -146,7 +141,7 @@ fn phase_item(members: &[&Node], after: BTreeSet<usize>) -> Item {
         name: format!("{name} · {done}/{}", members.len()),
         text: text.to_owned(),
         tooltip: format!("{}\n{done} of {} done", task.phase, members.len()),
-        class: ["blocked", "active", "ready", "pending"].into_iter().find(has).unwrap_or("done"),
+        class: ["blocked", "active", "ready", "todo"].into_iter().find(has).unwrap_or("done"),
         is_critical: members.iter().any(|node| node.is_critical),
         badge: None,
         progress: Some(done as f64 / members.len() as f64),
