@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use crate::error::Failure;
+use crate::error::{Code, Failure};
 use crate::{fail, limits};
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -29,11 +29,7 @@ const SPLIT_IT: &str = "Split the file, or move generated content out of it.";
 
 pub fn check_size(path: &str, bytes: u64) -> Result<()> {
     if bytes > limits::FILE_BYTES {
-        fail!(
-            "file_too_large",
-            format!("{path} is larger than the limit of {} MiB", limits::FILE_BYTES >> 20),
-            SPLIT_IT
-        );
+        fail!(FileTooLarge, format!("{path} is larger than the limit of {} MiB", limits::FILE_BYTES >> 20), SPLIT_IT);
     }
     Ok(())
 }
@@ -49,7 +45,7 @@ pub fn check_lines(path: &str, bytes: Vec<u8>) -> Result<Vec<u8>> {
         kinds.into_iter().filter(|(_, limit, _)| bytes.len() > *limit && path.ends_with(".md"))
     {
         if bytes.iter().filter(|byte| counted.contains(byte)).count() > limit {
-            fail!("file_too_large", format!("{path} is longer than the limit of {limit} {what}"), SPLIT_IT);
+            fail!(FileTooLarge, format!("{path} is longer than the limit of {limit} {what}"), SPLIT_IT);
         }
     }
     Ok(bytes)
@@ -123,7 +119,7 @@ pub fn require_inside(root: &Path, path: impl AsRef<Path>) -> Result<PathBuf> {
     match destination(&root.join(path), &mut links).filter(is_inside) {
         Some(real) => Ok(real),
         None => fail!(
-            "outside_repository",
+            OutsideRepository,
             format!("{} leads out of the repository's files", path.display()),
             "Replace the symbolic link with the file or folder itself."
         ),
@@ -132,7 +128,7 @@ pub fn require_inside(root: &Path, path: impl AsRef<Path>) -> Result<PathBuf> {
 
 fn unreadable(path: &Path, cause: io::Error) -> anyhow::Error {
     let message = format!("cannot read {}: {cause}", path.display());
-    Failure::new("unreadable_file", message, "Check the file's type and permissions.").into()
+    Failure::new(Code::UnreadableFile, message, "Check the file's type and permissions.").into()
 }
 
 fn is_absent(error: &io::Error) -> bool {

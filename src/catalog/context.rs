@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context as _, Result};
 
 use crate::config::{Settings, TEAM_FILE, Values};
-use crate::error::Failure;
+use crate::error::{Code, Failure};
 use crate::fail;
 use crate::files::Files;
 use crate::git::{self, Oid, Repo, Scope};
@@ -110,7 +110,7 @@ impl Context {
 
     pub fn has_commits(&self) -> Result<bool> {
         match self.base_tip() {
-            Err(error) if Failure::is(&error, "no_commits") => Ok(false),
+            Err(error) if Failure::is(&error, Code::NoCommits) => Ok(false),
             tip => tip.map(|_| true),
         }
     }
@@ -127,7 +127,7 @@ impl Context {
                 Err(self.settings.values.invalid("base", "there is no such branch"))
             }
             None => fail!(
-                "no_commits",
+                NoCommits,
                 format!("the branch {} has no commits yet", self.base),
                 "Make a first commit: `git commit --allow-empty -m Start` will do. `git speckit new` then builds a feature."
             ),
@@ -181,7 +181,7 @@ fn team_settings(repo: &Repo, tip: Oid) -> Result<Vec<(String, String)>> {
     git::parse_config_section(&decode(&bytes), "speckit").map_err(|cause| {
         let message = format!("{TEAM_FILE} on the base branch is not in git's configuration syntax: {cause:#}");
         Failure::new(
-            "bad_setting",
+            Code::BadSetting,
             message,
             format!("`git config --file {TEAM_FILE} --list` names the line. Correct it and commit."),
         )
@@ -209,7 +209,7 @@ fn usual_base(repo: &Repo, remote: Option<&str>) -> Result<String> {
     }
     let checked_out = repo.worktrees()?.into_iter().next().and_then(|first| first.branch);
     checked_out.or(repo.symbolic_target("HEAD")?.map(|name| name.replace("refs/heads/", ""))).context(Failure::new(
-        "no_base",
+        Code::NoBase,
         "cannot tell which branch features start from",
         "Name it with `git config speckit.base BRANCH`.",
     ))

@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use super::{Catalog, ROADMAP};
-use crate::error::Failure;
+use crate::error::{Code, Failure};
 use crate::fail;
 use crate::inert::command_for;
 use crate::spec::docs::depends;
@@ -35,7 +35,9 @@ struct Visit {
 }
 
 pub(super) fn is_wrong_dependency(error: &anyhow::Error) -> bool {
-    ["unknown_dependency", "empty_dependency", "dependency_cycle"].iter().any(|code| Failure::is(error, code))
+    [Code::UnknownDependency, Code::EmptyDependency, Code::DependencyCycle]
+        .into_iter()
+        .any(|code| Failure::is(error, code))
 }
 
 impl Catalog<'_> {
@@ -53,7 +55,7 @@ impl Catalog<'_> {
         for (name, place, needs_tasks) in in_spec.chain(in_roadmap) {
             let Ok(folder) = self.find(&name) else {
                 fail!(
-                    "unknown_dependency",
+                    UnknownDependency,
                     format!("{place}: {} depends on `{name}`, which is not one feature", feature.id()),
                     "Correct the name, or remove the dependency."
                 );
@@ -87,7 +89,7 @@ impl Catalog<'_> {
             };
             match followed.get(&folder.id) {
                 Some(Followed::Empty) if *needs_tasks => fail!(
-                    "empty_dependency",
+                    EmptyDependency,
                     format!("{place}: {id} depends on {}, which has no tasks", folder.id),
                     format!("Run `{}` first, or remove the dependency.", command_for("run", &folder.id))
                 ),
@@ -95,7 +97,7 @@ impl Catalog<'_> {
                 None if chain.iter().any(|visit| visit.id == folder.id) => {
                     let ids: Vec<&str> = chain.iter().map(|visit| visit.id.as_str()).collect();
                     fail!(
-                        "dependency_cycle",
+                        DependencyCycle,
                         format!("{place}: features depend on each other: {} -> {}", ids.join(" -> "), folder.id),
                         "Remove one of these dependencies."
                     );

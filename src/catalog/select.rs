@@ -7,7 +7,7 @@ use serde::Deserialize;
 
 use super::doubts::Journal;
 use super::{Catalog, Loaded, ROADMAP};
-use crate::error::Failure;
+use crate::error::{Code, Failure};
 use crate::fail;
 use crate::files::{Disk, Files};
 use crate::spec::docs::roadmap::Milestone;
@@ -61,7 +61,7 @@ fn stored_selection(root: &Path) -> Result<Option<String>> {
     match serde_json::from_str::<Stored>(&decode(&bytes)) {
         Ok(stored) => Ok(stored.feature_directory),
         Err(cause) => fail!(
-            "bad_selection",
+            BadSelection,
             format!("{} does not say which feature is selected: {cause}", root.join(SPEC_KIT_SELECTION).display()),
             "Correct or delete that file, or name the feature."
         ),
@@ -71,7 +71,7 @@ fn stored_selection(root: &Path) -> Result<Option<String>> {
 fn ambiguous(what: &str, folders: &[Folder]) -> Failure {
     let ids: Vec<&str> = folders.iter().map(|folder| folder.id.as_str()).collect();
     let message = format!("{what}: {}", first_of(&ids, 20, ", "));
-    Failure::new("ambiguous_feature", message, format!("Name one in full, such as `{}`.", ids[0]))
+    Failure::new(Code::AmbiguousFeature, message, format!("Name one in full, such as `{}`.", ids[0]))
 }
 
 /// The id that a mistyped one was probably meant for. People often leave out the number.
@@ -111,7 +111,7 @@ impl Catalog<'_> {
                         "`git speckit status` lists the features, and `git speckit new TEXT` starts one.".to_owned()
                     }
                 };
-                fail!("unknown_feature", format!("there is no feature `{wanted}`"), hint)
+                fail!(UnknownFeature, format!("there is no feature `{wanted}`"), hint)
             }
             _ => Err(ambiguous(&format!("`{wanted}` fits several features"), &found).into()),
         }
@@ -126,7 +126,7 @@ impl Catalog<'_> {
                 true => format!("Write {ROADMAP}, with `## M1: Name` sections that hold `#### 001-name` features."),
                 false => format!("The milestones with features are {}.", known.join(", ")),
             };
-            fail!("unknown_milestone", format!("{ROADMAP} has no milestone `{wanted}` with features"), hint);
+            fail!(UnknownMilestone, format!("{ROADMAP} has no milestone `{wanted}` with features"), hint);
         };
         Ok((milestone, milestone.features.iter().map(|planned| self.find(&planned.id)).collect::<Result<_>>()?))
     }
@@ -154,7 +154,7 @@ impl Catalog<'_> {
 
     pub fn no_features(&self) -> anyhow::Error {
         let hint = "Start one with `git speckit new TEXT`, or name their folder in speckit.specRoot.";
-        Failure::new("no_features", "this repository has no features", hint).into()
+        Failure::new(Code::NoFeatures, "this repository has no features", hint).into()
     }
 
     /// The first of these features that can go on; else the first unfinished one; else the last.

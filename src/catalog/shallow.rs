@@ -6,7 +6,7 @@ use std::path::Path;
 use anyhow::Result;
 
 use super::Context;
-use crate::error::Failure;
+use crate::error::{Code, Failure};
 use crate::git::Repo;
 
 impl Context {
@@ -18,12 +18,12 @@ impl Context {
                 Ok(_) => return context.run_in(directory),
                 Err(error) => (context, error),
             },
-            Err(error) if Failure::is(&error, "no_base") => (Context::detached(repo, flags)?, error),
+            Err(error) if Failure::is(&error, Code::NoBase) => (Context::detached(repo, flags)?, error),
             Err(error) => return Err(error),
         };
         let Some(remote) = context.remote.clone() else { return Err(error) };
 
-        if Failure::is(&error, "no_base") {
+        if Failure::is(&error, Code::NoBase) {
             context.base = context.repo.ask_default_branch(&remote, context.settings.remote_timeout)?.ok_or(error)?;
             context.fetch_branch(&context.base)?;
             context.repo.set_default_branch(&remote, &context.base)?;

@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use super::Context;
 use crate::config::{Settings, TEAM_FILE};
-use crate::error::Failure;
+use crate::error::{Code, Failure};
 use crate::files::Files;
 use crate::git::{Oid, is_under};
 use crate::spec::layout::{Layout, Root};
@@ -57,7 +57,7 @@ impl Context {
         let bytes = self.repo.files(self.repo.tree_of(self.base_tip()?)?).read(&path)?.unwrap_or_default();
         crate::git::parse_config_section(&decode(&bytes), "speckit").map_err(|cause| {
             let hint = "Correct it, and commit that on the base branch.";
-            Failure::new("bad_setting", format!("cannot read {path}: {cause:#}"), hint).into()
+            Failure::new(Code::BadSetting, format!("cannot read {path}: {cause:#}"), hint).into()
         })
     }
 

@@ -48,11 +48,7 @@ pub fn run(ui: &Ui, args: Args) -> Result<Exit> {
     let ask = ops::intake::waiting(&context, Some(&args.feature))?.1;
     // Whoever started us may hold the pipe open with nothing to send.
     if args.text.is_empty() && args.file.is_none() && !std::io::stdin().is_terminal() {
-        crate::fail!(
-            "bad_answer",
-            "no answer was given",
-            "Give it as text, with --file, or as `-` for standard input."
-        );
+        crate::fail!(BadAnswer, "no answer was given", "Give it as text, with --file, or as `-` for standard input.");
     }
     let text = text_from(ui, &context, &args.text, args.file.as_deref(), &ask.questions.join(" "))?;
     let recorded =

@@ -7,7 +7,7 @@ use anyhow::Result;
 
 use super::shared::AgentArgs;
 use crate::catalog::Context;
-use crate::error::{Exit, Failure};
+use crate::error::{Code, Exit, Failure};
 use crate::files::read_within_limit;
 use crate::ops::{self, Acknowledgement};
 use crate::spec::text::decode;
@@ -15,14 +15,14 @@ use crate::ui::Ui;
 
 fn read(name: &str, source: std::io::Result<impl Read>) -> Result<String> {
     let source = source.map_err(|cause| {
-        Failure::new("unreadable_file", format!("cannot read {name}: {cause}"), "Check the path after --file.")
+        Failure::new(Code::UnreadableFile, format!("cannot read {name}: {cause}"), "Check the path after --file.")
     })?;
     let bytes = read_within_limit(name, source, 0)?;
     let text = decode(&bytes);
     if let Some(at) = text.find(['\0', '\u{fffd}']) {
         let line = text[..at].matches('\n').count() + 1;
         crate::fail!(
-            "bad_encoding",
+            BadEncoding,
             format!("{name}:{line} is not UTF-8 text"),
             "Save it as plain text or Markdown, in UTF-8."
         );

@@ -53,7 +53,7 @@ use anyhow::Result;
 use clap::{Parser, Subcommand};
 
 use self::opening::{open, open_as_it_is, open_for_proof, open_for_work};
-use crate::error::{Exit, Failure};
+use crate::error::{Code, Exit, Failure};
 use crate::ui::Ui;
 
 /// Run AI coding agents through spec-driven features, one checked and undoable step at a time
@@ -225,13 +225,13 @@ pub fn main() -> Exit {
 fn change_to(directory: &Path) -> Result<()> {
     std::env::set_current_dir(directory).map_err(|cause| {
         let message = format!("cannot change to {}: {cause}", directory.display());
-        Failure::new("bad_directory", message, "Check the path after -C.").into()
+        Failure::new(Code::BadDirectory, message, "Check the path after -C.").into()
     })
 }
 
 /// Whoever types only `git speckit`, and outside a repository, has most likely just installed it.
 fn with_first_steps(error: anyhow::Error) -> anyhow::Error {
-    if !Failure::is(&error, "not_a_repository") {
+    if !Failure::is(&error, Code::NotARepository) {
         return error;
     }
     let hint = "Change to your project's folder, or run `git init` there. `git speckit new` then builds a feature.\n\
@@ -244,7 +244,7 @@ fn refuse_usage(error: &clap::Error) -> Exit {
         let text = error.render().to_string();
         let message = text.split("\n\n").next().unwrap_or_default().trim_start_matches("error: ").trim();
         let failure = Failure::new(
-            "usage",
+            Code::Usage,
             message,
             "`git speckit -h` lists the commands, and `git speckit COMMAND -h` their options.",
         );

@@ -72,7 +72,7 @@ impl Args {
             Ok(how) => Some(how),
             Err(_) if given.is_empty() || is_idea => None,
             Err(why) => crate::fail!(
-                "bad_setting",
+                BadSetting,
                 format!("--land is `{given}`: {why}"),
                 "Name one of those, or leave the word out."
             ),

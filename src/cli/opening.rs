@@ -5,7 +5,7 @@ use std::cell::Cell;
 use anyhow::Result;
 
 use crate::catalog::Context;
-use crate::error::Failure;
+use crate::error::{Code, Failure};
 use crate::git::Repo;
 use crate::ops::locate::with_fetched;
 use crate::ops::sync;
@@ -39,7 +39,7 @@ pub fn open_for_work(flags: &[(&str, String)]) -> Result<Context> {
 /// For questions about commits, which a checkout without any branch can answer too.
 pub fn open_for_proof() -> Result<Context> {
     match open(&[]) {
-        Err(error) if Failure::is(&error, "no_base") => {
+        Err(error) if Failure::is(&error, Code::NoBase) => {
             Context::detached(Repo::discover(&std::env::current_dir()?)?, &[]).map(with_fetched)
         }
         opened => opened,

@@ -5,7 +5,7 @@ use anyhow::Result;
 use super::help::Help;
 use super::shared::{WorkArgs, show_run};
 use crate::catalog::Context;
-use crate::error::Exit;
+use crate::error::{Code, Exit};
 use crate::ops;
 use crate::runner::blocked;
 use crate::ui::Ui;
@@ -70,7 +70,7 @@ fn start(ui: &Ui, context: &Context, request: &ops::run::Request) -> Result<ops:
         && !progress.accepts(&plan)
     {
         return Err(blocked(
-            "declined",
+            Code::Declined,
             "the plan was not accepted, so nothing was started",
             "Run it again and answer y, or add --yes.",
         ));

@@ -7,7 +7,7 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::TEAM_FILE;
-use crate::error::Failure;
+use crate::error::{Code, Failure};
 
 #[derive(Clone, Debug)]
 struct Value {
@@ -110,7 +110,7 @@ impl Values {
                 "Correct it with `git config speckit.{key} VALUE`, or remove it with `git config --unset speckit.{key}`."
             )
         };
-        Failure::new("bad_setting", format!("speckit.{key} is `{text}`: {why}"), hint).into()
+        Failure::new(Code::BadSetting, format!("speckit.{key} is `{text}`: {why}"), hint).into()
     }
 
     fn read<T, Why: Display>(&self, key: &str, parse: impl Fn(&str) -> Result<T, Why>) -> Result<Option<T>> {

@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 
 use super::Kind;
 use super::locate::{Place, configured_host, folder_in};
-use crate::error::{Exit, Failure};
+use crate::error::{Code, Exit, Failure};
 use crate::fail;
 use crate::process::{self, End, Excerpt, Flow, Job, Stream};
 
@@ -122,7 +122,7 @@ impl Client {
         let Kind { program, name, .. } = self.kind;
         let Ok(path) = which::which_in(program, self.environment.get("PATH"), &self.cwd) else {
             fail!(
-                "forge_missing",
+                ForgeMissing,
                 format!("{program} is not installed, and pull requests on {name} need it"),
                 format!("Install {program}, or land without a pull request: `git config speckit.land local`."),
             );
@@ -156,11 +156,11 @@ impl Client {
         let said = stderr.split_whitespace().collect::<Vec<_>>().join(" ");
         let logged_out = end == End::Exited(LOGGED_OUT_STATUS) || LOGGED_OUT_WORDS.iter().any(|w| said.contains(w));
         match end {
-            End::Interrupted => Failure::new("interrupted", format!("{program} was interrupted"), "Run it again.")
+            End::Interrupted => Failure::new(Code::Interrupted, format!("{program} was interrupted"), "Run it again.")
                 .exit(Exit::Interrupted),
             End::TimedOut => self.unavailable(&format!("no answer in {}", humantime::format_duration(TIME_LIMIT))),
             _ if logged_out => Failure::new(
-                "forge_logged_out",
+                Code::ForgeLoggedOut,
                 format!("{program} is not logged in to {host}: {said}"),
                 format!("Run `{program} auth login --hostname {host}`."),
             ),
@@ -172,7 +172,7 @@ impl Client {
     fn unavailable(&self, reason: &str) -> Failure {
         let (program, Place { host, path, .. }) = (self.kind.program, &self.place);
         Failure::new(
-            "forge_unavailable",
+            Code::ForgeUnavailable,
             format!("{program} failed for {host}/{path}: {reason}"),
             format!("Fix the cause above or wait, then try again. `{program} auth status` checks the connection."),
         )

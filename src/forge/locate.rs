@@ -29,7 +29,7 @@ pub(super) fn locate(
         Some(id) => match KINDS.into_iter().find(|kind| kind.id == id) {
             Some(kind) => Some(kind),
             None => fail!(
-                "bad_setting",
+                BadSetting,
                 format!("speckit.forge is {id:?}, which is not a forge"),
                 format!("Set it to {} or none.", KINDS.map(|kind| kind.id).join(", ")),
             ),
@@ -49,7 +49,7 @@ pub(super) fn locate(
     });
     if let (Some(kind), None) = (chosen, &found) {
         fail!(
-            "forge_unknown",
+            ForgeUnknown,
             format!("speckit.forge is {}, but the remote's URL names no repository there", kind.id),
             format!("Set {}=OWNER/NAME, or run `git config speckit.forge none`.", kind.repo_variable),
         );
@@ -125,7 +125,7 @@ mod tests {
         match locate(url, setting, &environment) {
             Ok(Some((kind, place))) => format!("{} {} {}", kind.id, place.host, place.path),
             Ok(None) => "none".into(),
-            Err(error) => Failure::of(&error).code.into(),
+            Err(error) => Failure::of(&error).code.to_string(),
         }
     }
 

@@ -145,7 +145,7 @@ impl Forge {
     pub fn require_source(&self, branch: &str) -> Result<()> {
         match self.fork(branch) {
             Some(fork) if !self.backend.is_fork(&fork)? => fail!(
-                "not_a_fork",
+                NotAFork,
                 format!("{branch} is pushed to {fork}, which is not a fork of {}", self.repository()),
                 format!(
                     "To open pull requests in {fork} itself, run `git config remote.NAME.{}-resolved base` for its remote.",
@@ -232,7 +232,7 @@ impl Forge {
         match self.view(pull.number) {
             Ok(now) if now.state == PullState::Merged => Ok(()),
             Ok(now) if now.head != pull.head => fail!(
-                "head_moved",
+                HeadMoved,
                 format!("{} is now at {}, not at the checked commit {}", now.url, now.head, pull.head),
                 "Run `git speckit land` again to check the new head.",
             ),
@@ -268,7 +268,7 @@ impl Forge {
     pub fn start_workflow(&self, workflow: &str, branch: &str) -> Result<()> {
         if let Some(fork) = self.fork(branch) {
             fail!(
-                "forge_unavailable",
+                ForgeUnavailable,
                 format!("{workflow} cannot be started in {}, because {branch} is in {fork}", self.repository()),
                 "Have the workflow run on pull requests, or unset speckit.qaWorkflow.",
             );

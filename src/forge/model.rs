@@ -5,7 +5,7 @@ use std::str::FromStr;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::error::Failure;
+use crate::error::{Code, Failure};
 use crate::inert::on_one_line;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -128,7 +128,7 @@ impl FromStr for Method {
             "merge" => Ok(Method::Merge),
             "rebase" => Ok(Method::Rebase),
             _ => Err(Failure::new(
-                "bad_setting",
+                Code::BadSetting,
                 format!("{text:?} is not a merge method"),
                 "Choose `squash`, `merge` or `rebase`.",
             )),

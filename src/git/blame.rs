@@ -31,7 +31,7 @@ impl Repo {
         let output = blame.arg("--").arg(path.to_os_str()?).output()?;
         if !output.success() {
             fail!(
-                "cannot_blame",
+                CannotBlame,
                 output.stderr.to_str_lossy().trim().trim_start_matches("fatal: "),
                 "Name a committed file and, if you like, one of its lines, as in src/main.rs:12."
             );

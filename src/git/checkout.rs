@@ -57,7 +57,7 @@ impl Checkout<'_> {
     pub fn head_commit(&self) -> Result<Oid> {
         match self.head()?.1 {
             Some(commit) => Ok(commit),
-            None => fail!("no_commits", "this branch has no commits yet", "Make a first commit, then try again."),
+            None => fail!(NoCommits, "this branch has no commits yet", "Make a first commit, then try again."),
         }
     }
 
@@ -118,7 +118,7 @@ impl Checkout<'_> {
     pub fn require_valid(&self) -> Result<()> {
         if !self.worktree.is_valid() {
             fail!(
-                "invalid_worktree",
+                InvalidWorktree,
                 format!("{} is not a valid worktree: its folder or its .git file is missing", self.root().display()),
                 "Run `git worktree repair`, or move the folder away and run `git worktree prune`."
             );
@@ -130,7 +130,7 @@ impl Checkout<'_> {
         self.require_valid()?;
         if let Some(command) = self.operation() {
             fail!(
-                "operation_in_progress",
+                OperationInProgress,
                 format!("a {command} is in progress in {}", self.root().display()),
                 format!("Finish it with `git {command} --continue`, or give it up with `git {command} --abort`.")
             );

@@ -130,14 +130,14 @@ impl Git {
 
 pub(super) fn waiting_for_hook<T>(verb: &str, culprit: &str) -> Result<T> {
     fail!(
-        "git_failed",
+        GitFailed,
         format!("git {verb} did not finish in time: the {culprit} is waiting for something"),
         "Make it work without a terminal, or raise speckit.commitTimeout, then run the command again."
     )
 }
 
 pub(super) fn failed<T>(verb: &str, message: &str) -> Result<T> {
-    fail!("git_failed", format!("git {verb} failed: {message}"), "Fix what git reports and run the command again.")
+    fail!(GitFailed, format!("git {verb} failed: {message}"), "Fix what git reports and run the command again.")
 }
 
 impl Repo {

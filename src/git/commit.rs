@@ -5,7 +5,7 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::{Checkout, Oid};
-use crate::error::{Exit, Failure};
+use crate::error::{Code, Exit, Failure};
 use crate::fail;
 use crate::inert::harmless;
 use crate::process::End;
@@ -76,15 +76,15 @@ impl Checkout<'_> {
         let hint = "The work is kept. Check that `git commit` works here without a terminal, then run again.";
         match end {
             End::Interrupted => {
-                Failure::new("interrupted", "interrupted while committing", hint).exit(Exit::Interrupted)
+                Failure::new(Code::Interrupted, "interrupted while committing", hint).exit(Exit::Interrupted)
             }
             End::TimedOut => {
                 let waited = humantime::format_duration(limits.timeout);
                 let message =
                     format!("git commit did not finish in {waited}: signing or a hook is waiting for something");
-                Failure::new("commit_failed", message, hint)
+                Failure::new(Code::CommitFailed, message, hint)
             }
-            _ => Failure::new("commit_failed", format!("git commit failed: {}", output.trim()), hint),
+            _ => Failure::new(Code::CommitFailed, format!("git commit failed: {}", output.trim()), hint),
         }
         .into()
     }
@@ -97,7 +97,7 @@ impl Checkout<'_> {
         let merge = self.git(&["merge", "--no-squash"]).args(options).oid(commit);
         if let Some(message) = merge.run_with_hook("post-merge", self.repo.hook_timeout()?)? {
             fail!(
-                "checkout_in_the_way",
+                CheckoutInTheWay,
                 format!("cannot fast-forward {}: {message}", self.root().display()),
                 "Commit or move those changes, then run the command again."
             );

@@ -44,7 +44,7 @@ impl Repo {
                 Ok(Merged { tree: self.wrote(tree), conflicts })
             }
             _ => fail!(
-                "git_failed",
+                GitFailed,
                 format!("git merge-tree failed: {}", output.stderr.to_str_lossy().trim()),
                 "Merging needs git 2.38 or later, and in a shallow clone `git fetch --unshallow`."
             ),

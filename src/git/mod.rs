@@ -109,12 +109,12 @@ impl Repo {
         match found {
             Ok(found) => Repo::new(found.to_thread_local()),
             Err(cause) if directory.ancestors().any(|folder| folder.join(".git").exists()) => fail!(
-                "unsupported_repository",
+                UnsupportedRepository,
                 format!("cannot open this repository: {:#}", anyhow::Error::from(cause)),
                 "Check that `git status` works here, and that git-speckit is up to date."
             ),
             Err(_) => fail!(
-                "not_a_repository",
+                NotARepository,
                 format!("{} is not in a git repository", directory.display()),
                 "Change to your project's folder, or run `git init` there."
             ),
@@ -153,7 +153,7 @@ impl Repo {
             let unknown_storage = name == "refstorage" && value != "files" && value != "reftable";
             if unknown_storage || (strict && !KNOWN_EXTENSIONS.contains(&name.as_str())) {
                 fail!(
-                    "unsupported_repository",
+                    UnsupportedRepository,
                     format!("this repository's format is not supported: extensions.{name} is {value}"),
                     "Update git-speckit, or work in a clone made without that extension."
                 );
@@ -173,7 +173,7 @@ impl Repo {
         if !command::Git::new(folder, &["rev-parse", "--git-dir"]).output()?.success() {
             let quoted = shell_words::quote(&folder.to_string_lossy()).into_owned();
             fail!(
-                "unsupported_repository",
+                UnsupportedRepository,
                 format!("{} belongs to another user, so git does not trust it", folder.display()),
                 format!("If you do, run `git config --global --add safe.directory {quoted}`.")
             );
@@ -199,7 +199,7 @@ impl Repo {
     pub fn require_identity(&self) -> Result<()> {
         if self.inner.committer().is_none() && !self.git(&["var", "GIT_COMMITTER_IDENT"]).output()?.success() {
             fail!(
-                "no_identity",
+                NoIdentity,
                 "git does not know who you are, so it cannot commit",
                 "Run `git config --global user.name NAME` and `git config --global user.email ADDRESS`."
             );

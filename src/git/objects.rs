@@ -126,7 +126,7 @@ impl Repo {
         let walk = self.git(&["rev-list", "--objects", "--quiet", "--stdin", "--not", "--all"]);
         if !walk.stdin(tips).output()?.success() {
             fail!(
-                "objects_pruned",
+                ObjectsPruned,
                 "something pruned objects from the repository while they were being recorded",
                 "Run the command again. `git gc` without --prune=now is safe at any time."
             );
@@ -165,7 +165,7 @@ impl Repo {
         match found {
             Some(id) => Ok(id),
             None => fail!(
-                "unknown_revision",
+                UnknownRevision,
                 format!("`{revision}` does not name a commit"),
                 "`git log --oneline` lists commits."
             ),

@@ -9,7 +9,7 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::Repo;
-use crate::error::Failure;
+use crate::error::{Code, Failure};
 use crate::fail;
 use crate::process::{End, interrupt};
 
@@ -110,7 +110,7 @@ impl Repo {
     pub fn push_with_hooks(&self, remote: &str, refspecs: &[String], timeout: Duration, hooks: bool) -> Result<()> {
         let pushed = self.push_unconfirmed(remote, refspecs, timeout, hooks);
         let urls = self.push_urls(remote);
-        let is_rejected = pushed.as_ref().is_err_and(|error| Failure::is(error, "push_rejected"));
+        let is_rejected = pushed.as_ref().is_err_and(|error| Failure::is(error, Code::PushRejected));
         // Of several URLs, one may fail while the one that counts has taken the push.
         let may_have_arrived = pushed.is_ok() || urls.len() > 1;
         if urls == Vec::from_iter(self.remote_url(remote)) || !(may_have_arrived || is_rejected) {
@@ -126,7 +126,7 @@ impl Repo {
             }
         }
         fail!(
-            "remote_failed",
+            RemoteFailed,
             format!("what is pushed to {remote} does not show where {remote} is fetched from, so others cannot see it"),
             "`git remote -v` shows both URLs. Make them one repository, or set speckit.remote to a remote where they are."
         )
@@ -170,7 +170,7 @@ impl Repo {
         let (end, output) = push.env("LANGUAGE", "en").run_on_network(timeout)?;
         if !end.success() && has_lost_a_race(&output) {
             fail!(
-                "push_rejected",
+                PushRejected,
                 format!("{remote} has commits that this clone lacks: {}", output.trim()),
                 "Fetch and merge them, then run the command again."
             );
@@ -211,7 +211,7 @@ pub(super) fn check(action: &str, remote: &str, end: End, output: &str, timeout:
         _ => output.trim().to_owned(),
     };
     fail!(
-        "remote_failed",
+        RemoteFailed,
         format!("cannot {action} {remote}: {cause}"),
         format!("Check that `git fetch {remote}` works without asking for a password, then run the command again.")
     )

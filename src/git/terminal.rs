@@ -15,7 +15,7 @@ impl Repo {
         let editor = editor.trim().to_str_lossy();
         if !crate::process::attend(crate::process::shell(&format!("{editor} \"$@\"")).arg("sh").arg(file))? {
             crate::fail!(
-                "editor_failed",
+                EditorFailed,
                 format!("the editor `{editor}` failed"),
                 "Choose another with `git config core.editor`."
             );

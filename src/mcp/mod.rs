@@ -22,7 +22,7 @@ use rmcp::service::{RequestContext, ServerInitializeError};
 use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
 use tokio::sync::{RwLock, watch};
 
-use crate::error::{Exit, Failure};
+use crate::error::{Code, Exit, Failure};
 use crate::process::interrupt::{self, Cancellation};
 use call::Call;
 
@@ -64,7 +64,7 @@ async fn converse(server: Server) -> Result<Exit> {
         Err(ServerInitializeError::ConnectionClosed(_)) => {}
         Err(cause) => {
             let hint = "This command is for an MCP client to start. `git speckit init --mcp` registers it.";
-            return Err(Failure::new("bad_client", format!("no MCP session began: {cause}"), hint).into());
+            return Err(Failure::new(Code::BadClient, format!("no MCP session began: {cause}"), hint).into());
         }
     }
     Ok(Exit::Success)

@@ -14,7 +14,7 @@ use serde_json::{Value, json};
 use super::call::Call;
 use super::reply::Reply;
 use crate::catalog::Target;
-use crate::error::Failure;
+use crate::error::{Code, Failure};
 use crate::ops;
 use crate::runner::Options;
 
@@ -208,7 +208,7 @@ fn with_directions(mut next: ops::next::Report) -> ops::next::Report {
 }
 
 fn refusal(message: impl Into<String>) -> anyhow::Error {
-    Failure::new("usage", message, "Call the tool again with the arguments that its schema lists.").into()
+    Failure::new(Code::Usage, message, "Call the tool again with the arguments that its schema lists.").into()
 }
 
 /// Wrong arguments are the tool's error, not the protocol's, so that the model sees it and can correct them.

@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::survey::Survey;
 use super::{Acknowledgement, here, shown, sync, worktree};
 use crate::catalog::{Catalog, Context, Loaded};
-use crate::error::{Exit, Failure};
+use crate::error::{Code, Exit, Failure};
 use crate::fail;
 use crate::git::Worktree;
 use crate::runner::{Held, Notice, Observer, command_for, workspace};
@@ -16,7 +16,7 @@ use crate::wording::count;
 use crate::workflow::Feature;
 
 /// Why `worktree remove` keeps a worktree, and no reason to keep one whose work is being discarded.
-const NO_OBSTACLES: [&str; 2] = ["not_pushed", "pull_open"];
+const NO_OBSTACLES: [Code; 2] = [Code::NotPushed, Code::PullOpen];
 
 #[derive(Debug, Default, Serialize, JsonSchema)]
 pub struct Report {
@@ -117,7 +117,7 @@ pub fn clear(context: &Context, observer: &dyn Observer, feature: &str, yes: boo
     let branch = placed_on.or(state.branch.as_ref()).filter(|name| **name != context.base);
     if branch.is_none() && (state.clock == 0 || state.cleared) {
         fail!(
-            "nothing_to_clear",
+            NothingToClear,
             format!("{id} has no state, branch or worktree"),
             format!("Its files in {} are yours: remove them with git.", loaded.feature.folder.path)
         );
@@ -138,7 +138,7 @@ pub fn clear(context: &Context, observer: &dyn Observer, feature: &str, yes: boo
             "Nothing was removed. `{}` clears it, and `git speckit undo` takes that back.",
             command_for("clear --yes", id)
         );
-        report.error = Some(Failure::new("unlanded_work", unlanded, hint).exit(Exit::Blocked));
+        report.error = Some(Failure::new(Code::UnlandedWork, unlanded, hint).exit(Exit::Blocked));
         return Ok(report);
     }
     if let Some(look) = look.filter(|look| worktree::needs_teardown(context, look)) {

@@ -34,7 +34,7 @@ pub fn block(
     let feature = catalog.select_one(feature)?.feature;
     if reason.trim().is_empty() || feature.merged {
         fail!(
-            "cannot_block",
+            CannotBlock,
             format!("{} is done, or no reason was given", feature.id()),
             "Block an unfinished feature, and say why with -m."
         );
@@ -96,16 +96,16 @@ pub fn approve(
     let hint = || format!("Approve one with `{} ID`.", command_for("approve", feature.id()));
     let hold = match (id, &holds[..]) {
         (_, []) => fail!(
-            "nothing_to_approve",
+            NothingToApprove,
             format!("nothing in {} waits for approval", feature.id()),
             format!("`{}` says what comes next.", command_for("next", feature.id()))
         ),
         (None, [only]) => only,
-        (None, _) => fail!("ambiguous_decision", format!("several decisions wait: {}", listed()), hint()),
+        (None, _) => fail!(AmbiguousDecision, format!("several decisions wait: {}", listed()), hint()),
         (Some(id), _) => match holds.iter().find(|hold| hold.id == id) {
             Some(hold) => hold,
             None => {
-                fail!("unknown_decision", format!("no decision `{id}` waits; those that do are {}", listed()), hint())
+                fail!(UnknownDecision, format!("no decision `{id}` waits; those that do are {}", listed()), hint())
             }
         },
     };

@@ -27,7 +27,7 @@ pub fn discover(context: &Context, feature: Option<&str>, found_in: Option<&str>
     let found_in = own_task(&catalog, &feature, found_in)?.map(|task| task.id);
     let redactor = super::redactor_here(context);
     let Some(discovery) = discoveries::propose(&redactor.apply(title), found_in.clone()) else {
-        fail!("empty_discovery", "the work that was found is not described", "Say what there is to do with -m.");
+        fail!(EmptyDiscovery, "the work that was found is not described", "Say what there is to do with -m.");
     };
     context.store().write(|transaction| discoveries::record(transaction, feature.id(), &discovery))?;
     let message = format!("proposed as a task: {}", discovery.title);
@@ -50,7 +50,7 @@ pub fn dismiss(context: &Context, feature: Option<&str>, id: &str) -> Result<Ack
         } else {
             format!("Those that do are {}.", listed.join("; "))
         };
-        fail!("unknown_decision", format!("no discovery `{id}` waits in {}", feature.id()), hint);
+        fail!(UnknownDecision, format!("no discovery `{id}` waits in {}", feature.id()), hint);
     };
     context.store().write(|transaction| transaction.append(feature.id(), Happened::Dismissed { id: id.to_owned() }))?;
     let (message, next) = (format!("dismissed: {}", discovery.title), Some(command_for("run", feature.id())));

@@ -63,12 +63,12 @@ pub fn handoff(context: &Context, observer: &dyn Observer, run: Option<u64>, not
     let worktree = here(&catalog)?;
     let folder = folder_or_branch(&catalog, worktree)?;
     let Some((forge, pull)) = open_pull(context, worktree)? else {
-        fail!("no_pull_request", "this branch has no open pull request", "Push it and open one, then hand off.");
+        fail!(NoPullRequest, "this branch has no open pull request", "Push it and open one, then hand off.");
     };
     let (known, tip) = (PullRef::try_from(&pull)?, context.repo.checkout(worktree).head_commit()?);
     if !context.repo.has_object(known.head.0) || !context.repo.is_ancestor(tip, known.head.0)? {
         let message = format!("#{} is at {}, which is not this worktree's commit", pull.number, known.head.short());
-        fail!("not_pushed", message, "Pull or push the branch, then hand off.");
+        fail!(NotPushed, message, "Pull or push the branch, then hand off.");
     }
     let latest = match context.settings.values.text("qaWorkflow").filter(|_| run.is_none()) {
         Some(workflow) => forge.run_on(workflow, &pull.branch, &pull.head)?,

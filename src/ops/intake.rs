@@ -73,7 +73,7 @@ fn settle(context: &Context, loaded: &Loaded, ask: &Ask, id: Option<&str>, reply
     let feature = loaded.feature.id();
     if let Some(id) = id.filter(|id| *id != ask.decision) {
         fail!(
-            "unknown_decision",
+            UnknownDecision,
             format!("decision `{id}` does not wait; {feature} is {}", ask.reason()),
             format!("`{}` shows what is asked now.", command_for("next", feature))
         );
@@ -89,12 +89,12 @@ pub fn waiting(context: &Context, feature: Option<&str>) -> Result<(Loaded, Ask)
     match asked(&loaded, &loaded.decide(context)?) {
         Some(ask) => Ok((loaded, ask)),
         None if progress.blocked.is_some() || !progress.blocked_tasks.is_empty() => fail!(
-            "nothing_to_answer",
+            NothingToAnswer,
             format!("what waits in {} is blocked work, which `unblock` answers", loaded.feature.id()),
             format!("Run `{} -m ANSWER`.", command_for("unblock", loaded.feature.id()))
         ),
         None => fail!(
-            "nothing_to_answer",
+            NothingToAnswer,
             format!("nothing in {} waits for an answer", loaded.feature.id()),
             format!("`{}` says what comes next.", command_for("next", loaded.feature.id()))
         ),
@@ -117,7 +117,7 @@ pub(super) fn approve(context: &Context, loaded: &Loaded, id: Option<&str>) -> R
     match asked(loaded, &decision) {
         Some(ask) if ask.wait == Wait::Approval => settle(context, loaded, &ask, id, Reply::Approve).map(Some),
         Some(ask) if id.is_none() && holds.is_empty() => fail!(
-            "nothing_to_approve",
+            NothingToApprove,
             format!("{} is {}", feature.id(), ask.reason()),
             format!("Run `{}`.", reply_command(feature.id(), ask.wait))
         ),

@@ -58,7 +58,7 @@ fn at(home: &Context, path: &Path) -> Result<Context> {
         }
     }
     fail!(
-        "unknown_worktree",
+        UnknownWorktree,
         format!("{} is not a worktree of this repository", path.display()),
         "Give the `worktree` that came with the claim, or one that `git worktree list` shows."
     )

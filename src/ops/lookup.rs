@@ -21,7 +21,7 @@ pub(super) fn here<'a>(catalog: &'a Catalog) -> Result<&'a Worktree> {
     match catalog.here() {
         Some(worktree) => Ok(worktree),
         None => fail!(
-            "no_worktree",
+            NoWorktree,
             "this command needs a worktree, and this is a bare repository",
             "Run it in one of the repository's worktrees."
         ),
@@ -55,7 +55,7 @@ pub(super) fn find_task<'a>(feature: &'a Feature, wanted: &str) -> Result<(usize
     match found {
         Some(found) => Ok(found),
         None => fail!(
-            "unknown_task",
+            UnknownTask,
             format!("{} has no task `{wanted}`", feature.id()),
             format!(
                 "{}`{}` lists them.",

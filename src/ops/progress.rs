@@ -22,18 +22,18 @@ pub struct Report {
 /// Records the note and renews the lease of this claim, or of the worktree's only one.
 pub fn progress(context: &Context, id: Option<&str>, note: &str) -> Result<Report> {
     if note.trim().is_empty() {
-        fail!("empty_note", "the note is empty", "Say in a line how the work stands.");
+        fail!(EmptyNote, "the note is empty", "Say in a line how the work stands.");
     }
     let mut own = context.store().claims_of(super::here(&context.catalog()?)?)?;
     own.retain(|(_, claim)| id.is_none_or(|id| claim.id == id));
     let (feature, claim) = match own.len() {
         1 => own.remove(0),
         0 => fail!(
-            "no_claim",
+            NoClaim,
             format!("this worktree holds no claim{}", id.map(|id| format!(" {id}")).unwrap_or_default()),
             "Run it in the worktree of the claim, or get work with `git speckit next --claim`."
         ),
-        _ => fail!("ambiguous_claim", "this worktree holds several claims", "Name one with --claim ID."),
+        _ => fail!(AmbiguousClaim, "this worktree holds several claims", "Name one with --claim ID."),
     };
     // Redacted before it is cut, since half a secret would not be recognised.
     let note = super::redactor_here(context).apply(note);

@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::catalog::{Catalog, Context};
-use crate::error::Failure;
+use crate::error::{Code, Failure};
 use crate::git::Oid;
 use crate::runner::{command_for, gates};
 use crate::store::{GATE_NOTES, Gate, GateOutcome, GateResult, Id};
@@ -135,11 +135,11 @@ fn explain(
     let failed: Vec<&str> = failed.map(|gate| gate.name.as_str()).collect();
     if !failed.is_empty() {
         let message = format!("the gate {} failed on {commit}", failed.join(", "));
-        return Ok(Failure::new("gate_failed", message, format!("Fix it, commit, and run `{verify}`.")));
+        return Ok(Failure::new(Code::GateFailed, message, format!("Fix it, commit, and run `{verify}`.")));
     }
     if report.missing.is_empty() && !report.gates.is_empty() {
         let message = format!("the gates found nothing to test in {commit}");
-        return Ok(Failure::new("no_gates", message, format!("Add a test, commit, and run `{verify}`.")));
+        return Ok(Failure::new(Code::NoGates, message, format!("Add a test, commit, and run `{verify}`.")));
     }
     let mut hint = format!("Run `{verify}`.");
     if let Some(remote) =
@@ -150,7 +150,7 @@ fn explain(
     if subject.gates.is_empty() {
         let message = format!("{commit} has no gate record, and no gate is set or detected");
         return Ok(Failure::new(
-            "no_gates",
+            Code::NoGates,
             message,
             format!("Set one with `git config speckit.gate.test COMMAND`. {hint}"),
         ));
@@ -171,5 +171,5 @@ fn explain(
         }
         (None, None) => {}
     }
-    Ok(Failure::new("unverified", message, hint))
+    Ok(Failure::new(Code::Unverified, message, hint))
 }

@@ -28,7 +28,7 @@ pub fn renumber(
     let old = &loaded.feature.folder;
     if let Some(why) = catalog.why_number_stays(&loaded)? {
         let hint = "Renumber the other feature, or go on with both under their full names.";
-        fail!("cannot_renumber", format!("{} cannot be renumbered: {why}", old.id), hint);
+        fail!(CannotRenumber, format!("{} cannot be renumbered: {why}", old.id), hint);
     }
     let session = Session::open(&runner, old)?;
     session.recover()?;
@@ -55,7 +55,7 @@ fn require_free(context: &Context, number: u64, except: Option<&str>) -> Result<
     match catalog.folders()?.iter().find(has_it) {
         None => Ok(()),
         Some(other) => fail!(
-            "number_taken",
+            NumberTaken,
             format!("{} has the number {number:03}", other.id),
             "Run the command again without a number, for the next one that is free."
         ),
@@ -88,7 +88,7 @@ impl<'a> Move<'a> {
                 match session.checkout().commit_tree(tree, change.commit, &(message + "\n"), session.hook_limits())? {
                     CommitOutcome::Made(commit) => commit,
                     CommitOutcome::Refused(output) => fail!(
-                        "commit_failed",
+                        CommitFailed,
                         format!("the commit-msg hook refused the commit: {}", output.trim()),
                         "Adjust speckit.commitFormat to suit the hook, then run the command again."
                     ),

@@ -233,7 +233,7 @@ fn active_tasks(context: &Context, loaded: &Loaded) -> Result<Vec<String>> {
 pub fn tasks_of_file(path: &Path, filter: Filter) -> Result<Report> {
     let name = shown(path);
     let Some(bytes) = read_anywhere(path)? else {
-        fail!("unreadable_file", format!("there is no file {name}"), "Give the path of a tasks.md.");
+        fail!(UnreadableFile, format!("there is no file {name}"), "Give the path of a tasks.md.");
     };
     let file = tasks::parse(&bytes);
     file.check(&name)?;

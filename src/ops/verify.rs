@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use super::proof::Subject;
 use crate::catalog::Context;
-use crate::error::Failure;
+use crate::error::{Code, Failure};
 use crate::fail;
 use crate::runner::gates::Check;
 use crate::runner::{Observer, Options, Runner};
@@ -37,7 +37,7 @@ pub fn verify(context: &Context, observer: &dyn Observer, revision: Option<&str>
     let (files, here, branch, feature) = (repo.files(tree), catalog.here(), branch.as_deref(), feature.as_ref());
     if all.is_empty() {
         fail!(
-            "no_gates",
+            NoGates,
             "no gate is set or detected, so there is nothing to verify with",
             "Set one with `git config speckit.gate.test COMMAND`."
         );
@@ -78,7 +78,7 @@ pub fn verify(context: &Context, observer: &dyn Observer, revision: Option<&str>
         transaction.note_gates(tree, &checked.results)
     })?;
     let failure = Failure::new(
-        "gate_failed",
+        Code::GateFailed,
         format!("the gate {} failed on {subject}", checked.failed_names()),
         "Fix it, commit, and verify again.",
     );

@@ -11,6 +11,7 @@ use super::patience::UsageLimit;
 use super::transaction::{Answer, Attempt};
 use super::{Notice, Runner, Session, gates, interrupted, limit_reached, prompt};
 use crate::catalog::Loaded;
+use crate::error::Code;
 use crate::files::Files;
 use crate::process::Excerpt;
 use crate::project::allowed_commands;
@@ -52,7 +53,7 @@ impl Session<'_> {
         let spent = cost.usd.unwrap_or(0.0);
         if spent >= limit {
             return Err(limit_reached(
-                "budget_reached",
+                Code::BudgetReached,
                 format!("the budget of ${limit:.2} is reached: {} has cost ${spent:.2}", self.id()),
             ));
         }
@@ -144,20 +145,20 @@ impl Session<'_> {
             Ending::Finished => Ok((!self.worktree.path.exists()).then(|| "the agent deleted its worktree".to_owned())),
             Ending::Failed(why) => Ok(Some(format!("the agent failed: {}", Excerpt::of(&why, 600)))),
             Ending::TimedOut if timeout < self.context.settings.step_timeout => {
-                Err(limit_reached("time_limit", "the time limit is reached"))
+                Err(limit_reached(Code::TimeLimit, "the time limit is reached"))
             }
             Ending::TimedOut => Ok(Some(format!(
                 "the agent timed out after {} (speckit.stepTimeout)",
                 humantime::format_duration(timeout)
             ))),
             Ending::Interrupted => Err(interrupted()),
-            Ending::OverBudget => Err(limit_reached("budget_reached", "the budget was reached during the step")),
+            Ending::OverBudget => Err(limit_reached(Code::BudgetReached, "the budget was reached during the step")),
             Ending::Limited { resets_at, message } => {
                 Err(UsageLimit { resets_at: resets_at.map(Timestamp::from_unix), message }.into())
             }
             Ending::Unauthorized(why) => {
                 crate::fail!(
-                    "agent_logged_out",
+                    AgentLoggedOut,
                     format!("the {} agent cannot work: {why}", agent.name()),
                     agent.login_hint()
                 )

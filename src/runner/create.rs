@@ -19,7 +19,7 @@ pub fn create(runner: &Runner, description: &str, is_idea: bool) -> Result<Folde
     if description.trim().is_empty() || description.len() > limits::DESCRIPTION_BYTES {
         let hint = "Say in a few sentences what the feature is for, or put a long spec in the feature's folder.";
         fail!(
-            "bad_description",
+            BadDescription,
             format!("the description is empty or longer than {} KiB", limits::DESCRIPTION_BYTES >> 10),
             hint
         );

@@ -6,6 +6,7 @@ use bstr::ByteSlice;
 use super::transaction::{is_running_in, one_line};
 use super::{Runner, Session, blocked, command_for};
 use crate::catalog::Loaded;
+use crate::error::Code;
 use crate::fail;
 use crate::files::{Disk, Files};
 use crate::git::Worktree;
@@ -27,7 +28,7 @@ pub fn record(transaction: &mut Transaction, feature: &str, discovery: &Discover
     let waiting = transaction.recorded(feature)?.state.progress.discoveries;
     if waiting.len() >= MOST_WAITING {
         fail!(
-            "too_many_discoveries",
+            TooManyDiscoveries,
             format!("{MOST_WAITING} discoveries wait in {feature} already"),
             "Approve or dismiss some of them first."
         );
@@ -46,7 +47,11 @@ pub fn adopt(runner: &Runner, loaded: &Loaded, discovery: &Discovery) -> Result<
         if is_running_in(context, worktree, feature.id())? {
             let hint =
                 format!("Approve it when that has ended. `{}` stops a run there.", command_for("pause", feature.id()));
-            return Err(blocked("worktree_busy", "a step is using the task list, so no task can be added now", hint));
+            return Err(blocked(
+                Code::WorktreeBusy,
+                "a step is using the task list, so no task can be added now",
+                hint,
+            ));
         }
         let path = feature.file(TASKS);
         let listed = Disk(worktree.path.clone()).read(&path)?.unwrap_or_default();
@@ -56,7 +61,7 @@ pub fn adopt(runner: &Runner, loaded: &Loaded, discovery: &Discovery) -> Result<
                 command_for("discover", feature.id()),
                 discovery.id
             );
-            fail!("cannot_add_task", format!("{path} has no list that a task can be added to"), hint);
+            fail!(CannotAddTask, format!("{path} has no list that a task can be added to"), hint);
         };
         context.repo.checkout(worktree).write_file(path.as_bytes().as_bstr(), &bytes)?;
         context

@@ -8,7 +8,7 @@ use anyhow::Result;
 
 use super::sharing;
 use crate::catalog::Context;
-use crate::error::Failure;
+use crate::error::{Code, Failure};
 use crate::git::Worktree;
 use crate::store::{self, Claim, ClaimRequest, Happened, Holder, Presence, TaskRef, Timestamp, Transaction};
 
@@ -200,7 +200,7 @@ impl Heartbeat {
                 }
                 // The step's own push meets the same trouble, and reports it.
                 let _ = sharing::try_publish(&context);
-                if require(&context, &feature, &id).is_err_and(|error| Failure::is(&error, "claim_superseded")) {
+                if require(&context, &feature, &id).is_err_and(|error| Failure::is(&error, Code::ClaimSuperseded)) {
                     // Nothing that its agent does can be accepted now.
                     crate::process::end_marked(&id);
                 }

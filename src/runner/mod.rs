@@ -31,7 +31,7 @@ pub use land::{forge, note_merged};
 pub use session::{Session, redactor};
 
 use crate::catalog::Context;
-use crate::error::{Exit, Failure};
+use crate::error::{Code, Exit, Failure};
 pub use crate::inert::command_for;
 use crate::store::{Id, Passed, Step, Work};
 
@@ -218,18 +218,18 @@ impl<'a> Runner<'a> {
 }
 
 /// The feature cannot go on until a person acts.
-pub fn blocked(code: &'static str, message: impl Into<String>, hint: impl Into<String>) -> anyhow::Error {
+pub fn blocked(code: Code, message: impl Into<String>, hint: impl Into<String>) -> anyhow::Error {
     Failure::new(code, message, hint).exit(Exit::Blocked).into()
 }
 
-pub fn limit_reached(code: &'static str, message: impl Into<String>) -> anyhow::Error {
+pub fn limit_reached(code: Code, message: impl Into<String>) -> anyhow::Error {
     Failure::new(code, message, "Nothing is lost. Run again to go on, with a higher limit if need be.")
         .exit(Exit::LimitReached)
         .into()
 }
 
 pub fn interrupted() -> anyhow::Error {
-    Failure::new("interrupted", "interrupted", "Run again to go on from the last finished step.")
+    Failure::new(Code::Interrupted, "interrupted", "Run again to go on from the last finished step.")
         .exit(Exit::Interrupted)
         .into()
 }

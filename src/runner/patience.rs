@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 
 use super::{Session, interrupted, limit_reached};
+use crate::error::Code;
 use crate::process::interrupt;
 use crate::store::Timestamp;
 
@@ -43,7 +44,7 @@ impl Session<'_> {
         let (end, until) = (Instant::now() + wait, Timestamp::now().plus(wait));
         if end > since + longest || self.runner.options.deadline.is_some_and(|deadline| end > deadline) {
             return Err(limit_reached(
-                "usage_limit",
+                Code::UsageLimit,
                 format!("{limit}; it lasts until about {until}, which is longer than this run may wait"),
             ));
         }

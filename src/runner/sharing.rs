@@ -10,7 +10,7 @@ use anyhow::Result;
 
 use super::{Notice, Observer};
 use crate::catalog::Context;
-use crate::error::Failure;
+use crate::error::{Code, Failure};
 use crate::git::Oid;
 use crate::store::{Exchange, Remote, Transaction};
 
@@ -49,7 +49,7 @@ pub fn remote(context: &Context) -> Result<Option<Remote>> {
 }
 
 pub fn is_outage(error: &anyhow::Error) -> bool {
-    Failure::is(error, "remote_failed")
+    Failure::is(error, Code::RemoteFailed)
 }
 
 /// Runs `talk`, and remembers whether the remote answered.

@@ -6,7 +6,7 @@ use super::agent::Agent;
 use super::transaction::{Answer, NO_AGENT, Open, Refusal, Verdict};
 use super::{Outcome, Session, gates, workspace};
 use crate::catalog::Loaded;
-use crate::error::Failure;
+use crate::error::{Code, Failure};
 use crate::git::Oid;
 use crate::process::{Excerpt, interrupt};
 use crate::store::{Cause, Happened, Step};
@@ -26,7 +26,7 @@ impl Session<'_> {
             if let Some(unknown) = allow_red.iter().find(|name| !gates.iter().any(|gate| gate.name == **name)) {
                 let known: Vec<&str> = gates.iter().map(|gate| gate.name.as_str()).collect();
                 crate::fail!(
-                    "unknown_gate",
+                    UnknownGate,
                     format!("there is no gate `{unknown}`"),
                     format!("The gates are: {}.", known.join(", "))
                 );
@@ -99,12 +99,12 @@ impl Session<'_> {
             // The agent's part is done and journalled, so the next run goes on from the gates.
             Err(error)
                 if open.is_answered()
-                    && (Failure::is(&error, "commit_failed") || Failure::is(&error, "setup_failed")) =>
+                    && (Failure::is(&error, Code::CommitFailed) || Failure::is(&error, Code::SetupFailed)) =>
             {
                 Err(error)
             }
             Err(error) => {
-                let keep = !Failure::is(&error, "claim_superseded") && !interrupt::requested();
+                let keep = !Failure::is(&error, Code::ClaimSuperseded) && !interrupt::requested();
                 self.abandon(&open, error, answer, keep)
             }
         }
@@ -113,7 +113,7 @@ impl Session<'_> {
     /// Ends the attempt for a reason that is no fault of the work, and passes that reason on.
     fn abandon(&self, open: &Open, error: anyhow::Error, answer: &Answer, keep: bool) -> Result<Outcome> {
         if let Err(also) = self.set_back(open, Refusal::new(Cause::Outside, format!("{error:#}")), answer, keep)
-            && !Failure::is(&also, "claim_superseded")
+            && !Failure::is(&also, Code::ClaimSuperseded)
         {
             self.runner.warn(format!("the step could not be ended, which the next run will do: {also:#}"));
         }

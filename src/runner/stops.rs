@@ -5,6 +5,7 @@ use anyhow::Result;
 use super::intake::{plan_path, reply_command};
 use super::{Outcome, Runner, blocked, command_for};
 use crate::catalog::Loaded;
+use crate::error::Code;
 use crate::workflow::Wait;
 use crate::workflow::intake::{Ask, is_escalated};
 
@@ -21,27 +22,28 @@ impl Runner<'_> {
         let (code, hint) = match wait {
             Wait::Landing => return Ok(Outcome::Finished { reason }),
             Wait::Unblock => (
-                "blocked",
+                Code::Blocked,
                 format!(
                     "When that is dealt with, run `{}`. With `-m ANSWER` the agent gets your answer.",
                     command("unblock")
                 ),
             ),
-            Wait::Dependency => {
-                ("dependency_unfinished", format!("Run `{}` first.", command_for("run", &loaded.feature.waits_for[0])))
-            }
+            Wait::Dependency => (
+                Code::DependencyUnfinished,
+                format!("Run `{}` first.", command_for("run", &loaded.feature.waits_for[0])),
+            ),
             Wait::Person => (
-                "needs_person",
+                Code::NeedsPerson,
                 format!("Tick them in {}, then run `{}`.", loaded.tasks_path().display(), command("run")),
             ),
             Wait::Detail | Wait::Answers | Wait::Route | Wait::Approach => {
-                ("needs_answer", format!("Run `{}`.", command("answer")))
+                (Code::NeedsAnswer, format!("Run `{}`.", command("answer")))
             }
             Wait::Approval if policy.waits_for_discoveries() && !feature.state.progress.discoveries.is_empty() => (
-                "needs_approval",
+                Code::NeedsApproval,
                 format!("`{} ID` adds one, and `{} --dismiss ID` drops it.", command("approve"), command("discover")),
             ),
-            Wait::Approval => ("needs_approval", format!("Look at the change, then run `{}`.", command("approve"))),
+            Wait::Approval => (Code::NeedsApproval, format!("Look at the change, then run `{}`.", command("approve"))),
         };
         Err(blocked(code, reason, hint))
     }
@@ -57,7 +59,7 @@ fn review_failed(loaded: &Loaded, reason: String) -> anyhow::Error {
         command("approve"),
         command("clear")
     );
-    blocked("review_failed", reason, hint)
+    blocked(Code::ReviewFailed, reason, hint)
 }
 
 fn unanswered(loaded: &Loaded, ask: &Ask) -> anyhow::Error {
@@ -66,8 +68,8 @@ fn unanswered(loaded: &Loaded, ask: &Ask) -> anyhow::Error {
     if ask.wait == Wait::Approval {
         let edit = plan_path(loaded).map(|path| format!(", or edit {} first", path.display())).unwrap_or_default();
         let hint = format!("Run `{reply}`{edit}. `{} TEXT` asks for changes.", command("answer"));
-        return blocked("needs_approval", ask.headline(), hint);
+        return blocked(Code::NeedsApproval, ask.headline(), hint);
     }
     let hint = format!("Run `{reply}`. `{} --yes` takes each recommendation.", command("run"));
-    blocked("needs_answer", ask.headline(), hint)
+    blocked(Code::NeedsAnswer, ask.headline(), hint)
 }

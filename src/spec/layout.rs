@@ -112,7 +112,7 @@ impl<'a> Place<'a> {
     fn top(root: &'a Root, roots: &'a [Root]) -> Result<Self> {
         if root.path.starts_with('/') || root.path.split('/').any(|part| part == ".." || part.ends_with(':')) {
             fail!(
-                "bad_setting",
+                BadSetting,
                 format!("speckit.specRoot is {}, which is not a folder inside the repository", root.path),
                 "Give a path from the top of the repository: git config speckit.specRoot docs/specs"
             );
@@ -171,7 +171,7 @@ mod tests {
     use std::collections::BTreeMap;
 
     use super::*;
-    use crate::error::Failure;
+    use crate::error::{Code, Failure};
 
     #[test]
     fn both_searches_find_the_same_features() {
@@ -225,7 +225,7 @@ mod tests {
     fn a_root_outside_the_repository_is_refused() {
         for path in ["../specs", "/srv/specs", "C:\\specs"] {
             let error = find(&BTreeMap::<&str, &str>::new(), &roots(&[path.to_owned()])).unwrap_err();
-            assert!(Failure::is(&error, "bad_setting"), "{path}");
+            assert!(Failure::is(&error, Code::BadSetting), "{path}");
         }
     }
 }

@@ -28,7 +28,7 @@ pub fn checked_markdown<'a>(bytes: &'a [u8], path: &str) -> Result<Cow<'a, str>>
     let text = markdown(bytes);
     if let Some(at) = text.find('\0') {
         let line = text[..at].matches('\n').count() + 1;
-        crate::fail!("bad_encoding", format!("{path}:{line}: the file holds NUL bytes"), "Save it as UTF-8.");
+        crate::fail!(BadEncoding, format!("{path}:{line}: the file holds NUL bytes"), "Save it as UTF-8.");
     }
     Ok(text)
 }

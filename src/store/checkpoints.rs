@@ -151,7 +151,7 @@ impl Store<'_> {
         match matches[..] {
             [commit] => self.saved(commit),
             _ => fail!(
-                "unknown_checkpoint",
+                UnknownCheckpoint,
                 format!("`{wanted}` does not name one checkpoint"),
                 "`git speckit checkpoint --list` shows them."
             ),

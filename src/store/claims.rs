@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use super::names::{CLAIMS, Local, NUMBERS, claims_ref, key, local_ref};
 use super::{Store, TaskRef, Timestamp, Transaction, record};
-use crate::error::{Exit, Failure};
+use crate::error::{Code, Exit, Failure};
 use crate::git::{Oid, Worktree};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -67,7 +67,7 @@ impl Claims {
 impl Claim {
     /// The refusal for a holder whose claim is gone.
     pub fn superseded(message: String) -> Failure {
-        Failure::new("claim_superseded", message, "Ask for work again with `git speckit next --claim`.")
+        Failure::new(Code::ClaimSuperseded, message, "Ask for work again with `git speckit next --claim`.")
             .exit(Exit::Held)
     }
 
@@ -99,7 +99,7 @@ impl Claim {
             ),
         };
         let message = format!("{what} is held by {} (claimed {} ago)", self.held_by(), self.since.age());
-        Failure::new("claim_held", message, hint).exit(Exit::Held)
+        Failure::new(Code::ClaimHeld, message, hint).exit(Exit::Held)
     }
 }
 

@@ -55,7 +55,7 @@ impl Transaction<'_> {
         for (name, id) in &cleared.refs {
             if name.starts_with(&branch_ref("")) && self.get(name)?.is_some_and(|now| now != id.0) {
                 crate::fail!(
-                    "branch_in_use",
+                    BranchInUse,
                     format!("{} is not brought back: there is another {name} now", cleared.feature),
                     "Rename that branch with `git branch -m`, and try again."
                 );

@@ -6,7 +6,7 @@ use serde::de::IgnoredAny;
 use super::names::{CLAIMS, FEATURES, GATE_NOTES, LOCAL, Local, NOTES};
 use super::notes::{has_committed, unnoted_gates};
 use super::{Happened, Passed, Store, record};
-use crate::error::Failure;
+use crate::error::{Code, Failure};
 use crate::git::Oid;
 
 /// `git fetch` brings nothing back: it believes the refs that this clone has.
@@ -107,7 +107,7 @@ fn damaged_history(cause: &str) -> Failure {
         "a branch or a tag needs an object that is missing or corrupt: {}",
         cause.lines().last().unwrap_or(cause)
     );
-    Failure::new("damaged_objects", message, RESTORE_OBJECTS)
+    Failure::new(Code::DamagedObjects, message, RESTORE_OBJECTS)
 }
 
 /// `cause` is in git's words.
@@ -118,7 +118,7 @@ fn damaged(name: &str, cause: &str) -> Failure {
         _ => ", and `git speckit sync` fetches what the remote has of it",
     };
     let hint = format!("{RESTORE_OBJECTS} Without a copy, `git update-ref -d {name}` gives the ref up{comes_back}.");
-    Failure::new("damaged_objects", format!("{name} needs an object that is missing or corrupt: {cause}"), hint)
+    Failure::new(Code::DamagedObjects, format!("{name} needs an object that is missing or corrupt: {cause}"), hint)
 }
 
 /// A failure that names the ref, whichever commit behind it is at fault.
@@ -127,11 +127,11 @@ fn unreadable(name: &str, error: &anyhow::Error) -> Failure {
     let message =
         if cause.message.contains(name) { cause.message.clone() } else { format!("{name}: {}", cause.message) };
     match cause.code {
-        "internal" => {
+        Code::Internal => {
             let hint = format!(
                 "`git fsck` names what is missing. Fetch it from another clone, or run `git update-ref -d {name}`."
             );
-            Failure::new("damaged_record", message, hint)
+            Failure::new(Code::DamagedRecord, message, hint)
         }
         _ => Failure { message, ..cause },
     }

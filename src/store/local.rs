@@ -9,7 +9,7 @@ use anyhow::Result;
 use super::Store;
 use super::names::key;
 use crate::digest::digest;
-use crate::error::Failure;
+use crate::error::{Code, Failure};
 
 /// Shows that a process is alive for exactly as long as it is: the system drops the lock when the
 /// process ends, however it ends, and a reused process id cannot inherit it.
@@ -101,7 +101,8 @@ fn lock_file(path: &std::path::Path) -> Result<File> {
     };
     open().map_err(|cause| {
         let message = format!("cannot write {}: {cause}", path.display());
-        Failure::new("cannot_write", message, "Check that the repository is writable and the disk is not full.").into()
+        Failure::new(Code::CannotWrite, message, "Check that the repository is writable and the disk is not full.")
+            .into()
     })
 }
 

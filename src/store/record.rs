@@ -33,7 +33,7 @@ pub(super) fn encode(body: &impl Serialize) -> Result<String> {
 pub fn decode<Body: DeserializeOwned>(json: &[u8], name: &str) -> Result<Body> {
     let decoded = match serde_json::from_slice::<Version>(json) {
         Ok(Version { format }) if format > FORMAT => fail!(
-            "format_too_new",
+            FormatTooNew,
             format!("{name} is in format {format}, and this version reads up to format {FORMAT}"),
             "Update git-speckit. The record is untouched."
         ),
@@ -42,7 +42,7 @@ pub fn decode<Body: DeserializeOwned>(json: &[u8], name: &str) -> Result<Body> {
     match decoded {
         Ok(body) => Ok(body),
         Err(cause) => fail!(
-            "damaged_record",
+            DamagedRecord,
             format!("{name} is not a valid record: {cause}"),
             format!("Look at it with `git log {name}`, and point it at its last good commit with `git update-ref`.")
         ),
@@ -56,7 +56,7 @@ pub(super) fn write(repo: &Repo, tree: Oid, parents: &[Oid], subject: &str, body
     let message = format!("{subject}\n\n{}\n", crate::inert::json(encode(body)?));
     if message.len() as u64 > LARGEST {
         fail!(
-            "record_too_large",
+            RecordTooLarge,
             format!("the record of `{subject}` would be larger than the limit of {} MiB", limits::RECORD_BYTES >> 20),
             "Split the feature, or its largest phase."
         );
@@ -72,7 +72,7 @@ pub(super) fn anchor(repo: &Repo, tree: Oid, parents: &[Oid], subject: &str) -> 
 pub(super) fn check_size(repo: &Repo, id: Oid, name: &str) -> Result<()> {
     if repo.object_size(id)?.is_some_and(|size| size > limits::RECORD_BYTES) {
         fail!(
-            "damaged_record",
+            DamagedRecord,
             format!("{name} is larger than the limit of {} MiB for a record", limits::RECORD_BYTES >> 20),
             format!("Point it at its last good commit with `git update-ref {name} COMMIT`.")
         );

@@ -6,6 +6,7 @@ use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde_json::{Value, json};
 
 use super::{Failed, Versioned};
+use crate::error::Code;
 use crate::ops::watch::schedule;
 use crate::ops::{self, Acknowledgement, hold, recover, run, watch, worktree};
 
@@ -14,7 +15,7 @@ macro_rules! schemas {
     ($($name:literal: $($form:ty)|+,)*) => {
         /// Each schema with its name: that of its command, with `-` between the words.
         pub fn all() -> Vec<(&'static str, Value)> {
-            let others = [("error", document("A failure of any command", &[form::<Failed>])), notification()];
+            let others = [error(), notification()];
             let title = |name: &str| format!("git speckit {} --json", name.replace('-', " "));
             [$(($name, document(&title($name), &[$(form::<$form>),+])),)*].into_iter().chain(others).collect()
         }
@@ -69,6 +70,14 @@ schemas! {
     "worktree-list": watch::Board,
     "worktree-remove": worktree::Removed,
     "worktree-restore": worktree::Restored | worktree::Backups,
+}
+
+/// Codes are listed as examples, because a later version may add some under the same schema.
+fn error() -> (&'static str, Value) {
+    let mut error = document("A failure of any command", &[form::<Failed>]);
+    error["$defs"]["Failure"]["properties"]["code"]["examples"] =
+        schemars::schema_for!(Code).as_value()["enum"].clone();
+    ("error", error)
 }
 
 fn notification() -> (&'static str, Value) {

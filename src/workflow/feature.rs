@@ -72,7 +72,7 @@ impl Docs {
         // Such a name could not be shared with other clones, nor typed from a suggested command.
         if folder.path.contains(char::is_control) {
             let message = format!("the name of {:?} holds a control character", folder.path);
-            crate::fail!("bad_feature_name", message, "Rename the folder.");
+            crate::fail!(BadFeatureName, message, "Rename the folder.");
         }
         let entries = files.list(&folder.path)?;
         let has = |name: &str| entries.iter().any(|entry| entry.name == name);

@@ -17,7 +17,7 @@ use serde::Serialize;
 
 pub use self::strategy::{Epic, Strategy};
 use super::Monorepo;
-use crate::error::Failure;
+use crate::error::{Code, Failure};
 use crate::spec::tasks::dependencies::Dependencies;
 pub use crate::spec::tasks::details::files_named;
 use crate::spec::tasks::{TaskFile, details};
@@ -66,8 +66,8 @@ impl Problem {
     /// The error for the task file at `path`.
     pub fn failure(&self, path: &str) -> Failure {
         let (code, hint) = match self {
-            Problem::Cycle { .. } => ("dependency_cycle", "Remove one of these dependencies."),
-            Problem::UnknownId { .. } => ("unknown_dependency", "Correct the id, or remove the dependency."),
+            Problem::Cycle { .. } => (Code::DependencyCycle, "Remove one of these dependencies."),
+            Problem::UnknownId { .. } => (Code::UnknownDependency, "Correct the id, or remove the dependency."),
         };
         Failure::new(code, format!("{path}: {self}"), hint)
     }

@@ -119,8 +119,8 @@ impl Scene {
     }
 }
 
-fn code<T: std::fmt::Debug>(result: anyhow::Result<T>) -> &'static str {
-    Failure::of(&result.unwrap_err()).code
+fn code<T: std::fmt::Debug>(result: anyhow::Result<T>) -> String {
+    Failure::of(&result.unwrap_err()).code.to_string()
 }
 
 fn names(names: &[&str]) -> Vec<String> {
@@ -136,13 +136,13 @@ fn failures_name_their_cause(scene: &Scene) {
     assert_eq!(code(scene.forge_without("PATH").preflight()), "forge_missing");
     let token = if scene.kind == Kind::GitHub { "GH_TOKEN" } else { "GITLAB_TOKEN" };
     let failure = Failure::of(&scene.forge_without(token).preflight().unwrap_err());
-    assert_eq!(failure.code, "forge_logged_out", "{failure}");
+    assert_eq!(failure.code.to_string(), "forge_logged_out", "{failure}");
     scene.server.set_outage(Some(401));
     assert_eq!(code(forge.preflight()), "forge_logged_out");
 
     scene.server.set_outage(Some(502));
     let failure = Failure::of(&forge.preflight().unwrap_err());
-    assert_eq!(failure.code, "forge_unavailable");
+    assert_eq!(failure.code.to_string(), "forge_unavailable");
     assert!(failure.message.contains("having a bad day"), "{failure}");
     assert_eq!(code(forge.find("topic")), "forge_unavailable");
     assert_eq!(code(forge.pulls(&names(&["topic"]))), "forge_unavailable");

@@ -289,7 +289,7 @@ impl Backend for GitLab {
         match self.send("POST", "/pipeline", request) {
             // Nobody may in a new project on gitlab.com.
             Err(error) if error.to_string().contains("permissions to set pipeline variables") => fail!(
-                "forge_unavailable",
+                ForgeUnavailable,
                 format!("{workflow} cannot be started, because you may not set pipeline variables in this project"),
                 "Lower the minimum role to use pipeline variables under Settings > CI/CD > Variables, or unset \
                  speckit.qaWorkflow.",

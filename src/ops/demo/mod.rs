@@ -74,7 +74,7 @@ fn scratch_folder(directory: Option<&Path>) -> Result<PathBuf> {
     };
     if directory.exists() && directory.read_dir().map_or(true, |mut entries| entries.next().is_some()) {
         fail!(
-            "folder_not_empty",
+            FolderNotEmpty,
             format!("{} is not an empty folder", directory.display()),
             "Name a new or empty folder, or none."
         );

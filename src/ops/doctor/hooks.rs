@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use super::{Exam, Level};
 use crate::catalog::Context;
-use crate::error::Failure;
+use crate::error::{Code, Failure};
 use crate::ops::init::{HookState, hook_states, repair_hook};
 use crate::ops::shown;
 
@@ -12,12 +12,12 @@ pub(super) fn check(context: &Context, exam: &mut Exam) -> Result<()> {
     let hooks = hook_states(&context.repo)?;
     if hooks.iter().all(|(_, _, state)| *state == HookState::Absent) {
         let hint = "`git speckit init` installs them. They check claims and proof before a push, and notice merges.";
-        exam.add(Level::Note, Failure::new("no_hooks", "not installed", hint));
+        exam.add(Level::Note, Failure::new(Code::NoHooks, "not installed", hint));
         return Ok(());
     }
     for (name, path, state) in &hooks {
         let path = shown(path.strip_prefix(&context.directory).unwrap_or(path));
-        let inactive = |why: &str, hint: &str| Failure::new("hook_inactive", format!("{name} {why}"), hint);
+        let inactive = |why: &str, hint: &str| Failure::new(Code::HookInactive, format!("{name} {why}"), hint);
         let init = "Run `git speckit init`.";
         match state {
             HookState::Active => {}
@@ -36,7 +36,7 @@ pub(super) fn check(context: &Context, exam: &mut Exam) -> Result<()> {
             }
             HookState::Outdated => {
                 let problem =
-                    Failure::new("hook_outdated", format!("our lines in {path} are not this version's"), init);
+                    Failure::new(Code::HookOutdated, format!("our lines in {path} are not this version's"), init);
                 let fix = || repair_hook(&context.repo, name).map(|()| "They were replaced.".to_owned());
                 exam.add_fixable(Level::Warning, problem, fix);
             }
@@ -45,7 +45,7 @@ pub(super) fn check(context: &Context, exam: &mut Exam) -> Result<()> {
     if which::which("git-speckit").is_err() {
         let hint = format!("Add the folder of {} to PATH.", std::env::current_exe()?.display());
         let message = "the hooks call git-speckit, which is not on PATH, so they do nothing";
-        exam.add(Level::Warning, Failure::new("hook_inactive", message, hint));
+        exam.add(Level::Warning, Failure::new(Code::HookInactive, message, hint));
     }
     exam.ok_unless_found(hooks.iter().map(|(name, ..)| *name).collect::<Vec<_>>().join(", "));
     Ok(())

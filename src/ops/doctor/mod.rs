@@ -17,7 +17,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::catalog::Context;
-use crate::error::Failure;
+use crate::error::{Code, Failure};
 use crate::files::Disk;
 use crate::git::Repo;
 use crate::store::Store;
@@ -80,7 +80,8 @@ pub struct Finding {
     pub check: &'static str,
     pub level: Level,
     /// Stable. Null when all is well.
-    pub code: Option<&'static str>,
+    #[schemars(with = "Option<String>")]
+    pub code: Option<Code>,
     pub message: String,
     /// The remedy.
     pub hint: Option<String>,
@@ -166,7 +167,7 @@ pub fn doctor(repo: Repo, request: Request) -> Report {
     let errors = findings.iter().filter(|finding| finding.level == Level::Error).count();
     let error = (errors > 0).then(|| {
         let message = if errors == 1 { "1 problem stops work".into() } else { format!("{errors} problems stop work") };
-        Failure::new("unhealthy", message, "Follow the remedy under each, then run `git speckit doctor` again.")
+        Failure::new(Code::Unhealthy, message, "Follow the remedy under each, then run `git speckit doctor` again.")
     });
     let next = match findings.iter().any(|finding| finding.fixable) {
         true => Some("git speckit doctor --fix".to_owned()),

@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use super::{Exam, Level, files_here};
 use crate::catalog::Context;
-use crate::error::Failure;
+use crate::error::{Code, Failure};
 use crate::git::Repo;
 use crate::runner::agent::first_program;
 use crate::runner::{gates, prompt};
@@ -16,10 +16,10 @@ const OLDEST_GIT: [u32; 2] = [2, 39];
 
 pub(super) fn git(repo: &Repo, exam: &mut Exam) -> Result<()> {
     let ([major, minor], install) = (OLDEST_GIT, "Install a current git, and put it first on PATH.");
-    let version = repo.git_version().map_err(|cause| Failure::new("git_missing", format!("{cause:#}"), install))?;
+    let version = repo.git_version().map_err(|cause| Failure::new(Code::GitMissing, format!("{cause:#}"), install))?;
     if version.split('.').map_while(|part| part.parse::<u32>().ok()).lt(OLDEST_GIT) {
         let message = format!("git {version} is older than {major}.{minor}, the oldest that is supported");
-        exam.add(Level::Error, Failure::new("git_too_old", message, install));
+        exam.add(Level::Error, Failure::new(Code::GitTooOld, message, install));
     } else {
         exam.ok(version);
     }
@@ -42,13 +42,13 @@ pub(super) fn agents(context: &Context, exam: &mut Exam) -> Result<()> {
                 let name = if agent.package().is_some() { agent.name() } else { "speckit.agentCommand" };
                 exam.ok(format!("{name}{role}"));
                 for notice in notices {
-                    exam.add(Level::Note, Failure::new("api_key", notice, "Unset it to use the agent's own login."));
+                    exam.add(Level::Note, Failure::new(Code::ApiKey, notice, "Unset it to use the agent's own login."));
                 }
             }
             Err(error) => {
                 let own_settings = [format!(".{}", agent.name()), ".env".to_owned()];
                 let may_log_in = own_settings.iter().any(|name| context.directory.join(name).exists());
-                let is_doubtful = may_log_in && Failure::is(&error, "agent_logged_out");
+                let is_doubtful = may_log_in && Failure::is(&error, Code::AgentLoggedOut);
                 exam.add(if is_doubtful { Level::Warning } else { Level::Error }, Failure::of(&error));
             }
         }
@@ -60,7 +60,10 @@ pub(super) fn gates(context: &Context, exam: &mut Exam) -> Result<()> {
     let all = gates::resolve(context, None, &files_here(context))?;
     if all.is_empty() {
         let hint = "Set one with `git config speckit.gate.test COMMAND`.";
-        exam.add(Level::Warning, Failure::new("no_gate", "no gate is set or detected, so nothing is verified", hint));
+        exam.add(
+            Level::Warning,
+            Failure::new(Code::NoGate, "no gate is set or detected, so nothing is verified", hint),
+        );
     }
     let here = context.repo.worktrees()?.into_iter().find(|worktree| worktree.path == context.directory);
     let environment = here.map(|here| gates::environment(context, &here)).transpose()?.unwrap_or_default();
@@ -80,7 +83,7 @@ pub(super) fn gates(context: &Context, exam: &mut Exam) -> Result<()> {
         let setting = shell_words::quote(&format!("speckit.gate.{}", gate.name)).into_owned();
         let hint = format!("Install it, or set another command with `git config {setting} COMMAND`.");
         let level = if is_certain { Level::Error } else { Level::Warning };
-        exam.add(level, Failure::new("gate_program_missing", message, hint));
+        exam.add(level, Failure::new(Code::GateProgramMissing, message, hint));
     }
     Ok(())
 }

@@ -8,7 +8,7 @@ use anyhow::Result;
 use super::{Exam, Level};
 use crate::catalog::Context;
 use crate::config::Land;
-use crate::error::Failure;
+use crate::error::{Code, Failure};
 use crate::runner::sharing;
 use crate::store::NUMBERS;
 
@@ -33,7 +33,7 @@ pub(super) fn forge(context: &Context, exam: &mut Exam) -> Result<()> {
     let land = context.settings.land;
     match crate::runner::forge(context)? {
         None if land == Some(Land::Pr) => crate::fail!(
-            "no_forge",
+            NoForge,
             "speckit.land is pr, but the remote is not on GitHub or GitLab",
             "Name its kind with `git config speckit.forge github` or `gitlab`, or land another way."
         ),
@@ -59,7 +59,7 @@ pub(super) fn sync(context: &Context, exam: &mut Exam) -> Result<()> {
     let unsynced: Vec<String> = store.unsynced(&remote)?.into_iter().filter(|name| name != NUMBERS).collect();
     if !unsynced.is_empty() {
         let message = format!("{} does not have the latest of {}", remote.name, unsynced.join(", "));
-        exam.add(Level::Warning, Failure::new("unsynced", message, "Run `git speckit sync`."));
+        exam.add(Level::Warning, Failure::new(Code::Unsynced, message, "Run `git speckit sync`."));
     }
     exam.ok_unless_found(format!("{} has all that is recorded here", remote.name));
     Ok(())

@@ -10,7 +10,7 @@ use anyhow::Result;
 use super::{Exam, Level};
 use crate::catalog::{Context, Sources};
 use crate::config::{Land, Settings, TEAM_FILE, Values, table};
-use crate::error::Failure;
+use crate::error::{Code, Failure};
 use crate::forge::{Forge, Method};
 use crate::git::Repo;
 use crate::ops::gc;
@@ -56,7 +56,7 @@ fn agent_name(values: &Values, key: &str) -> Result<()> {
 
 fn forge(values: &Values, key: &str) -> Result<()> {
     match Forge::detect("", values.text(key), "".as_ref()) {
-        Err(error) if Failure::is(&error, "bad_setting") => Err(error),
+        Err(error) if Failure::is(&error, Code::BadSetting) => Err(error),
         _ => Ok(()),
     }
 }
@@ -112,13 +112,13 @@ fn examine(entry: &(String, String), from_team: bool, wins: bool, exam: &mut Exa
             false => (String::new(), format!("`git config --show-origin {setting}` shows where it is set.")),
         };
         let message = format!("speckit.{key}{place} is not a setting");
-        exam.add(Level::Warning, Failure::new("unknown_setting", message, guess + &remedy));
+        exam.add(Level::Warning, Failure::new(Code::UnknownSetting, message, guess + &remedy));
         return !key.starts_with("workspace.");
     };
     if !values.has(key) {
         let message = format!("speckit.{name} in {TEAM_FILE} is ignored, because a committed file may not set it");
         let hint = format!("If you trust its value, set it yourself with `git config speckit.{name} VALUE`.");
-        exam.add(Level::Warning, Failure::new("ignored_setting", message, hint));
+        exam.add(Level::Warning, Failure::new(Code::IgnoredSetting, message, hint));
     }
     let level = if wins { Level::Error } else { Level::Warning };
     read(&values, pattern, &name).map_err(|error| exam.add(level, Failure::of(&error))).is_ok()

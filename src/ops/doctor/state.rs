@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use super::{Exam, Level};
 use crate::catalog::Context;
-use crate::error::Failure;
+use crate::error::{Code, Failure};
 use crate::runner::upkeep;
 use crate::store::Size;
 
@@ -25,7 +25,7 @@ pub(super) fn notes(context: &Context, exam: &mut Exam) -> Result<()> {
             if missing.len() == 1 { "1 step lacks".to_owned() } else { format!("{} steps lack", missing.len()) };
         let message = format!("{steps} a note that `why` or `verify --check` reads");
         let problem =
-            Failure::new("notes_missing", message, "`git speckit doctor --fix` rebuilds them from the events.");
+            Failure::new(Code::NotesMissing, message, "`git speckit doctor --fix` rebuilds them from the events.");
         let rebuild = || store.rebuild_notes(&missing).map(|()| "They were rebuilt from the events.".to_owned());
         exam.add_fixable(Level::Warning, problem, rebuild);
     }
@@ -38,7 +38,7 @@ pub(super) fn size(context: &Context, exam: &mut Exam) -> Result<()> {
         let message = format!("gc failed when it last ran by itself: {cause}");
         exam.add(
             Level::Warning,
-            Failure::new("gc_failed", message, "Run `git speckit gc` to see whether it still does."),
+            Failure::new(Code::GcFailed, message, "Run `git speckit gc` to see whether it still does."),
         );
     }
     let Size { objects, files } = context.store().size()?;
@@ -46,7 +46,7 @@ pub(super) fn size(context: &Context, exam: &mut Exam) -> Result<()> {
     let message = format!("{all}: {objects_text} of objects, {files_text} of transcripts and logs");
     if objects + files > EXPECTED_BYTES {
         let hint = "`git speckit gc` expires what is due, and names what it has to keep.";
-        exam.add(Level::Note, Failure::new("state_large", message, hint));
+        exam.add(Level::Note, Failure::new(Code::StateLarge, message, hint));
     } else {
         exam.ok(message);
     }

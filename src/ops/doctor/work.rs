@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use super::{Exam, Level};
 use crate::catalog::Context;
-use crate::error::Failure;
+use crate::error::{Code, Failure};
 use crate::git::Worktree;
 use crate::ops::{live_claim_of, shown, watch};
 use crate::runner::command_for;
@@ -32,12 +32,12 @@ pub(super) fn claims(context: &Context, exam: &mut Exam) -> Result<()> {
                 let message = format!("{feature} is claimed by {}, which has ended", holder.name);
                 let hint = "`git speckit doctor --fix` frees it, and so does the next run.";
                 let free = || watch::free_claim(context, feature, claim).map(|_| "The claim was freed.".to_owned());
-                exam.add_fixable(Level::Warning, Failure::new("dead_claim", message, hint), free);
+                exam.add_fixable(Level::Warning, Failure::new(Code::DeadClaim, message, hint), free);
             } else {
                 // Its holder may still finish, as long as nobody takes the work over.
                 let message = format!("the lease of {} on {feature} ended {} ago", holder.name, claim.expires.age());
                 let hint = format!("`{}` takes the work over.", command_for("run", feature));
-                exam.add(Level::Note, Failure::new("lease_ended", message, hint));
+                exam.add(Level::Note, Failure::new(Code::LeaseEnded, message, hint));
             }
         }
     }
@@ -63,14 +63,14 @@ fn one_worktree(context: &Context, worktree: &Worktree, exam: &mut Exam) -> Resu
             "If it was moved, run `git worktree repair NEW_PATH`. If not, `git speckit worktree remove {quoted}`."
         );
         let level = if worktree.is_locked() { Level::Note } else { Level::Warning };
-        exam.add(level, Failure::new("worktree_gone", format!("{path} is gone"), hint));
+        exam.add(level, Failure::new(Code::WorktreeGone, format!("{path} is gone"), hint));
     } else if let Err(error) = context.repo.checkout(worktree).require_valid() {
         exam.add(Level::Warning, Failure::of(&error));
     }
     if let Some(target) = store.restoring(worktree)? {
         let message = format!("a rollback or an undo in {path} was cut short");
         let hint = format!("Finish it with `git -C {quoted} speckit rollback {}`.", target.id());
-        exam.add(Level::Error, Failure::new("restore_unfinished", message, hint));
+        exam.add(Level::Error, Failure::new(Code::RestoreUnfinished, message, hint));
     }
     if let Some(open) = Open::find(context, worktree)?
         && live_claim_of(context, &open)?.is_none()
@@ -79,7 +79,7 @@ fn one_worktree(context: &Context, worktree: &Worktree, exam: &mut Exam) -> Resu
         let how = if open.is_answered() { "goes on from its gates" } else { "saves the attempt and repeats it" };
         let hint = format!("`{}` {how}.", command_for("step", feature));
         let message = format!("{work} of {feature} was cut short in {path}");
-        exam.add(Level::Warning, Failure::new("step_unfinished", message, hint));
+        exam.add(Level::Warning, Failure::new(Code::StepUnfinished, message, hint));
     }
     Ok(())
 }
@@ -88,7 +88,7 @@ pub(super) fn locks(context: &Context, exam: &mut Exam) -> Result<()> {
     let remove = |lock: &std::path::Path| format!("`rm {}`", shell_words::quote(&shown(lock)));
     for lock in context.repo.abandoned_locks() {
         let message = format!("a git that was killed has left {}", lock.display());
-        let problem = Failure::new("abandoned_lock", message, format!("Run {}.", remove(&lock)));
+        let problem = Failure::new(Code::AbandonedLock, message, format!("Run {}.", remove(&lock)));
         exam.add_fixable(Level::Warning, problem, || {
             Ok(std::fs::remove_file(&lock).map(|()| "It was removed.".into())?)
         });
@@ -99,7 +99,7 @@ pub(super) fn locks(context: &Context, exam: &mut Exam) -> Result<()> {
         if let Some(made) = made.ok().filter(|made| Timestamp::now().since(*made) > LONGEST_LOCK) {
             let message = format!("{} is {} old, and is in git's way", lock.display(), made.age());
             let hint = format!("If no git is running there, run {}.", remove(&lock));
-            exam.add(Level::Warning, Failure::new("git_locked", message, hint));
+            exam.add(Level::Warning, Failure::new(Code::GitLocked, message, hint));
         }
     }
     exam.ok_unless_found("none left behind");

@@ -151,7 +151,7 @@ fn collect(context: &Context, request: &Request) -> Result<Report> {
     let is_listed = |wanted: &&String| report.expired.iter().any(|item| item.id == **wanted || item.name == **wanted);
     if let Some(unknown) = request.discard.iter().find(|wanted| !is_listed(wanted)) {
         fail!(
-            "unknown_checkpoint",
+            UnknownCheckpoint,
             format!("`{unknown}` is not among the things that are due, so nothing was changed"),
             "`git speckit gc --dry-run` lists them."
         );

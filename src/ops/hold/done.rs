@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::{find_claim, take, worktree_of};
 use crate::catalog::{Catalog, Context};
-use crate::error::Failure;
+use crate::error::{Code, Failure};
 use crate::fail;
 use crate::git::Worktree;
 use crate::ops::{here, live_claim_of};
@@ -38,7 +38,7 @@ fn refuse_late(catalog: &Catalog, id: Option<&str>) -> Result<anyhow::Error> {
     }
     if open.is_none() && id.is_none() {
         return Ok(Failure::new(
-            "no_claim",
+            Code::NoClaim,
             "this worktree holds no claim",
             "Get work with `git speckit next --claim`, and run `done` in the worktree that it names.",
         )
@@ -74,7 +74,7 @@ pub fn done(context: &Context, observer: &dyn Observer, id: Option<&str>, reply:
     let Some(mut open) = Open::find(context, worktree)?.filter(|open| open.attempt.claim == session.held.claim.id)
     else {
         fail!(
-            "no_step",
+            NoStep,
             format!("the claim on {feature} has no step in this worktree, which is not on the feature's branch"),
             format!("Release it, and run `{} --claim` for a worktree to work in.", command_for("next", &feature))
         );
@@ -88,12 +88,12 @@ pub fn done(context: &Context, observer: &dyn Observer, id: Option<&str>, reply:
     let answer = session.read_reply(&feature, &open.attempt.work, reply.to_owned());
     let passed = match session.finish(&mut open, &feature, &answer) {
         Ok(Verdict::Passed(passed)) => passed,
-        Err(error) if Failure::is(&error, "claim_superseded") => return Err(keep_late_work(context, worktree)?),
+        Err(error) if Failure::is(&error, Code::ClaimSuperseded) => return Err(keep_late_work(context, worktree)?),
         Err(error) => return Err(error),
         Ok(Verdict::Refused(refusal)) => {
             let message = format!("{} did not pass: {}\n{}", open.attempt.work, refusal.reason, refusal.output);
             return Err(blocked(
-                "not_done",
+                Code::NotDone,
                 message.trim_end(),
                 "Fix that and run `git speckit done` again. The claim is still yours.",
             ));

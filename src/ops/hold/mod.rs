@@ -44,7 +44,7 @@ fn find_claim(
     if claims.len() > 1 {
         let listed: Vec<String> = claims.iter().map(|(feature, claim)| format!("{} ({feature})", claim.id)).collect();
         fail!(
-            "ambiguous_claim",
+            AmbiguousClaim,
             format!("this worktree holds several claims: {}", listed.join(", ")),
             "Name one with --claim ID."
         );

@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use super::{find_claim, worktree_of};
 use crate::catalog::Context;
-use crate::error::Failure;
+use crate::error::{Code, Failure};
 use crate::ops::{Acknowledgement, named_task};
 use crate::runner::transaction::{Answer, Open, Refusal};
 use crate::runner::{Held, Observer, Options, Runner, Session, sharing};
@@ -47,7 +47,7 @@ pub fn release_by_force(
     task: Option<&str>,
 ) -> Result<Acknowledgement> {
     match release(context, observer, None, feature, task) {
-        Err(error) if Failure::is(&error, "claim_held") => {}
+        Err(error) if Failure::is(&error, Code::ClaimHeld) => {}
         other => return other,
     }
     let feature = context.catalog()?.select_one(feature)?.feature;

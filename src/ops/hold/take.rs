@@ -189,7 +189,7 @@ fn decide_claimed(runner: &Runner, loaded: &Loaded, task: Option<&TaskRef>) -> R
     };
     match &decision {
         Decision::Done => fail!(
-            "already_done",
+            AlreadyDone,
             format!("{} is done", task.map_or(feature.id(), |task| &task.id)),
             "`git speckit tasks --ready` lists what can be claimed."
         ),

@@ -7,7 +7,7 @@ use anyhow::Result;
 
 use crate::catalog::Loaded;
 use crate::config::Unit;
-use crate::error::Failure;
+use crate::error::{Code, Failure};
 use crate::git::Worktree;
 use crate::runner::team::{self, desk};
 use crate::runner::transaction::Open;
@@ -36,7 +36,7 @@ pub(super) fn claim_ready<'a>(runner: &'a Runner<'a>, loaded: &Loaded) -> Result
                 None => Held::acquire(context, &folder.id, Some(task_ref(task)), None),
             };
         let held = match acquired {
-            Err(error) if Failure::is(&error, "claim_held") => {
+            Err(error) if Failure::is(&error, Code::ClaimHeld) => {
                 refusal = refusal.or(Some(error));
                 continue;
             }

@@ -13,7 +13,7 @@ pub(super) use pre_push::Mode as PrePush;
 pub use pre_push::pre_push;
 pub use session_start::session_start;
 
-use crate::error::Failure;
+use crate::error::{Code, Failure};
 
 #[derive(Debug, Default, Serialize, JsonSchema)]
 pub struct Report {
@@ -29,7 +29,7 @@ impl Report {
     pub fn skipped(error: &anyhow::Error) -> Report {
         let failure = Failure::of(error);
         // Without a base branch there are no features to look after.
-        let is_news = !matches!(failure.code, "no_commits" | "no_base");
+        let is_news = !matches!(failure.code, Code::NoCommits | Code::NoBase);
         let warning = is_news.then(|| format!("git speckit skipped its hook: {}", sentence(&failure)));
         Report { warnings: warning.into_iter().collect(), ..Report::default() }
     }

@@ -8,7 +8,7 @@ use anyhow::Result;
 
 use super::Report;
 use crate::catalog::{Catalog, Context, Touched};
-use crate::error::{Exit, Failure};
+use crate::error::{Code, Exit, Failure};
 use crate::git::Oid;
 use crate::ops::proof::{self, Subject};
 use crate::runner::sharing;
@@ -96,7 +96,7 @@ fn private_refs(updates: &[Update]) -> Option<Failure> {
     let first = names.next()?;
     let more = Some(names.count()).filter(|more| *more > 0).map(|more| format!(" (and {more} more)"));
     Some(Failure::new(
-        "local_ref",
+        Code::LocalRef,
         format!("{first}{} is private to this clone, and may hold uncommitted files", more.unwrap_or_default()),
         "Push branches by name; `git speckit sync` shares the rest.",
     ))
@@ -124,7 +124,7 @@ fn check_branch(catalog: &Catalog, update: &Update, warnings: &mut Vec<String>) 
     let proof = proof::of(catalog, &Subject::at(catalog, tip, local_branch)?, &revision)?;
     let Some(problem) = proof.error else { return Ok(None) };
     let message = format!("{branch} ticks {}, but {}", ticked.join("; "), problem.message);
-    if problem.code == "no_gates" {
+    if problem.code == Code::NoGates {
         warnings.push(format!("{message}. {}", problem.hint));
         return Ok(None);
     }

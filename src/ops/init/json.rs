@@ -3,13 +3,17 @@
 use anyhow::Result;
 use jsonc_parser::cst::{CstInputValue, CstObject, CstRootNode};
 
-use crate::error::Failure;
+use crate::error::{Code, Failure};
 
 const BOM: &str = "\u{feff}";
 
 pub fn malformed(why: impl std::fmt::Display) -> anyhow::Error {
-    Failure::new("bad_agent_settings", why.to_string(), "The file is untouched. Correct it and run the command again.")
-        .into()
+    Failure::new(
+        Code::BadAgentSettings,
+        why.to_string(),
+        "The file is untouched. Correct it and run the command again.",
+    )
+    .into()
 }
 
 /// The text after `change`, or nothing if that returns false.

@@ -23,7 +23,7 @@ impl Changes<'_> {
         match crate::ops::current_worktree(self.repo)? {
             Some(worktree) => Ok(worktree),
             None => fail!(
-                "no_worktree",
+                NoWorktree,
                 format!("--{} writes files of the project, and this is a bare repository", self.part),
                 "Run it in one of the repository's worktrees."
             ),
@@ -132,6 +132,6 @@ impl Changes<'_> {
 fn read(root: &Path, path: &str) -> Result<Option<String>> {
     match Disk(root.to_owned()).read(path)?.map(String::from_utf8).transpose() {
         Ok(text) => Ok(text),
-        Err(_) => fail!("unreadable_file", format!("{path} is not UTF-8 text"), "Save it as UTF-8 and run init again."),
+        Err(_) => fail!(UnreadableFile, format!("{path} is not UTF-8 text"), "Save it as UTF-8 and run init again."),
     }
 }

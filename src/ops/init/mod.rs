@@ -25,7 +25,7 @@ pub use found::{Features, Found};
 pub(super) use git_hooks::{HookState, hook_states, repair_hook};
 
 use crate::catalog::Context;
-use crate::error::Failure;
+use crate::error::{Code, Failure};
 use crate::git::Repo;
 use crate::runner::agent::Agent;
 
@@ -131,7 +131,7 @@ impl<'a> Changes<'a> {
 fn at<T>(path: &Path, result: std::io::Result<T>) -> Result<T> {
     result.map_err(|cause| {
         let message = format!("cannot change {}: {cause}", path.display());
-        Failure::new("cannot_write", message, "Check the file's type and permissions, and run the command again.")
+        Failure::new(Code::CannotWrite, message, "Check the file's type and permissions, and run the command again.")
             .into()
     })
 }

@@ -117,7 +117,7 @@ fn find(catalog: &Catalog, id: Option<&str>, verb: &str) -> Result<Saved> {
     match id.map_or_else(|| store.latest_checkpoint(here(catalog)?), |id| store.find_saved(id).map(Some))? {
         Some(saved) => Ok(saved),
         None => fail!(
-            "no_checkpoint",
+            NoCheckpoint,
             "this worktree has no checkpoint",
             elsewhere(catalog, verb)?.unwrap_or("Take one with `git speckit checkpoint`.".to_owned())
         ),

@@ -44,14 +44,14 @@ pub fn undo_feature(context: &Context, wanted: &str) -> Result<Undone> {
     }
     let Some((point, worktree)) = points.into_iter().max_by_key(|(point, _)| point.about.timestamp) else {
         fail!(
-            "nothing_to_undo",
+            NothingToUndo,
             format!("no worktree has a step or a landing of {id} to take back"),
             "If its worktree was removed, `git speckit worktree restore` lists the backups."
         );
     };
     if is_behind_landing(context, &loaded, &point)? {
         fail!(
-            "nothing_to_undo",
+            NothingToUndo,
             format!("{id} is on {}, and its landing is not the last thing that the tool did there", context.base),
             format!("Take it back with `git revert`. `{}` names the commit.", command_for("log", id))
         );

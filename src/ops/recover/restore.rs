@@ -72,7 +72,7 @@ pub(super) fn undo_change(catalog: &Catalog) -> Result<Restored> {
     let (store, worktree) = (catalog.context.store(), here(catalog)?);
     let Some(point) = store.undo_point(worktree)? else {
         fail!(
-            "nothing_to_undo",
+            NothingToUndo,
             "the tool has changed nothing in this worktree",
             elsewhere(catalog, "undo")?.unwrap_or("There is nothing to take back.".to_owned())
         );
@@ -150,7 +150,7 @@ fn require_not_in_use(catalog: &Catalog, here: &Worktree, moved: &[String], targ
     for other in catalog.worktrees.iter().filter(|other| *other != here) {
         if let Some(branch) = other.branch.as_deref().filter(|branch| moved.contains(&branch_ref(branch))) {
             fail!(
-                "branch_in_use",
+                BranchInUse,
                 format!("this would move {branch}, which is checked out in {}", other.path.display()),
                 format!("Run it there, or take only the files with `git restore --source {} .`", target.ref_name())
             );

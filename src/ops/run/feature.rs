@@ -7,7 +7,7 @@ use anyhow::Result;
 
 use super::{Ending, Left, Run, StepReport, require_settled, terms};
 use crate::catalog::{Catalog, Context, Loaded};
-use crate::error::Failure;
+use crate::error::{Code, Failure};
 use crate::fail;
 use crate::files::Disk;
 use crate::ops::shown;
@@ -57,7 +57,7 @@ impl Run<'_> {
         }
         let session = match Session::open(runner, folder) {
             // Another holder landed it since we looked.
-            Err(error) if Failure::is(&error, "already_done") => {
+            Err(error) if Failure::is(&error, Code::AlreadyDone) => {
                 return self.drive_from(&context.catalog()?, runner, folder);
             }
             opened => opened?,
@@ -104,7 +104,7 @@ impl Run<'_> {
             if session.store().recorded(&folder.id)?.state.paused
                 && (!is_finished || self.report.milestone.is_some() || self.request.all)
             {
-                return Err(blocked("paused", "paused", "Run the same command again to go on."));
+                return Err(blocked(Code::Paused, "paused", "Run the same command again to go on."));
             }
             if is_finished {
                 return Ok(true);
@@ -135,7 +135,7 @@ impl Run<'_> {
         let outcome = session.step();
         drop(seat);
         let is_question = |error: &anyhow::Error| {
-            !self.request.single && (Failure::is(error, "blocked") || Failure::is(error, "needs_approval"))
+            !self.request.single && (Failure::is(error, Code::Blocked) || Failure::is(error, Code::NeedsApproval))
         };
         match outcome {
             Err(error) if is_question(&error) && super::questions::ask(session)? => Ok(None),
@@ -162,10 +162,10 @@ impl Run<'_> {
         if steps >= most {
             let most = crate::wording::count(most, "step");
             let message = format!("the limit of {most} (--max-iterations) is reached with work left");
-            return Err(limit_reached("iteration_limit", message));
+            return Err(limit_reached(Code::IterationLimit, message));
         }
         if runner.options.deadline.is_some_and(|deadline| Instant::now() >= deadline) {
-            return Err(limit_reached("time_limit", "the time limit (--max-time) is reached with work left"));
+            return Err(limit_reached(Code::TimeLimit, "the time limit (--max-time) is reached with work left"));
         }
         Ok(())
     }
@@ -201,9 +201,9 @@ impl Run<'_> {
                         "When that is dealt with, run `{}`. With `-m ANSWER` the agent gets your answer.",
                         command_for("unblock", &folder.id)
                     );
-                    return Err(blocked("blocked", reason, hint));
+                    return Err(blocked(Code::Blocked, reason, hint));
                 }
-                fail!("step_failed", outcome.summary(), format!("`{}` tries again.", command_for("step", &folder.id)))
+                fail!(StepFailed, outcome.summary(), format!("`{}` tries again.", command_for("step", &folder.id)))
             }
             _ => {
                 (report.outcome, report.next) = (Ending::StepComplete, Some(command_for("step", &folder.id)));

@@ -176,7 +176,7 @@ impl<'a> Run<'a> {
         match process::collect_leaving_children(job, 4000)? {
             (end, _) if end.success() => Ok(()),
             (_, output) => fail!(
-                "on_complete_failed",
+                OnCompleteFailed,
                 format!("the work is complete, but `{script}` failed: {}", output.trim()),
                 "Run that command by hand."
             ),

@@ -6,6 +6,7 @@ use anyhow::Result;
 use super::{DEFAULT_STEPS, Report, Request, run};
 use crate::catalog::{Context, Target};
 use crate::config::Land;
+use crate::error::Code;
 use crate::ops::{Acknowledgement, intake, sync};
 use crate::runner::{Notice, Observer, Options, blocked, command_for};
 use crate::store::Step;
@@ -27,7 +28,7 @@ pub fn land(mut context: Context, observer: &dyn Observer, feature: Option<&str>
         && next.work.step != Step::Land
     {
         let message = format!("{id} is not ready to land: {} comes first, as {}", next.work, next.reason);
-        return Err(blocked("not_ready", message, format!("Run `{}`.", command_for("run", id))));
+        return Err(blocked(Code::NotReady, message, format!("Run `{}`.", command_for("run", id))));
     }
     let options = Options { landing_asked: true, ..Options::default() };
     let request = Request { target: only(id), single: true, max_iterations: 1, options, ..Request::default() };
@@ -49,7 +50,7 @@ pub fn complete(
     let open = open_tasks(feature.folder.layout, &feature.docs.tasks, context.policy.optional_tasks).len();
     if open > 0 || all == 0 {
         let message = format!("{id} is not built yet: {open} of its {all} tasks are open");
-        return Err(blocked("not_ready", message, format!("Run `{}` first.", command_for("run", id))));
+        return Err(blocked(Code::NotReady, message, format!("Run `{}` first.", command_for("run", id))));
     }
     Ok(run(&context, observer, &Request { target: only(id), max_iterations: DEFAULT_STEPS, ..Request::default() }))
 }

@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::{Envelope, Left};
 use crate::catalog::{Context, PassedOver};
-use crate::error::{Exit, Failure};
+use crate::error::{Code, Exit, Failure};
 use crate::ops::intake::{Built, is_from_idea};
 use crate::runner::Outcome;
 use crate::runner::intake::reply_command;
@@ -107,7 +107,7 @@ impl Report {
     /// Adds what its feature now asks, or what was built.
     pub(super) fn add_intake(&mut self, context: &Context) -> Result<()> {
         let Some(feature) = self.feature.as_ref() else { return Ok(()) };
-        if self.stop.as_ref().is_some_and(|stop| ["needs_answer", "needs_approval"].contains(&stop.code)) {
+        if self.stop.as_ref().is_some_and(|stop| [Code::NeedsAnswer, Code::NeedsApproval].contains(&stop.code)) {
             let loaded = context.catalog()?.load_id(feature)?;
             if let Decision::Wait(wait, _) = loaded.decide(context)? {
                 (self.waiting_for, self.ask) = (Some(wait), Ask::of(&loaded.feature, wait));

@@ -8,7 +8,7 @@ use anyhow::Result;
 
 use super::{Report, Run};
 use crate::catalog::{Catalog, Context, Loaded, PassedOver};
-use crate::error::{Exit, Failure};
+use crate::error::{Code, Exit, Failure};
 use crate::runner::{self, Runner};
 use crate::spec::layout::Folder;
 
@@ -52,7 +52,7 @@ impl Run<'_> {
         let Tally { mut stops, has_unmerged } = tally;
         for folder in waiting {
             let reason = context.catalog()?.load(folder)?.decide(context)?.reason().to_owned();
-            let stop = Failure::new("dependency_unfinished", reason, "Land those first.").exit(Exit::Blocked);
+            let stop = Failure::new(Code::DependencyUnfinished, reason, "Land those first.").exit(Exit::Blocked);
             stops.push((folder.id.clone(), stop));
         }
         for (feature, stop) in &stops {
@@ -60,7 +60,7 @@ impl Run<'_> {
         }
         // With `--all`, what others hold, or what waits for them, is theirs to finish.
         let others_work = self.request.all && stops.iter().any(|(_, stop)| stop.exit == Exit::Held);
-        stops.retain(|(_, stop)| !others_work || (stop.exit != Exit::Held && stop.code != "dependency_unfinished"));
+        stops.retain(|(_, stop)| !others_work || (stop.exit != Exit::Held && stop.code != Code::DependencyUnfinished));
         match stops.into_iter().next() {
             Some((feature, failure)) => {
                 Err(anyhow::Error::from(failure).context(self.report.feature.insert(feature).clone()))
@@ -76,7 +76,8 @@ impl Run<'_> {
             Ok(true) => tally.has_unmerged |= !runner.context.catalog()?.load_alone(&folder)?.feature.merged,
             Err(error) => {
                 let failure = Failure::of(&error);
-                let concerns_only_it = matches!(failure.exit, Exit::Blocked | Exit::Held) && failure.code != "paused";
+                let concerns_only_it =
+                    matches!(failure.exit, Exit::Blocked | Exit::Held) && failure.code != Code::Paused;
                 if !concerns_only_it || (self.request.single && !self.report.steps.is_empty()) {
                     return Err(error);
                 }

@@ -8,7 +8,7 @@ use anyhow::Result;
 use super::{DEFAULT_STEPS, Request};
 use crate::catalog::Context;
 use crate::config::Unit;
-use crate::error::Failure;
+use crate::error::{Code, Failure};
 use crate::runner::{Options, Session};
 use crate::store::{Notification, State, Terms, Timestamp};
 
@@ -51,10 +51,10 @@ pub(super) fn record_end(session: &Session, result: &Result<bool>, has_worked: b
         Ok(true) if has_worked && state.progress.landed.is_none() => {
             store.notify(&Notification::new("finished", &state, "finished, and not asked to land".to_owned()));
         }
-        Err(stop) if matches!(stop.code, "landing_not_asked" | "needs_person") && has_worked => {
+        Err(stop) if matches!(stop.code, Code::LandingNotAsked | Code::NeedsPerson) && has_worked => {
             store.notify(&Notification::new("waiting", &state, stop.message));
         }
-        Err(stop) if matches!(stop.code, "budget_reached" | "time_limit" | "iteration_limit") => {
+        Err(stop) if matches!(stop.code, Code::BudgetReached | Code::TimeLimit | Code::IterationLimit) => {
             let terms = Terms { spent: Some(stop.message.clone()), ..store.terms(id)?.unwrap_or_default() };
             session.write(|transaction| transaction.set_terms(id, &terms))?;
             store.notify(&Notification::new("waiting", &state, stop.message));

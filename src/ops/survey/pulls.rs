@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use anyhow::Result;
 
 use crate::catalog::Context;
-use crate::error::Failure;
+use crate::error::{Code, Failure};
 use crate::forge::{Checks, Pull, PullState, Run, RunState};
 use crate::runner::forge;
 use crate::store::Handoff;
@@ -41,7 +41,7 @@ impl Pulls {
             anyhow::Ok(Pulls { by_branch, runs, has_workflow: workflow.is_some(), error: None })
         };
         match ask() {
-            Err(error) if !Failure::is(&error, "interrupted") => {
+            Err(error) if !Failure::is(&error, Code::Interrupted) => {
                 Ok(Pulls { error: Some(Failure::of(&error)), ..Pulls::default() })
             }
             answer => answer,

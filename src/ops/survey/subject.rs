@@ -139,7 +139,7 @@ pub fn folder_or_branch(catalog: &Catalog, worktree: &Worktree) -> Result<Folder
     let (context, subjects) = (catalog.context, Subjects::new(catalog)?);
     if let Some(feature) = subjects.team_of(worktree) {
         crate::fail!(
-            "workers_worktree",
+            WorkersWorktree,
             format!("{} is for single tasks of {feature}", worktree.path.display()),
             format!("`{}` takes its work up.", command_for("run", feature))
         );
@@ -149,7 +149,7 @@ pub fn folder_or_branch(catalog: &Catalog, worktree: &Worktree) -> Result<Folder
             Ok(subjects.find(catalog, worktree)?.map_or_else(|| Folder::for_branch(branch), |it| it.feature.folder))
         }
         None => crate::fail!(
-            "wrong_branch",
+            WrongBranch,
             format!("{} is on {} or on no branch, where no agent works", worktree.path.display(), context.base),
             "Give its work a branch with `git switch -c NAME`."
         ),

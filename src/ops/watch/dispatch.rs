@@ -11,7 +11,7 @@ use serde::Serialize;
 
 use super::{Action, Entry, plan, withhold};
 use crate::catalog::Context;
-use crate::error::{Exit, Failure};
+use crate::error::{Code, Exit, Failure};
 use crate::fail;
 use crate::forge::PullState;
 use crate::ops::run::terms;
@@ -45,7 +45,7 @@ fn take<'a>(context: &'a Context, look: &Look, fix: Fix) -> Result<Held<'a>> {
         let now = transaction.recorded(id)?.state;
         if (now.watched.repair, now.steps_passed) != (state.watched.repair.clone(), state.steps_passed) {
             let hint = "Look again with `git speckit watch`.";
-            return Err(Failure::new("claim_held", format!("{id} has moved on meanwhile"), hint)
+            return Err(Failure::new(Code::ClaimHeld, format!("{id} has moved on meanwhile"), hint)
                 .exit(Exit::Held)
                 .into());
         }
@@ -59,7 +59,7 @@ pub(super) fn dispatch(survey: &Survey, entry: &mut Entry) -> Action {
     let (context, look) = (survey.context, &survey.looks[entry.look]);
     let mut start = || {
         let held = match take(context, look, entry.fix) {
-            Err(error) if Failure::is(&error, "claim_held") => return Ok(format!("not started: {error}")),
+            Err(error) if Failure::is(&error, Code::ClaimHeld) => return Ok(format!("not started: {error}")),
             held => held?,
         };
         let log = context.store().local_path("logs", &format!("worker-{}", entry.feature)).with_added_extension("log");
@@ -97,7 +97,7 @@ pub fn claim(context: &Context, observer: &dyn Observer, path: &Path, fix: Fix) 
         let row = super::Row::of(look);
         let due = row.fix.filter(|due| *due != fix).map(|due| format!(", its fix is {due}")).unwrap_or_default();
         fail!(
-            "fix_not_due",
+            FixNotDue,
             format!("{fix} is not due in {}{due}: {}", row.path, row.reason),
             "`git speckit watch --json` has the plan."
         );
@@ -144,7 +144,7 @@ pub fn adopt(context: &Context, path: &Path, with_changes: bool) -> Result<Ackno
     let worktree = worktree::find(context, path)?;
     context.repo.checkout(&worktree).require_valid()?;
     if worktree.is_main {
-        fail!("main_checkout", "no agent is ever started in the main checkout", "Adopt a linked worktree.");
+        fail!(MainCheckout, "no agent is ever started in the main checkout", "Adopt a linked worktree.");
     }
     let survey = Survey::of_one(context, &worktree)?;
     if let Some(failure) = survey.pulls.error.clone() {

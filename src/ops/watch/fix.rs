@@ -153,7 +153,7 @@ fn fast_forward(context: &Context, look: &Look) -> Result<String> {
     checkout.require_no_operation()?;
     let before = checkout.snapshot(context.scope(None), None)?;
     if before.branch.as_ref() != Some(&context.base) {
-        fail!("wrong_branch", format!("it has left {} meanwhile", context.base), "Nothing was changed.");
+        fail!(WrongBranch, format!("it has left {} meanwhile", context.base), "Nothing was changed.");
     }
     context.store().write(|transaction| {
         let saved = transaction.save(SavedKind::Backup, "before ff-main", &look.worktree, &before, None, &[])?;

@@ -29,7 +29,7 @@ pub use worker::work;
 use self::obstacles::withhold;
 use super::survey::{Detail, Survey};
 use crate::catalog::Context;
-use crate::error::{Exit, Failure};
+use crate::error::{Code, Exit, Failure};
 use crate::process::interrupt;
 use crate::runner::{Observer, interrupted, sharing};
 use crate::store::Timestamp;
@@ -106,7 +106,7 @@ impl Request {
         let configured = Thresholds::default().with(values.text("stale").unwrap_or_default());
         let given =
             configured.map_err(|why| values.invalid("stale", why))?.with(self.stale.as_deref().unwrap_or_default());
-        given.map_err(|why| Failure::new("usage", why, "Correct --stale.").exit(Exit::Usage).into())
+        given.map_err(|why| Failure::new(Code::Usage, why, "Correct --stale.").exit(Exit::Usage).into())
     }
 
     fn detail(&self) -> Detail {
@@ -143,7 +143,7 @@ fn board(survey: &Survey, request: &Request, mut actions: Vec<Action>) -> Result
         worktrees,
         elsewhere: elsewhere.collect(),
         next: (!flags.is_empty()).then(|| format!("git speckit watch {}{stale}", flags.join(" "))),
-        error: (failed > 0).then(|| Failure::new("action_failed", format!("{failed} of the actions failed"), hint)),
+        error: (failed > 0).then(|| Failure::new(Code::ActionFailed, format!("{failed} of the actions failed"), hint)),
         forge_error: survey.pulls.error.clone(),
         actions,
         plan,

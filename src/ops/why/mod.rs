@@ -118,7 +118,7 @@ fn locate(root: &Path, within: &Path, wanted: &str) -> Result<(String, Option<us
     match real.as_ref().and_then(|real| real.strip_prefix(root).ok()).filter(|_| !full.is_dir()) {
         Some(relative) => Ok((super::shown(relative).replace(std::path::MAIN_SEPARATOR, "/"), line)),
         None => fail!(
-            "cannot_blame",
+            CannotBlame,
             format!("{path} is not a file of this worktree"),
             "Name a committed file and, if you like, one of its lines, as in src/main.rs:12."
         ),

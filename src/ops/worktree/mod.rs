@@ -38,7 +38,7 @@ pub fn add(context: &Context, observer: &dyn Observer, feature: &str, branch: Op
     let feature = catalog.load_id(feature)?.feature;
     if feature.merged {
         fail!(
-            "already_done",
+            AlreadyDone,
             format!("{} is done", feature.id()),
             "Add tasks to it, or pick another with `git speckit status`."
         );
@@ -68,7 +68,7 @@ pub(super) fn find(context: &Context, wanted: &Path) -> Result<Worktree> {
     match (all.iter().find(|worktree| worktree.path == real), &named[..]) {
         (Some(worktree), _) | (None, &[worktree]) => Ok(worktree.clone()),
         _ => fail!(
-            "unknown_worktree",
+            UnknownWorktree,
             format!("{} does not name one worktree of this repository", wanted.display()),
             "`git worktree list` shows their paths."
         ),

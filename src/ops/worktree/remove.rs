@@ -9,7 +9,7 @@ use serde::Serialize;
 
 use super::Inventory;
 use crate::catalog::Context;
-use crate::error::{Exit, Failure};
+use crate::error::{Code, Exit, Failure};
 use crate::fail;
 use crate::forge::PullState;
 use crate::git::{Extras, RawPath, Snapshot};
@@ -50,25 +50,25 @@ pub(in crate::ops) fn refusal(survey: &Survey, look: &Look) -> Option<Failure> {
     let is_inside = |other: &Path| other.starts_with(&worktree.path);
     let others = &survey.catalog.worktrees;
     match (&look.facts.place, &look.facts.pull, &look.holder) {
-        (Place::Main { .. }, ..) => refuse("main_checkout", "it is the main checkout", "Name a linked worktree."),
+        (Place::Main { .. }, ..) => refuse(Code::MainCheckout, "it is the main checkout", "Name a linked worktree."),
         (Place::Unreadable(why), ..) => {
-            refuse("invalid_worktree", why, "Try `git worktree repair`, or move the folder away.")
+            refuse(Code::InvalidWorktree, why, "Try `git worktree repair`, or move the folder away.")
         }
         _ if std::env::current_dir().and_then(dunce::canonicalize).is_ok_and(|here| is_inside(&here)) => {
-            refuse("current_directory", "it is the current directory", "Run the command from another worktree.")
+            refuse(Code::CurrentDirectory, "it is the current directory", "Run the command from another worktree.")
         }
-        (.., Some((name, true))) => refuse("claim_held", &format!("it is held by {name}"), "Wait for that to end.")
+        (.., Some((name, true))) => refuse(Code::ClaimHeld, &format!("it is held by {name}"), "Wait for that to end.")
             .map(|it| it.exit(Exit::Held)),
-        _ if worktree.is_locked() => refuse("worktree_locked", "it is locked", "`git worktree unlock` unlocks it."),
+        _ if worktree.is_locked() => refuse(Code::WorktreeLocked, "it is locked", "`git worktree unlock` unlocks it."),
         (_, PullFact::Unknown { .. }, _) => survey.pulls.error.clone(),
         (_, PullFact::Known(pull, _), _) if pull.state == PullState::Open => {
-            refuse("pull_open", &format!("its pull request #{} is open", pull.number), "Merge or close that first.")
+            refuse(Code::PullOpen, &format!("its pull request #{} is open", pull.number), "Merge or close that first.")
         }
         _ if !is_gone && !look.is_safe_elsewhere => {
-            refuse("not_pushed", "it has commits that are neither pushed nor merged", "Push or merge them first.")
+            refuse(Code::NotPushed, "it has commits that are neither pushed nor merged", "Push or merge them first.")
         }
         _ if others.iter().any(|other| other != worktree && is_inside(&other.path) && other.path.exists()) => {
-            refuse("holds_worktree", "another worktree is inside it", "Remove or move that one first.")
+            refuse(Code::HoldsWorktree, "another worktree is inside it", "Remove or move that one first.")
         }
         _ => None,
     }
@@ -98,9 +98,9 @@ fn inventory(context: &Context, look: &Look, discard_large: bool) -> Result<Inve
     }
     let inventory = Inventory::take(context, &look.worktree, None)?;
     match inventory.at_risk() {
-        Some(why) if inventory.foreign.is_some() => fail!("would_lose_work", why, "Push or move that first."),
+        Some(why) if inventory.foreign.is_some() => fail!(WouldLoseWork, why, "Push or move that first."),
         Some(why) if !discard_large => {
-            fail!("would_lose_work", why, "Move it away, or pass --discard-large to delete it.")
+            fail!(WouldLoseWork, why, "Move it away, or pass --discard-large to delete it.")
         }
         _ => Ok(inventory),
     }
@@ -125,7 +125,7 @@ pub(in crate::ops) fn take_away(context: &Context, look: &Look, batch: &str, dis
         false => remains(context, look)?,
     };
     if look.head.is_some_and(|head| head != snapshot.head) {
-        fail!("worktree_busy", "a commit was made in it just now", "Look again with `git speckit watch`.");
+        fail!(WorktreeBusy, "a commit was made in it just now", "Look again with `git speckit watch`.");
     }
     let (ignored, permissions) = checkout.store_exactly(&inventory.small)?;
     let here = crate::ops::current_worktree(repo)?;
@@ -180,7 +180,7 @@ pub(in crate::ops) fn tear_down(context: &Context, look: &Look) -> Result<()> {
     let (end, output) = process::collect_leaving_children(job, 2000)?;
     if !end.success() {
         fail!(
-            "teardown_failed",
+            TeardownFailed,
             format!("`{script}` failed: {}", output.trim()),
             "Correct speckit.worktreeTeardown, and try again."
         );

@@ -52,11 +52,9 @@ pub fn restore(context: &Context, name: &str) -> Result<Restored> {
         all.iter().find(|it| it.saved.snapshot.branch.as_deref() == Some(name) || it.about.path.as_bstr() == name);
     match named.or(fitting) {
         Some(removed) => bring_back(context, removed),
-        None => fail!(
-            "unknown_backup",
-            format!("there is no backup `{name}`"),
-            "`git speckit worktree restore` lists them."
-        ),
+        None => {
+            fail!(UnknownBackup, format!("there is no backup `{name}`"), "`git speckit worktree restore` lists them.")
+        }
     }
 }
 
@@ -75,7 +73,7 @@ fn bring_back(context: &Context, removed: &Removed) -> Result<Restored> {
     let (path, mut warnings) = (removed.about.path.as_bstr().to_path_lossy(), Vec::new());
     if std::fs::read_dir(&path).map_or(path.exists(), |mut entries| entries.next().is_some()) {
         fail!(
-            "path_taken",
+            PathTaken,
             format!("{} exists, so the backup is not restored", path.display()),
             "Move that away, and try again."
         );

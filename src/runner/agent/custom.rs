@@ -3,7 +3,7 @@
 
 use super::clis::claude;
 use super::event::{self, Event};
-use crate::error::Failure;
+use crate::error::{Code, Failure};
 
 /// The shell's status for a program that it cannot find.
 pub const NOT_FOUND: i32 = 127;
@@ -41,5 +41,5 @@ pub fn first_program(script: &str) -> Option<&str> {
 
 pub fn missing(cause: &str) -> Failure {
     let message = format!("speckit.agentCommand names a program that cannot be run: {cause}");
-    Failure::new("agent_missing", message, "Install the program, or correct `git config speckit.agentCommand`.")
+    Failure::new(Code::AgentMissing, message, "Install the program, or correct `git config speckit.agentCommand`.")
 }

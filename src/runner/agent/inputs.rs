@@ -30,7 +30,7 @@ impl Inputs {
         }
         if folder.symlink_metadata().is_ok() {
             fail!(
-                "input_folder_taken",
+                InputFolderTaken,
                 format!("{} is in the way of the files that the agent is to read", folder.display()),
                 "Rename or remove it."
             );

@@ -29,7 +29,7 @@ use std::time::Duration;
 use anyhow::Result;
 use clis::Cli;
 
-use crate::error::Failure;
+use crate::error::{Code, Failure};
 use crate::files::Files;
 
 pub use clis::{McpFormat, ProjectFiles};
@@ -238,7 +238,7 @@ impl Agent {
                 "Install it with `npm install -g {}`, or name another in speckit.agent or speckit.agentCommand.",
                 cli.package
             );
-            Failure::new("agent_missing", format!("the agent `{}` is not on PATH", cli.name), hint)
+            Failure::new(Code::AgentMissing, format!("the agent `{}` is not on PATH", cli.name), hint)
         })?;
         Ok(self.place(Command::new(path), cwd))
     }
@@ -258,5 +258,5 @@ impl Agent {
 fn unknown(name: &str) -> Failure {
     let known = names().collect::<Vec<_>>().join(", ");
     let hint = format!("Set speckit.agent to one of {known}, or give any other program in speckit.agentCommand.");
-    Failure::new("bad_setting", format!("{name:?} is not a known agent"), hint)
+    Failure::new(Code::BadSetting, format!("{name:?} is not a known agent"), hint)
 }

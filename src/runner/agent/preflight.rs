@@ -33,7 +33,7 @@ impl Agent {
                 self.program(cli, cwd)?;
                 // Extra arguments can bring credentials or a provider that the check would not see.
                 if keys.is_empty() && self.extra_args.is_empty() && (cli.is_logged_out)(self, cwd) {
-                    fail!("agent_logged_out", format!("the agent `{}` is not logged in", cli.name), cli.login);
+                    fail!(AgentLoggedOut, format!("the agent `{}` is not logged in", cli.name), cli.login);
                 }
             }
         }

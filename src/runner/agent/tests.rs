@@ -1,3 +1,4 @@
+use crate::error::Code;
 use std::collections::BTreeMap;
 
 use super::*;
@@ -53,7 +54,7 @@ fn the_command_wins_over_the_name_and_the_name_over_the_integration() {
     assert_eq!(choose(Some("./agent"), Some("codex")).unwrap().name(), "custom");
     assert_eq!(choose(Some(""), Some("codex")).unwrap().name(), "codex");
     assert_eq!(choose(None, None).unwrap().name(), "gemini");
-    assert!(choose(None, Some("clod")).is_err_and(|error| Failure::is(&error, "bad_setting")));
+    assert!(choose(None, Some("clod")).is_err_and(|error| Failure::is(&error, Code::BadSetting)));
 }
 
 #[test]
@@ -95,7 +96,7 @@ fn the_input_folder_replaces_only_its_own_kind() {
     drop(inputs::Inputs::write(root.path(), &files).unwrap());
     std::fs::create_dir(&folder).unwrap();
     std::fs::write(folder.join("mine"), "").unwrap();
-    assert!(inputs::Inputs::write(root.path(), &files).is_err_and(|error| Failure::is(&error, "input_folder_taken")));
+    assert!(inputs::Inputs::write(root.path(), &files).is_err_and(|error| Failure::is(&error, Code::InputFolderTaken)));
     assert!(folder.join("mine").exists());
 }
 
@@ -154,7 +155,7 @@ fn a_scripts_cost_is_read() {
 
 #[test]
 fn a_missing_program_is_named_and_a_key_is_not_shown() {
-    let is_missing = |error: anyhow::Error| Failure::is(&error, "agent_missing");
+    let is_missing = |error: anyhow::Error| Failure::is(&error, Code::AgentMissing);
     let cwd = Path::new("/");
     assert!(named("claude").with_environment(vec![]).preflight(cwd).is_err_and(is_missing));
     assert!(custom("no-such-agent --go").preflight(cwd).is_err_and(is_missing));

@@ -6,6 +6,7 @@ use anyhow::Result;
 use bstr::{BString, ByteSlice};
 
 use super::{EXCERPT_LIMIT, job, private_ignore_rules};
+use crate::error::Code;
 use crate::files::Disk;
 use crate::git::{Change, Oid, Snapshot, Worktree, is_under};
 use crate::limits;
@@ -225,7 +226,7 @@ impl Session<'_> {
                 None => format!("speckit.gate.{lost}"),
             };
             return Err(blocked(
-                "gate_missing",
+                Code::GateMissing,
                 format!("{} has been checked by the gate {lost}, which is not set or detected here", self.id()),
                 format!(
                     "Set it with `git config {} COMMAND`, or for the team in .speckitconfig.",

@@ -10,7 +10,7 @@ use anyhow::Result;
 
 use super::{Runner, command_for, interrupted, redactor};
 use crate::catalog::{Context, Loaded};
-use crate::error::Failure;
+use crate::error::{Code, Failure};
 use crate::files::Disk;
 use crate::process::interrupt;
 use crate::store::intake::Stage;
@@ -45,7 +45,7 @@ pub fn record_reply(context: &Context, loaded: &Loaded, ask: &Ask, reply: Reply)
     context.store().write(|transaction| {
         if transaction.recorded(feature.id())?.state.progress != feature.state.progress {
             crate::fail!(
-                "already_answered",
+                AlreadyAnswered,
                 format!("decision {} was settled meanwhile", ask.decision),
                 format!("`{}` says what waits now.", command_for("next", feature.id()))
             );
@@ -85,8 +85,8 @@ impl Runner<'_> {
         };
         match record_reply(self.context, loaded, &ask, reply) {
             Ok(stages) => self.announce(&stages),
-            Err(error) if Failure::is(&error, "bad_answer") && self.options.yes => return Err(error),
-            Err(error) if Failure::is(&error, "bad_answer") || Failure::is(&error, "already_answered") => {
+            Err(error) if Failure::is(&error, Code::BadAnswer) && self.options.yes => return Err(error),
+            Err(error) if Failure::is(&error, Code::BadAnswer) || Failure::is(&error, Code::AlreadyAnswered) => {
                 self.warn(error.to_string())
             }
             Err(error) => return Err(error),

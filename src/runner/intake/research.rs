@@ -7,6 +7,7 @@ use std::sync::{Mutex, PoisonError};
 use anyhow::{Context as _, Result};
 
 use crate::catalog::{Context, Loaded};
+use crate::error::Code;
 use crate::files::{Disk, Files};
 use crate::git::Oid;
 use crate::redact::Redactor;
@@ -121,7 +122,7 @@ impl Study<'_> {
         match stop {
             Some(reason) => {
                 let hint = format!("`{}` tries again.", crate::runner::command_for("unblock", feature.id()));
-                Err(crate::runner::blocked("blocked", reason, hint))
+                Err(crate::runner::blocked(Code::Blocked, reason, hint))
             }
             None => Ok(outcome),
         }

@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 
+use crate::error::Code;
 use crate::fail;
 use crate::git::{Change, Leaf, Oid, Worktree, branch_ref};
 use crate::runner::transaction::forget_details;
@@ -38,7 +39,7 @@ impl Session<'_> {
             if old.map_or(Ok(false), |old| repo.is_ancestor(old, commit).map(|is| !is))?
                 || transaction.get(&name)? != old
             {
-                fail!("base_moving", format!("{} moved during the landing", self.context.base), "Run again.");
+                fail!(BaseMoving, format!("{} moved during the landing", self.context.base), "Run again.");
             }
             let label = format!("before landing {}", self.id());
             let saved = transaction.save(
@@ -99,7 +100,7 @@ impl Session<'_> {
                 format!("landing would overwrite your uncommitted changes to {files} in the checkout of {base}");
             let hint =
                 format!("Nothing was changed. Commit or move them in {}, then run again.", worktree.path.display());
-            return Err(self.wait(feature, "checkout_in_the_way", reason, hint));
+            return Err(self.wait(feature, Code::CheckoutInTheWay, reason, hint));
         }
         self.write(|transaction| {
             let saved = transaction.save(SavedKind::Backup, &label, worktree, &before, Some(self.id()), &[])?;

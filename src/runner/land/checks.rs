@@ -6,6 +6,7 @@ use anyhow::Result;
 
 use super::{Route, Stage};
 use crate::catalog::Loaded;
+use crate::error::Code;
 use crate::files::Files;
 use crate::forge::{Checks, Mergeable, Pull, Review};
 use crate::git::Oid;
@@ -82,15 +83,15 @@ impl Vigil {
 }
 
 /// A failure's code, and what it says of the pull request.
-type Obstacle = (&'static str, String);
+type Obstacle = (Code, String);
 
 /// What no amount of waiting removes.
 fn obstacle(pull: &Pull, checks: Option<&Checks>) -> Option<Obstacle> {
     Some(match (checks, pull.review) {
-        (Some(Checks::Failed(names)), _) => ("checks_failed", format!("has failing checks: {}", names.join(", "))),
-        (_, Review::ChangesRequested) => ("changes_requested", "has changes requested".into()),
-        _ if pull.draft => ("pull_draft", "is a draft".into()),
-        (_, Review::Awaited) => ("review_awaited", "awaits review".into()),
+        (Some(Checks::Failed(names)), _) => (Code::ChecksFailed, format!("has failing checks: {}", names.join(", "))),
+        (_, Review::ChangesRequested) => (Code::ChangesRequested, "has changes requested".into()),
+        _ if pull.draft => (Code::PullDraft, "is a draft".into()),
+        (_, Review::Awaited) => (Code::ReviewAwaited, "awaits review".into()),
         _ => return None,
     })
 }
@@ -98,10 +99,10 @@ fn obstacle(pull: &Pull, checks: Option<&Checks>) -> Option<Obstacle> {
 /// What was still missing when the time was up.
 fn still_missing(checks: Option<&Checks>) -> Obstacle {
     match checks {
-        Some(Checks::Pending(names)) => ("checks_pending", format!("has pending checks: {}", names.join(", "))),
-        Some(Checks::NoneReported) => ("checks_pending", "has no checks reported yet".into()),
-        Some(_) => ("merge_blocked", "is not reported as mergeable yet".into()),
-        None => ("head_moved", "is not at the commit that was pushed".into()),
+        Some(Checks::Pending(names)) => (Code::ChecksPending, format!("has pending checks: {}", names.join(", "))),
+        Some(Checks::NoneReported) => (Code::ChecksPending, "has no checks reported yet".into()),
+        Some(_) => (Code::MergeBlocked, "is not reported as mergeable yet".into()),
+        None => (Code::HeadMoved, "is not at the commit that was pushed".into()),
     }
 }
 
@@ -136,7 +137,7 @@ impl Session<'_> {
                 }
                 Mergeable::Yes => return Ok(Ok(pull)),
                 Mergeable::Blocked if vigil.is_past_grace() => {
-                    return stop(("merge_blocked", "is blocked by the repository's rules".into()));
+                    return stop((Code::MergeBlocked, "is blocked by the repository's rules".into()));
                 }
                 _ => {}
             }

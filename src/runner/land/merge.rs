@@ -5,6 +5,7 @@ use bstr::{BString, ByteSlice};
 
 use super::Stage;
 use crate::catalog::{Loaded, code_change};
+use crate::error::Code;
 use crate::files::Files;
 use crate::git::Oid;
 use crate::runner::transaction::Open;
@@ -74,7 +75,7 @@ impl Session<'_> {
             let hint = format!(
                 "Nothing was changed. Run `git -C {path} merge {name}`, settle and commit that, then run again."
             );
-            return Err(self.wait(&loaded.feature, "merge_conflict", reason, hint));
+            return Err(self.wait(&loaded.feature, Code::MergeConflict, reason, hint));
         }
         let step = if conflicts.is_empty() { Step::Merge } else { Step::Resolve };
         let outcome = self.perform(&loaded, &Next { work: Work::new(step), reason, required: true }, Some(commit))?;
@@ -101,7 +102,7 @@ impl Session<'_> {
         if let Some(message) = self.checkout().start_merge(commit)? {
             let hint = format!("Commit or move your changes in {}, then run again.", self.worktree.path.display());
             return Err(blocked(
-                "checkout_in_the_way",
+                Code::CheckoutInTheWay,
                 format!("cannot merge into the feature's branch: {message}"),
                 hint,
             ));

@@ -21,6 +21,7 @@ use super::transaction::tick_summaries;
 use super::{Outcome, Session, blocked, command_for, gates};
 use crate::catalog::{Context, Loaded};
 use crate::config::Land;
+use crate::error::Code;
 use crate::fail;
 use crate::files::Files;
 use crate::forge::Forge;
@@ -54,12 +55,12 @@ impl Session<'_> {
         let route = if matches!(chosen, None | Some(Land::Pr)) { Route::of(context)? } else { None };
         let how = match (chosen, route.as_ref().map(|route| &route.forge)) {
             (Some(Land::Pr), None) => fail!(
-                "no_forge",
+                NoForge,
                 "speckit.land is pr, but the remote is not on GitHub or GitLab",
                 "Name the forge with `git config speckit.forge github` or `gitlab`, or use `--land push`."
             ),
             (Some(Land::Push), _) if context.remote.is_none() => {
-                fail!("no_remote", "speckit.land is push, but there is no remote", "Add one, or use `--land local`.")
+                fail!(NoRemote, "speckit.land is push, but there is no remote", "Add one, or use `--land local`.")
             }
             (Some(how), _) => how,
             (None, None) => Land::Local,
@@ -77,7 +78,7 @@ impl Session<'_> {
                     let command = command_for("land", self.id());
                     let reason = format!("it is ready, and nothing is pushed until you run `{command}`");
                     return Err(blocked(
-                        "landing_not_asked",
+                        Code::LandingNotAsked,
                         reason,
                         "To land without being asked, set speckit.land to pr, push or local.",
                     ));
@@ -182,15 +183,20 @@ impl Session<'_> {
             "Set a gate with `git config speckit.gate.test COMMAND` and run again, or land it as it is with `{}`.",
             command_for("land", self.id())
         );
-        Err(self.wait(feature, "unverified", format!("it is unverified ({why}), so it does not merge by itself"), hint))
+        Err(self.wait(
+            feature,
+            Code::Unverified,
+            format!("it is unverified ({why}), so it does not merge by itself"),
+            hint,
+        ))
     }
 
     /// Stops for something that may change by itself or by hand. The next step looks again.
-    fn wait(&self, feature: &Feature, code: &'static str, reason: String, hint: impl Into<String>) -> anyhow::Error {
+    fn wait(&self, feature: &Feature, code: Code, reason: String, hint: impl Into<String>) -> anyhow::Error {
         self.wait_for(feature, code, Waiting::on_repository(reason), hint.into())
     }
 
-    fn wait_for(&self, feature: &Feature, code: &'static str, waiting: Waiting, hint: String) -> anyhow::Error {
+    fn wait_for(&self, feature: &Feature, code: Code, waiting: Waiting, hint: String) -> anyhow::Error {
         let shared = Waiting { on: waiting.on, reason: self.redactor().apply(&waiting.reason) };
         let is_recorded =
             self.store().recorded(feature.id()).is_ok_and(|it| it.state.progress.waiting.as_ref() == Some(&shared));

@@ -6,6 +6,7 @@ use anyhow::Result;
 use super::checks::Poll;
 use super::{Proven, Route, Stage, note_merged, proceed};
 use crate::catalog::Loaded;
+use crate::error::Code;
 use crate::forge::{Pull, PullState};
 use crate::git::Oid;
 use crate::runner::transaction::subject;
@@ -109,7 +110,7 @@ impl Session<'_> {
             PullState::Open => format!("goes into {theirs}, not {ours}; change its base"),
             _ => format!("was merged into {theirs}, not {ours}; open another"),
         };
-        Err(self.wait_on(feature, pull, "pull_other_base", why))
+        Err(self.wait_on(feature, pull, Code::PullOtherBase, why))
     }
 
     fn merge_pull(&self, route: &Route, feature: &Feature, pull: &Pull) -> Result<Outcome> {
@@ -130,23 +131,16 @@ impl Session<'_> {
         }
     }
 
-    pub(super) fn wait_on(&self, feature: &Feature, pull: &Pull, code: &'static str, why: String) -> anyhow::Error {
+    pub(super) fn wait_on(&self, feature: &Feature, pull: &Pull, code: Code, why: String) -> anyhow::Error {
         self.wait_on_forge(feature, pull, Awaited::Pull, code, &why)
     }
 
     /// All is done here, and the merge is up to a queue or a person.
     pub(super) fn wait_for_merge(&self, feature: &Feature, pull: &Pull, why: &str) -> anyhow::Error {
-        self.wait_on_forge(feature, pull, Awaited::Merge, "merge_pending", why)
+        self.wait_on_forge(feature, pull, Awaited::Merge, Code::MergePending, why)
     }
 
-    fn wait_on_forge(
-        &self,
-        feature: &Feature,
-        pull: &Pull,
-        on: Awaited,
-        code: &'static str,
-        why: &str,
-    ) -> anyhow::Error {
+    fn wait_on_forge(&self, feature: &Feature, pull: &Pull, on: Awaited, code: Code, why: &str) -> anyhow::Error {
         let hint = format!("See {}. `{}` looks again.", pull.url, command_for("step", self.id()));
         self.wait_for(feature, code, Waiting { on, reason: format!("pull request #{} {why}", pull.number) }, hint)
     }
@@ -164,7 +158,7 @@ impl Session<'_> {
             return Err(self.wait_on(
                 feature,
                 pull,
-                "pull_closed",
+                Code::PullClosed,
                 "was closed without merging; reopen it, or open another".to_owned(),
             ));
         }

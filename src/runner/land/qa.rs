@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 
+use crate::error::Code;
 use crate::forge::{Forge, Pull, RunState};
 use crate::git::Oid;
 use crate::runner::Session;
@@ -14,11 +15,11 @@ impl Session<'_> {
         let run = forge.run_on(workflow, &pull.branch, &tip.to_string())?;
         let (code, why) = match run {
             Some(run) if run.state == RunState::Passed => return Ok(()),
-            Some(run) if run.state == RunState::Failed => ("qa_failed", format!("failed its QA run {}", run.url)),
-            Some(run) => ("qa_pending", format!("waits for its QA run {}", run.url)),
+            Some(run) if run.state == RunState::Failed => (Code::QaFailed, format!("failed its QA run {}", run.url)),
+            Some(run) => (Code::QaPending, format!("waits for its QA run {}", run.url)),
             None => {
                 forge.start_workflow(workflow, &pull.branch)?;
-                ("qa_pending", format!("waits for the QA workflow {workflow}, which was started"))
+                (Code::QaPending, format!("waits for the QA workflow {workflow}, which was started"))
             }
         };
         Err(self.wait_on(feature, pull, code, why))

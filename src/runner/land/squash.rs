@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use super::{Proven, note_merged, proceed, remarks};
 use crate::catalog::Loaded;
-use crate::error::Failure;
+use crate::error::{Code, Failure};
 use crate::fail;
 use crate::git::{CommitOutcome, Oid};
 use crate::runner::transaction::subject;
@@ -39,7 +39,7 @@ impl Session<'_> {
             self.require_proof(&loaded.feature, &proven)?;
             let commit = self.squash(&loaded.feature, &proven, base)?;
             match self.confirm_claim(pushes.then_some(commit)) {
-                Err(error) if Failure::is(&error, "push_rejected") => continue,
+                Err(error) if Failure::is(&error, Code::PushRejected) => continue,
                 confirmed => confirmed?,
             }
             if pushes {
@@ -55,7 +55,7 @@ impl Session<'_> {
             return self.landed(&loaded.feature, Some(commit), Some(proven.tip), how, GateResult::prove(&proven.gates));
         }
         fail!(
-            "base_moving",
+            BaseMoving,
             format!("{} moved on {MAX_RACES} times while the gates ran", context.base),
             "Run again when it is quieter."
         )
@@ -75,7 +75,7 @@ impl Session<'_> {
         let commit = match self.checkout().commit_tree(tree, base, &message, self.hook_limits())? {
             CommitOutcome::Made(commit) => commit,
             CommitOutcome::Refused(output) => fail!(
-                "commit_failed",
+                CommitFailed,
                 format!("the commit-msg hook refused `{subject}`: {}", output.trim()),
                 "Adjust speckit.commitFormat to suit the hook, then run again."
             ),

@@ -20,7 +20,7 @@ use self::worker::{Report, Worker};
 use super::transaction::{Answer, Open, Refusal};
 use super::{Held, Notice, Outcome, Session};
 use crate::catalog::{Context, Loaded};
-use crate::error::Failure;
+use crate::error::{Code, Failure};
 use crate::git::{Oid, Worktree};
 use crate::store::{Cause, Step};
 use crate::workflow::schedule::ready_assignments;
@@ -153,7 +153,7 @@ impl Session<'_> {
                 .map(|_| None),
         };
         self.runner.resolving.take();
-        recovered.or_else(|error| if Failure::is(&error, "blocked") { Ok(None) } else { Err(error) })
+        recovered.or_else(|error| if Failure::is(&error, Code::Blocked) { Ok(None) } else { Err(error) })
     }
 
     /// Finishes what the workers of a killed run had done, and removes the desks that are left.

@@ -5,7 +5,7 @@ use std::sync::mpsc::{Receiver, Sender};
 use anyhow::Result;
 
 use super::desk;
-use crate::error::Failure;
+use crate::error::{Code, Failure};
 use crate::git::{Oid, Worktree};
 use crate::runner::{Held, Labelled, Notice, Observer, Offshoot, Outcome, Session, interrupted};
 use crate::spec::layout::Folder;
@@ -91,7 +91,7 @@ impl Session<'_> {
             }
         });
         // A task that has had its retries is blocked, and the others go on.
-        let outcome = result.or_else(|error| if Failure::is(&error, "blocked") { Ok(None) } else { Err(error) })?;
+        let outcome = result.or_else(|error| if Failure::is(&error, Code::Blocked) { Ok(None) } else { Err(error) })?;
         *goes_on = false;
         if let Some(Outcome::Failed { work, .. }) = &outcome {
             let progress = self.store().recorded(self.id())?.state.progress;

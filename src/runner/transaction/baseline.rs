@@ -5,6 +5,7 @@ use anyhow::Result;
 use bstr::ByteSlice;
 
 use crate::catalog::Loaded;
+use crate::error::Code;
 use crate::git::{Oid, Snapshot, is_under};
 use crate::runner::{Session, blocked, command_for};
 use crate::store::{Gate, Happened, Kept, Waiting};
@@ -66,7 +67,7 @@ impl Session<'_> {
             checked.failures.iter().map(|(name, _)| format!(" --allow-red {}", shell_words::quote(name))).collect();
         let place = self.worktree.path.as_os_str().as_encoded_bytes().to_str_lossy();
         Err(blocked(
-            "gate_red",
+            Code::GateRed,
             format!("{reason}; fix it, or pass{flags}"),
             format!(
                 "Fix it in {place}, or go on unverified with `{}`.",

@@ -115,7 +115,7 @@ impl Session<'_> {
         let now = self.snapshot(None)?;
         if now.branch.as_ref().is_none_or(|branch| *branch == self.context.base) || now.branch != self.worktree.branch {
             fail!(
-                "wrong_branch",
+                WrongBranch,
                 format!("{} is no longer on the feature's branch", self.worktree.path.display()),
                 "Run the command again: it finds or makes the feature's worktree."
             );

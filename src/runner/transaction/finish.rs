@@ -6,6 +6,7 @@ use anyhow::Result;
 use super::bookkeeping::Edits;
 use super::proof::{Passing, Rejection};
 use super::{Answer, Open};
+use crate::error::Code;
 use crate::git::{Oid, Snapshot};
 use crate::project::is_lockfile;
 use crate::runner::{Session, blocked};
@@ -90,7 +91,7 @@ impl Session<'_> {
             && let Some(reason) = ruling.blocks.take()
         {
             return Err(blocked(
-                "not_accepted",
+                Code::NotAccepted,
                 reason,
                 "Add tasks for what is missing and run them, then run `git speckit complete` again.",
             ));

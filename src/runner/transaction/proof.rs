@@ -4,6 +4,7 @@ use anyhow::Result;
 
 use super::epics::Reach;
 use super::{Open, is_gated, message};
+use crate::error::Code;
 use crate::git::{CommitOutcome, Oid, Snapshot};
 use crate::project::excerpt;
 use crate::runner::gates::{self, Checked, EXCERPT_LIMIT};
@@ -71,7 +72,7 @@ impl Session<'_> {
         match candidate.overlaps.first() {
             None => Ok(candidate.tree),
             Some(path) => Err(blocked(
-                "uncommitted_overlap",
+                Code::UncommittedOverlap,
                 format!(
                     "the step changed the same lines of {path} as your uncommitted edit, which the tool does not commit"
                 ),

@@ -13,6 +13,7 @@ use bstr::ByteSlice;
 
 use super::{Open, carry, forget_details, tip_lock};
 use crate::catalog::Loaded;
+use crate::error::Code;
 use crate::fail;
 use crate::git::{Oid, Snapshot, Worktree, branch_ref};
 use crate::process::interrupt;
@@ -72,7 +73,7 @@ impl Session<'_> {
         match Open::find(self.context, worktree)? {
             None => self.context.repo.checkout(worktree).require_no_operation(),
             Some(open) => Err(blocked(
-                "worktree_busy",
+                Code::WorktreeBusy,
                 format!("{} is open on the feature's branch, in {}", open.attempt.work, worktree.path.display()),
                 "Try again when `git speckit done` or `git speckit release` has ended it there.",
             )),
@@ -87,7 +88,7 @@ impl Session<'_> {
         match self.context.repo.find_branch(branch)? {
             Some(tip) => Ok(tip),
             None => fail!(
-                "wrong_branch",
+                WrongBranch,
                 format!("the feature's branch {branch} is gone"),
                 "Bring it back under that name, then try again."
             ),
@@ -176,7 +177,7 @@ impl Session<'_> {
         let (index, work) = (index?, work?);
         if let Some(path) = work.conflicts.iter().chain(&index.conflicts).next() {
             return Err(blocked(
-                "uncommitted_overlap",
+                Code::UncommittedOverlap,
                 format!(
                     "a task changed the same lines of {path} as your uncommitted edit in {}",
                     worktree.path.display()
@@ -194,7 +195,7 @@ impl Session<'_> {
         self.write(|_| Ok(()))?;
         if tip != open.before().head && !repo.is_ancestor(commit, tip)? {
             fail!(
-                "branch_moved",
+                BranchMoved,
                 format!("{} moved while the gates ran", turn.branch),
                 "The task's work is kept. Try again."
             );

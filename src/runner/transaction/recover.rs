@@ -3,6 +3,7 @@
 use anyhow::Result;
 
 use super::{Answer, Open, Refusal};
+use crate::error::Code;
 use crate::git::Snapshot;
 use crate::runner::{Outcome, Session, blocked, command_for, workspace};
 use crate::store::Cause;
@@ -13,7 +14,7 @@ impl Session<'_> {
     pub fn recover(&self) -> Result<Option<Outcome>> {
         if let Some(target) = self.store().restoring(&self.worktree)? {
             return Err(blocked(
-                "restore_unfinished",
+                Code::RestoreUnfinished,
                 format!("a rollback or an undo in {} was cut short", self.worktree.path.display()),
                 format!("Run `git speckit rollback {}` there to finish it.", target.id()),
             ));
@@ -22,7 +23,7 @@ impl Session<'_> {
         if open.attempt.feature != self.id() {
             let other = &open.attempt.feature;
             return Err(blocked(
-                "worktree_busy",
+                Code::WorktreeBusy,
                 format!("a step of {other} is open in {}", self.worktree.path.display()),
                 format!("`{}` ends it.", command_for("step", other)),
             ));

@@ -5,6 +5,7 @@ use serde_json::Map;
 
 use super::{Answer, Attempt, Open, Refusal};
 use crate::catalog::code_change;
+use crate::error::Code;
 use crate::git::Snapshot;
 use crate::runner::{Notice, Outcome, Session, blocked, command_for};
 use crate::store::{Cause, Cost, Failed, Happened, SavedKind, Setback, Step, Transaction, Work};
@@ -185,6 +186,6 @@ impl Session<'_> {
             self.worktree.path.display(),
             command_for("unblock", self.id())
         );
-        Err(blocked("blocked", reason, hint))
+        Err(blocked(Code::Blocked, reason, hint))
     }
 }

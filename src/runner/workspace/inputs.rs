@@ -5,6 +5,7 @@ use anyhow::Result;
 use bstr::{BString, ByteSlice};
 
 use super::doubts::{doubt_ticks, ticked, without};
+use crate::error::Code;
 use crate::files::{Disk, Files, require_inside};
 use crate::git::{Leaf, Oid, Worktree};
 use crate::runner::transaction::{carry, is_running_in};
@@ -84,7 +85,7 @@ fn apply(session: &Session, origin: &Worktree, known: Oid, theirs: Oid) -> Resul
     if let Some(path) = merged.conflicts.first() {
         let (one, other) = (repo.checkout(origin).path_of(path.as_bstr()), checkout.path_of(path.as_bstr()));
         return Err(blocked(
-            "input_conflict",
+            Code::InputConflict,
             format!("{} was edited in lines that the feature has changed too", one.display()),
             format!("Make your edit in {} instead, and take it back in the first.", other.display()),
         ));

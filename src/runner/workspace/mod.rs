@@ -16,7 +16,7 @@ pub use provision::{carried, copy, is_pending, provision};
 use super::Runner;
 use super::transaction::Open;
 use crate::catalog::{Catalog, Context, Loaded};
-use crate::error::{Exit, Failure};
+use crate::error::{Code, Exit, Failure};
 use crate::fail;
 use crate::git::{Worktree, branch_ref, is_valid_branch};
 use crate::spec::layout::Folder;
@@ -87,7 +87,7 @@ pub fn new_branch_name(context: &Context, feature: &str) -> Result<String> {
 pub fn check_branch(context: &Context, branch: &str) -> Result<()> {
     if branch == context.base || !is_valid_branch(branch) {
         fail!(
-            "bad_branch",
+            BadBranch,
             format!("a feature cannot be built on `{branch}`: that is the base branch, or not a branch's name"),
             "Name another branch, or leave the choice to the tool."
         );
@@ -105,7 +105,7 @@ pub fn prepare(runner: &Runner, folder: &Folder, mark: &str) -> Result<Worktree>
             let loaded = catalog.load(folder)?;
             if loaded.feature.merged {
                 let (message, hint) = (format!("{} is done", folder.id), "`git speckit status` lists what is left.");
-                return Err(Failure::new("already_done", message, hint).exit(Exit::Held).into());
+                return Err(Failure::new(Code::AlreadyDone, message, hint).exit(Exit::Held).into());
             }
             if let Some(worktree) = left_in_a_step(&catalog, &loaded)? {
                 return Ok(worktree);
@@ -172,7 +172,7 @@ fn wait_until_added(runner: &Runner, worktree: &Worktree) -> Result<()> {
         if began.elapsed() > runner.context.settings.commit_timeout {
             let quoted = shell_words::quote(&path.to_string()).into_owned();
             fail!(
-                "invalid_worktree",
+                InvalidWorktree,
                 format!("git has not finished checking out {path}"),
                 format!(
                     "If no git is at work there, run `git worktree remove --force --force {quoted}`, and run again."
@@ -204,7 +204,7 @@ fn ensure_branch(runner: &Runner, loaded: &Loaded, is_checked_out: impl Fn(&str)
     let (branch, tip) = match (&runner.options.branch, found) {
         (Some(chosen), Some((name, _))) if *chosen != name && feature.state.progress.last_commit.is_some() => {
             fail!(
-                "bad_branch",
+                BadBranch,
                 format!("{} is being built on {name}", feature.id()),
                 "Leave out the branch, or rename that one with `git branch -m`."
             )

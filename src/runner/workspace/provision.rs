@@ -66,7 +66,7 @@ pub fn provision(
             (End::Exited(0), _) => {}
             (End::Interrupted, _) => return Err(interrupted()),
             (_, output) => fail!(
-                "setup_failed",
+                SetupFailed,
                 format!("`{command}` failed in {}:\n{}", worktree.path.display(), project::excerpt(&output, 4000)),
                 "Fix it, or set another command with `git config speckit.worktreeSetup COMMAND`, and run again."
             ),

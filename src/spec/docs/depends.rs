@@ -29,7 +29,7 @@ pub fn specs(text: &str) -> Result<Vec<(String, usize)>> {
                 path.rsplit('/').find(|part| part.contains(char::is_alphanumeric) && !part.ends_with(".md"))
             else {
                 fail!(
-                    "bad_dependency",
+                    BadDependency,
                     format!("line {} under \"Depends On\" names no spec: {item}", line.number),
                     "Start the bullet with the name of the spec's folder."
                 );

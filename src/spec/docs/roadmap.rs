@@ -8,6 +8,7 @@ use anyhow::Result;
 
 use super::outline::{field, indent, numbered, slug, unlinked};
 use super::traits::Rating;
+use crate::error::Code;
 use crate::fail;
 use crate::limits;
 use crate::spec::heading::{Heading, is_rule, outline};
@@ -232,7 +233,7 @@ pub fn parse(bytes: &[u8]) -> Result<Roadmap> {
                 Some(_) if title.level == BULLET => continue,
                 Some((_, BULLET)) => milestone.features.retain(|listed| listed.id != feature.id),
                 Some((first, _)) => fail!(
-                    "bad_roadmap",
+                    BadRoadmap,
                     format!("{PATH}:{}: {} is already planned on line {first}", feature.line, feature.id),
                     "Give each feature one entry."
                 ),
@@ -248,7 +249,7 @@ pub fn parse(bytes: &[u8]) -> Result<Roadmap> {
 
 fn too_large(line: usize, limit: usize, what: &str) -> anyhow::Error {
     let message = format!("{PATH}:{line}: the roadmap is past the limit of {limit} {what}");
-    crate::error::Failure::new("bad_roadmap", message, "Move finished milestones to another file.").into()
+    crate::error::Failure::new(Code::BadRoadmap, message, "Move finished milestones to another file.").into()
 }
 
 #[cfg(test)]

@@ -50,7 +50,7 @@ fn indices(file: &TaskFile, keys: &[String]) -> Result<Vec<usize>> {
     let index_of = |key: &String| match known.get(key.as_str()) {
         Some(index) => Ok(*index),
         None => fail!(
-            "unknown_task",
+            UnknownTask,
             format!("the task {key} is no longer in the task file, or its title has changed"),
             "Run `git speckit tasks` to see the tasks as they are now."
         ),

@@ -137,7 +137,7 @@ impl TaskFile {
     /// Refuses a file whose tasks cannot be trusted: one that is not text, is in conflict, or is past the limit.
     pub fn check(&self, path: &str) -> Result<()> {
         if let Some(Unplaced { line, why, .. }) = self.unplaced.iter().find(|unplaced| unplaced.is_fatal()) {
-            fail!("bad_task_file", format!("{path}:{line}: {why}"), "Correct the file and run the command again.");
+            fail!(BadTaskFile, format!("{path}:{line}: {why}"), "Correct the file and run the command again.");
         }
         Ok(())
     }

@@ -159,7 +159,10 @@ fn ticking_writes_in_the_style_of_the_file() {
     assert_eq!(keys(&read("## T1 a  ✅b")), keys(&read("## T1 a b")));
     let twice = "## T1 a ✅\n- [x] step";
     assert_eq!(set_done(twice.as_bytes(), &keys(&read(twice)), false).unwrap(), b"## T1 a\n- [ ] step");
-    assert!(crate::error::Failure::is(&set_done(b"- [ ] a", &["gone".into()], true).unwrap_err(), "unknown_task"));
+    assert!(crate::error::Failure::is(
+        &set_done(b"- [ ] a", &["gone".into()], true).unwrap_err(),
+        crate::error::Code::UnknownTask
+    ));
 }
 
 #[test]

@@ -7,7 +7,7 @@
 use anyhow::Result;
 use serde::de::IgnoredAny;
 
-use crate::error::{Exit, Failure};
+use crate::error::{Code, Exit, Failure};
 use crate::git::Oid;
 use crate::store::names::{Local, local_ref};
 use crate::store::{Remote, State, Store, Transaction};
@@ -63,7 +63,7 @@ impl Store<'_> {
             let theirs = shell_words::quote(&format!("{remote}/{branch}")).into_owned();
             let hint =
                 format!("Run `git merge {theirs}` on that branch, settle and commit it, then `git speckit sync`.");
-            return Err(Failure::new("branch_diverged", message, hint).exit(Exit::Blocked).into());
+            return Err(Failure::new(Code::BranchDiverged, message, hint).exit(Exit::Blocked).into());
         }
         repo.write_commit(merged.tree, &[theirs, ours], &format!("Merge {branch} with its copy on {remote}\n"))
     }

@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashMap};
 use anyhow::Result;
 
 use super::{Exchanged, Remote};
-use crate::error::Failure;
+use crate::error::{Code, Failure};
 use crate::git::Oid;
 use crate::store::names::{CLAIMS, FEATURES, GATE_NOTES, NOTES};
 use crate::store::{Happened, Store, Transaction};
@@ -119,12 +119,12 @@ impl Transaction<'_> {
         Ok(fits.and_then(|()| check(theirs, &seen)).map(|checked| Some((theirs, checked))).map_err(|cause| {
             let (cause, there) = (Failure::of(&cause), remote.there(name));
             let message = format!("{there} on {} is set aside: {}", remote.name, cause.message);
-            if cause.code == "format_too_new" {
+            if cause.code == Code::FormatTooNew {
                 return Failure { message, ..cause };
             }
             let delete = shell_words::join(["git", "push", &remote.name, "--delete", &there]);
             let hint = format!("Look at it with `git log {seen}`. To replace it, run `{delete}` and sync again.");
-            Failure::new("damaged_record", message, hint)
+            Failure::new(Code::DamagedRecord, message, hint)
         }))
     }
 

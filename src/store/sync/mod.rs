@@ -23,7 +23,7 @@ use self::incoming::Item;
 use self::outgoing::Parcel;
 use super::names::{CLAIMS, FEATURES, GATE_NOTES, NOTES};
 use super::{Store, Transaction};
-use crate::error::Failure;
+use crate::error::{Code, Failure};
 use crate::fail;
 use crate::git::{Oid, branch_ref};
 
@@ -130,7 +130,7 @@ impl<'a> Exchange<'a> {
                 if let Some(theirs) = repo.find_ref(&remote.seen(&base))?.filter(|_| has_raced)
                     && !repo.is_ancestor(theirs, commit)?
                 {
-                    fail!("push_rejected", format!("{} has moved on", remote.base), "Run the command again.");
+                    fail!(PushRejected, format!("{} has moved on", remote.base), "Run the command again.");
                 }
                 parcels.push(Parcel { refs: vec![(base, commit)], ..Parcel::default() });
             }
@@ -149,7 +149,7 @@ impl<'a> Exchange<'a> {
             self.fetch()?;
         }
         fail!(
-            "remote_failed",
+            RemoteFailed,
             format!("{} refused {MAX_RACES} pushes in a row as out of date", self.remote.name),
             "Run `git speckit sync` when it is quieter. If that fails too, look for a stale lock file on the remote."
         )
@@ -166,7 +166,7 @@ impl<'a> Exchange<'a> {
         }
         // The user's pre-push hook is about code, and may take minutes.
         match repo.push_with_hooks(&remote.name, &refspecs, remote.timeout, branches().next().is_some()) {
-            Err(error) if Failure::is(&error, "push_rejected") => return Ok(false),
+            Err(error) if Failure::is(&error, Code::PushRejected) => return Ok(false),
             pushed => pushed.map_err(|error| remote.explain(error))?,
         }
         self.store.write_for_sync(|transaction| {

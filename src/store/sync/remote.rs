@@ -31,7 +31,7 @@ impl Remote {
     pub fn new(repo: &Repo, settings: &Settings, name: Option<&str>, base: &str, merge: Merge) -> Result<Remote> {
         let Some(name) = name.filter(|name| is_valid_branch(name) && repo.remote_url(name).is_some()) else {
             fail!(
-                "no_remote",
+                NoRemote,
                 name.map_or("there is no remote to share state through".to_owned(), |name| format!(
                     "there is no remote `{name}`"
                 )),

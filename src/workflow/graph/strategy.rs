@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Graph, remains};
-use crate::error::Failure;
+use crate::error::{Code, Failure};
 use crate::spec::tasks::TaskFile;
 use crate::wording::count;
 
@@ -77,7 +77,7 @@ impl FromStr for Strategy {
     fn from_str(name: &str) -> Result<Strategy, Failure> {
         Strategy::ALL.into_iter().find(|strategy| strategy.name() == name).ok_or_else(|| {
             let hint = format!("Set speckit.strategy to one of {}.", Strategy::ALL.map(Strategy::name).join(", "));
-            Failure::new("bad_setting", format!("there is no strategy called {name}"), hint)
+            Failure::new(Code::BadSetting, format!("there is no strategy called {name}"), hint)
         })
     }
 }

@@ -165,7 +165,7 @@ impl Ask {
         let given = match reply {
             Reply::Recommended | Reply::Approve => vec![String::new(); self.questions.len()],
             Reply::Text(text) if text.trim().is_empty() => {
-                fail!("bad_answer", "the answer is empty", "Give it as text, or in a file with --file.")
+                fail!(BadAnswer, "the answer is empty", "Give it as text, or in a file with --file.")
             }
             Reply::Text(text) => vec![text],
             Reply::Each(texts) => texts,
@@ -183,7 +183,7 @@ impl Ask {
                 let route = self.chosen(&text).and_then(|word| Route::named(word));
                 return match route.zip(of(feature).and_then(|intake| intake.assessment.as_ref())) {
                     Some((route, assessment)) => Ok(routed(assessment, route, auto)),
-                    None => fail!("bad_answer", format!("`{text}` is not a route"), "Answer direct, light or full."),
+                    None => fail!(BadAnswer, format!("`{text}` is not a route"), "Answer direct, light or full."),
                 };
             }
             Wait::Approach => self.approach(&text, auto)?,
@@ -217,7 +217,7 @@ impl Ask {
             Some(choice) => Stage::ApproachChosen { approach: choice.clone(), custom: false, auto },
             None if first.eq_ignore_ascii_case(CUSTOM) => custom(&format!(": {}", rest.trim())),
             None => fail!(
-                "bad_answer",
+                BadAnswer,
                 format!("`{text}` is none of the approaches: {}", self.offers[0].choices.join("; ")),
                 "Give its name or its number, or `custom: how to build it`."
             ),
@@ -234,7 +234,7 @@ fn is_consent(text: &str) -> bool {
 pub fn check_answer_size(bytes: usize) -> Result<()> {
     if bytes > limits::ANSWER_BYTES {
         let message = format!("the answer is longer than {} KiB", limits::ANSWER_BYTES >> 10);
-        fail!("bad_answer", message, "Commit long material as a file, and name that file in the answer.");
+        fail!(BadAnswer, message, "Commit long material as a file, and name that file in the answer.");
     }
     Ok(())
 }

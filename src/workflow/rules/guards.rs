@@ -4,7 +4,7 @@
 use anyhow::Result;
 
 use super::{Evidence, Ruling};
-use crate::error::Failure;
+use crate::error::{Code, Failure};
 use crate::files::Files;
 use crate::project::{changes_gate, count_tests, is_test_file};
 use crate::store::Step;
@@ -52,7 +52,7 @@ fn asks(request: &str, verbs: &[&str], path: &str) -> bool {
 /// The file's tests, if it exists. One too large to read is data, not tests.
 fn tests_in(files: &dyn Files, path: &str) -> Result<Option<usize>> {
     match files.read(path) {
-        Err(error) if Failure::is(&error, "file_too_large") => Ok(Some(0)),
+        Err(error) if Failure::is(&error, Code::FileTooLarge) => Ok(Some(0)),
         read => Ok(read?.map(|bytes| count_tests(path, &bytes).max(usize::from(is_test_file(path))))),
     }
 }

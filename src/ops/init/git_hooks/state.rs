@@ -55,7 +55,7 @@ pub(in crate::ops) fn repair_hook(repo: &Repo, name: &str) -> Result<()> {
     let (place, mut changes) = (Place::of(repo)?, Changes::new(repo));
     for hook in HOOKS.iter().filter(|hook| hook.name == name) {
         if install_one(&place, hook, &place.script(hook), OWN_FILE, &mut changes)? != Action::Changed {
-            crate::fail!("hook_inactive", "the script is not ours to change", "`git speckit init` says what to add.");
+            crate::fail!(HookInactive, "the script is not ours to change", "`git speckit init` says what to add.");
         }
     }
     Ok(())

@@ -84,15 +84,11 @@ fn working_path(binary: &std::path::Path) -> Result<String> {
 pub fn install(context: &Context, request: &Request, interval: Duration, with: Option<Scheduler>) -> Result<Report> {
     let is_set = |name| std::env::var(name).is_ok_and(|value| !matches!(value.as_str(), "" | "0" | "false"));
     if ["CI", "GITHUB_ACTIONS", "GITLAB_CI"].into_iter().any(is_set) {
-        fail!("in_ci", "a CI job ends, so no schedule is installed in one", "Use the CI system's own schedule.");
+        fail!(InCi, "a CI job ends, so no schedule is installed in one", "Use the CI system's own schedule.");
     }
     request.thresholds(context)?;
     let Some(scheduler) = with.or_else(Scheduler::detect) else {
-        fail!(
-            "no_scheduler",
-            "there is no systemd user session, launchd or cron here",
-            "Use `git speckit watch --wait`."
-        );
+        fail!(NoScheduler, "there is no systemd user session, launchd or cron here", "Use `git speckit watch --wait`.");
     };
     // A linked worktree may be removed by the very passes that would run in it.
     let main = context.repo.worktrees()?.into_iter().find(|worktree| worktree.is_main).map(|main| main.path);
@@ -107,7 +103,7 @@ pub fn install(context: &Context, request: &Request, interval: Duration, with: O
         minutes: interval.as_secs().div_ceil(60),
     };
     if task.command.iter().chain([&task.path]).any(|word| word.contains(char::is_control)) {
-        fail!("bad_directory", "a path with a line break in it cannot be scheduled", "Rename that folder.");
+        fail!(BadDirectory, "a path with a line break in it cannot be scheduled", "Rename that folder.");
     }
     uninstall(context)?;
     scheduler.install(&task).inspect_err(|_| drop(scheduler.uninstall(&task.name)))?;

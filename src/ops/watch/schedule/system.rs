@@ -28,7 +28,7 @@ fn run(program: &str, args: &[&str], stdin: &[u8]) -> Result<()> {
     let output = capture(Command::new(program).args(args), stdin)?;
     if !output.success() {
         let message = format!("`{program} {}` failed: {}", args.join(" "), output.stderr.trim().as_bstr());
-        fail!("scheduler_failed", message, "Fix that, or choose another scheduler with --with.");
+        fail!(SchedulerFailed, message, "Fix that, or choose another scheduler with --with.");
     }
     Ok(())
 }
@@ -41,7 +41,7 @@ fn other_cron_lines(name: &str) -> Result<(Vec<u8>, bool)> {
         listed.stderr.is_empty() || ["no crontab", "No such file"].iter().any(|it| listed.stderr.contains_str(it));
     if !listed.success() && !is_empty {
         fail!(
-            "scheduler_failed",
+            SchedulerFailed,
             format!("`crontab -l` failed: {}", listed.stderr.trim().as_bstr()),
             "Fix that, and try again."
         );

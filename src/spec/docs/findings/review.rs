@@ -48,7 +48,7 @@ pub fn set_done(bytes: &[u8], text: &str, done: bool) -> Result<Vec<u8>> {
     let same: Vec<_> = boxes(&review).into_iter().flatten().filter(|(finding, _)| finding.text == text).collect();
     if same.is_empty() {
         fail!(
-            "unknown_finding",
+            UnknownFinding,
             format!("review.md no longer lists \"{text}\""),
             "Put the finding back under ## Feedback."
         );

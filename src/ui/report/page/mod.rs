@@ -26,7 +26,7 @@ pub fn write_page(report: &Report, path: &Path) -> Result<String> {
     let folder = path.parent().map_or(Ok(()), std::fs::create_dir_all);
     if let Err(cause) = folder.and_then(|()| std::fs::write(path, page(report).0)) {
         fail!(
-            "cannot_write",
+            CannotWrite,
             format!("cannot write {}: {cause}", path.display()),
             "Give --html the path of a file in a folder that you may write to."
         );

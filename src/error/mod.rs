@@ -1,8 +1,12 @@
 //! Failures that a user can act on. Each has a stable code and a remedy; anything else travels as a
 //! plain `anyhow` error and is reported with the code `internal`.
 
+mod code;
+
 use schemars::JsonSchema;
 use serde::Serialize;
+
+pub use code::Code;
 
 /// Process exit statuses. Other programs are written against these numbers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -21,7 +25,8 @@ pub enum Exit {
 #[error("{message}")]
 pub struct Failure {
     /// Stable and snake_case.
-    pub code: &'static str,
+    #[schemars(with = "String")]
+    pub code: Code,
     pub message: String,
     /// What to do about it, with the command to run where there is one.
     pub hint: String,
@@ -30,7 +35,7 @@ pub struct Failure {
 }
 
 impl Failure {
-    pub fn new(code: &'static str, message: impl Into<String>, hint: impl Into<String>) -> Self {
+    pub fn new(code: Code, message: impl Into<String>, hint: impl Into<String>) -> Self {
         Failure { code, message: message.into(), hint: hint.into(), exit: Exit::Error }
     }
 
@@ -43,20 +48,20 @@ impl Failure {
         let message = format!("{error:#}");
         match error.downcast_ref::<Failure>() {
             Some(failure) => Failure { message, ..failure.clone() },
-            None => Failure::new("internal", message, "Fix the cause above and run the command again."),
+            None => Failure::new(Code::Internal, message, "Fix the cause above and run the command again."),
         }
     }
 
     /// Whether `error` is a failure with this code.
-    pub fn is(error: &anyhow::Error, code: &str) -> bool {
+    pub fn is(error: &anyhow::Error, code: Code) -> bool {
         error.downcast_ref::<Failure>().is_some_and(|failure| failure.code == code)
     }
 }
 
-/// Returns early with a [`Failure`]: `fail!("code", message, hint)`.
+/// Returns early with a [`Failure`]: `fail!(NoBase, message, hint)`.
 #[macro_export]
 macro_rules! fail {
-    ($code:literal, $message:expr, $hint:expr $(,)?) => {
-        return Err($crate::error::Failure::new($code, $message, $hint).into())
+    ($code:ident, $message:expr, $hint:expr $(,)?) => {
+        return Err($crate::error::Failure::new($crate::error::Code::$code, $message, $hint).into())
     };
 }
