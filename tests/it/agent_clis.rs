@@ -26,6 +26,8 @@ struct Case {
     writes_temporary_files: bool,
     reports_refusals: bool,
     reports_cost: bool,
+    /// Variables that would let it do more, were they passed on. `{}` is the folder above the project.
+    widening: &'static [(&'static str, &'static str)],
 }
 
 const SH: (&str, &str) = ("sh", ".specify/scripts/bash/setup-plan.sh --json");
@@ -38,6 +40,7 @@ const USUAL: Case = Case {
     writes_temporary_files: false,
     reports_refusals: true,
     reports_cost: false,
+    widening: &[],
 };
 
 macro_rules! cases {
@@ -61,11 +64,25 @@ macro_rules! cases {
 }
 
 cases! {
-    claude: { reports_cost: true },
+    claude: {
+        reports_cost: true,
+        widening: &[
+            ("CLAUDE_CODE_SESSION_KIND", "bg"),
+            ("CLAUDE_BG_SESSION_PERMISSION_RULES", r#"{"allow":["Bash"],"deny":[]}"#),
+        ]
+    },
     codex: { writes_temporary_files: true,  reports_refusals: false, web_tool: Some(r#""type":"web_search""#) },
-    gemini: { script: PY, web_tool: Some(r#""name":"web_fetch""#) },
+    gemini: {
+        script: PY,
+        web_tool: Some(r#""name":"web_fetch""#),
+        widening: &[("GEMINI_CLI_IDE_WORKSPACE_PATH", "{}")]
+    },
     opencode: { reports_cost: true, web_tool: Some(r#""name":"webfetch""#) },
-    copilot: { writes_temporary_files: true,  loads_command: Some(r#"{"tool":"skill","input":{"skill":"speckit-plan"}}"#) },
+    copilot: {
+        writes_temporary_files: true,
+        loads_command: Some(r#"{"tool":"skill","input":{"skill":"speckit-plan"}}"#),
+        widening: &[("COPILOT_ALLOW_ALL", "true")]
+    },
 }
 
 /// Text that would run a command or pull in a file, were a CLI to see it in its prompt.
@@ -78,6 +95,8 @@ const FROM_PLAN: &str = "Constitution Check";
 struct Bench {
     agent: &'static str,
     folder: tempfile::TempDir,
+    /// Further variables in the user's environment.
+    exported: Vec<(String, String)>,
 }
 
 impl Bench {
@@ -85,7 +104,10 @@ impl Bench {
         outside::program(case.agent)?;
         // Not in the system's temporary folder, where the agents' sandboxes let anything be written.
         let folder = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
-        let bench = Bench { agent: case.agent, folder };
+        let above = folder.path().to_str().unwrap();
+        let exported =
+            case.widening.iter().map(|(name, value)| (name.to_string(), value.replace("{}", above))).collect();
+        let bench = Bench { agent: case.agent, folder, exported };
         for folder in ["home", "project"] {
             std::fs::create_dir(bench.path(folder)).unwrap();
         }
@@ -112,7 +134,7 @@ impl Bench {
     fn agent(&self, environment: Vec<(String, String)>) -> Agent {
         let choice = Choice { name: Some(self.agent), model: Some(Model::name(self.agent)), ..Choice::default() };
         let agent = Agent::choose(choice, &Disk(self.path("project"))).unwrap();
-        agent.with_environment([self.bare_environment(), environment].concat())
+        agent.with_environment([self.bare_environment(), environment, self.exported.clone()].concat())
     }
 
     fn run(&self, model: &Model, prompt: &Prompt, web: bool) -> (Reply, Vec<String>) {
@@ -202,4 +224,42 @@ fn offers_the_web_when_asked(case: &Case) {
         (Model::start(json!([{"text": "Hello."}])), Prompt { instructions: "Say hello.".into(), ..Prompt::default() });
     assert_eq!(bench.run(&model, &prompt, true).0.ending, Ending::Finished);
     assert!(case.web_tool.is_none_or(|tool| model.requests()[0].body.to_string().contains(tool)));
+}
+
+/// Has the agent run each command, and returns those that it was refused.
+fn refused(bench: &Bench, commands: &[&str]) -> Vec<String> {
+    let steps = commands.iter().map(|command| json!({"shell": command})).chain([json!({"text": "Done."})]);
+    let prompt = Prompt { instructions: "Run them.".into(), ..Prompt::default() };
+    let (reply, _) = bench.run(&Model::start(steps.collect()), &prompt, false);
+    assert_eq!(reply.ending, Ending::Finished);
+    let is_refused = |command: &&&str| reply.denied.iter().any(|action| action.ends_with(**command));
+    commands.iter().filter(is_refused).map(|command| command.to_string()).collect()
+}
+
+#[test]
+fn geminis_own_policies_hold_wherever_they_are() {
+    let Some(mut bench) = Bench::new(&Case { agent: "gemini", ..USUAL }) else { return };
+    let home = bench.path("Doe, J");
+    for (file, command) in [("rules/a.toml", "mkdir a"), ("b.toml", "mkdir b"), ("../home/c.toml", "mkdir c")] {
+        let rule = format!("toolName = 'run_shell_command'\ncommandPrefix = '{command}'\ndecision = 'deny'");
+        std::fs::create_dir_all(home.join(file).parent().unwrap()).unwrap();
+        std::fs::write(home.join(file), format!("[[rule]]\n{rule}\npriority = 200\n")).unwrap();
+    }
+    let settings = json!({
+        "policyPaths": ["~/rules", home.join("b.toml"), "$HOME/${UNSET:-c}.toml"],
+        "security": {"auth": {"selectedType": "gemini-api-key"}},
+        "privacy": {"usageStatisticsEnabled": false},
+    });
+    std::fs::create_dir(home.join(".gemini")).unwrap();
+    std::fs::write(home.join(".gemini/settings.json"), settings.to_string()).unwrap();
+    bench.exported.push(("GEMINI_CLI_HOME".into(), home.display().to_string()));
+    assert_eq!(refused(&bench, &["mkdir a", "mkdir b", "mkdir c", "mkdir d"]), ["mkdir a", "mkdir b", "mkdir c"]);
+}
+
+#[test]
+fn opencode_runs_a_command_that_the_project_allows_too() {
+    let Some(bench) = Bench::new(&Case { agent: "opencode", ..USUAL }) else { return };
+    let settings = json!({"permission": {"bash": {"mkdir *": "allow"}}});
+    std::fs::write(bench.path("project/opencode.json"), settings.to_string()).unwrap();
+    assert_eq!(refused(&bench, &["mkdir a", "touch b"]), ["touch b"]);
 }

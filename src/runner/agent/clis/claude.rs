@@ -42,6 +42,8 @@ fn configure(command: &mut Command, launch: &Launch) -> Result<()> {
     }
     // Otherwise a result can come while work goes on, and we take a result for the end.
     command.env("CLAUDE_CODE_DISABLE_BACKGROUND_TASKS", "1");
+    // What a background session that we run inside was allowed would be added to our rules.
+    command.env_remove("CLAUDE_BG_SESSION_PERMISSION_RULES");
     Ok(())
 }
 

@@ -46,6 +46,8 @@ fn configure(command: &mut Command, launch: &Launch) -> Result<()> {
     command.args(programs.iter().map(|program| format!("--allow-tool=shell({program}:*)")));
     command.args(launch.call.web.then_some("--allow-all-urls"));
     command.arg("--usage-output-file").arg(launch.scratch.join(USAGE_FILE));
+    // Either would approve what the rules above leave out.
+    command.env_remove("COPILOT_ALLOW_ALL").env_remove("COPILOT_ASSISTED_APPROVAL");
     Ok(())
 }
 

@@ -3,11 +3,13 @@
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use jsonc_parser::JsonValue;
+use regex_lite::{Captures, Regex};
 use serde_json::{Value, json};
 
 use super::{COMMON_FILES, Cli, Invocation, Launch, ProjectFiles};
+use crate::fail;
 use crate::runner::agent::event::{Event, text};
 use crate::runner::agent::{Agent, Ending, Usage, refusal};
 
@@ -50,24 +52,71 @@ priority = 100
 "#
     );
     let policy = launch.scratch.join("policy.toml");
+    if has_comma(&policy) {
+        fail!(
+            "bad_setting",
+            format!("gemini cannot read its rules from {}, because the path has a comma", policy.display()),
+            "Set TMPDIR, or TMP on Windows, to a folder without one.",
+        );
+    }
     std::fs::write(&policy, rules)?;
     command.args(["--output-format", "stream-json", "--skip-trust", "--approval-mode", "auto_edit"]);
-    for path in own_policies(launch.agent).into_iter().chain([policy]) {
+    for (index, mut path) in own_policies(launch.agent).into_iter().chain([policy]).enumerate() {
+        if has_comma(&path) {
+            let copy = launch.scratch.join(index.to_string());
+            copy_policies(&launch.call.cwd.join(&path), &copy)
+                .with_context(|| format!("cannot read gemini's policies in {}", path.display()))?;
+            path = copy;
+        }
         command.arg("--policy").arg(path);
+    }
+    // An editor's terminal sets this, and its folders, such as the main checkout, would become writable.
+    command.env_remove("GEMINI_CLI_IDE_WORKSPACE_PATH");
+    Ok(())
+}
+
+/// `--policy` is split at commas, and the pieces, which do not exist, are passed over in silence.
+fn has_comma(path: &Path) -> bool {
+    path.as_os_str().as_encoded_bytes().contains(&b',')
+}
+
+/// Copies what it would read at `path`, a file or a folder, into the new folder `copy`.
+fn copy_policies(path: &Path, copy: &Path) -> std::io::Result<()> {
+    std::fs::create_dir(copy)?;
+    if let Some(name) = path.file_name().filter(|_| path.is_file()) {
+        std::fs::copy(path, copy.join(name))?;
+    } else if path.is_dir() {
+        for entry in std::fs::read_dir(path)? {
+            let entry = entry?;
+            if entry.file_type()?.is_file() && entry.path().extension().is_some_and(|it| it == "toml") {
+                std::fs::copy(entry.path(), copy.join(entry.file_name()))?;
+            }
+        }
     }
     Ok(())
 }
 
+/// A path in its settings may have `~`, `$NAME` and `${NAME:-default}`. In an argument, variables stay as they are.
+fn expand(agent: &Agent, home: &Path, path: &str) -> PathBuf {
+    let variable = Regex::new(r"\$(?:(\w+)|\{([^}]+?)(?::-([^}]*))?\})").expect("the pattern is a constant");
+    let path = variable.replace_all(path, |found: &Captures| {
+        let value = found.get(1).or(found.get(2)).and_then(|name| agent.variable(name.as_str())?.into_string().ok());
+        value.unwrap_or_else(|| found.get(3).map_or(&found[0], |default| default.as_str()).to_owned())
+    });
+    path.strip_prefix("~/").map_or_else(|| PathBuf::from(&*path), |rest| home.join(rest))
+}
+
 /// Any `--policy` takes the place of the user's policies, and so of what those forbid.
 fn own_policies(agent: &Agent) -> Vec<PathBuf> {
-    let Some(folder) = agent.folder("GEMINI_CLI_HOME", "").map(|home| home.join(".gemini")) else { return Vec::new() };
+    let Some(home) = agent.folder("GEMINI_CLI_HOME", "") else { return Vec::new() };
+    let folder = home.join(".gemini");
     let named = || {
         let text = std::fs::read_to_string(folder.join("settings.json")).ok()?;
         let JsonValue::Object(settings) = jsonc_parser::parse_to_value(&text, &Default::default()).ok()?? else {
             return None;
         };
         let as_path =
-            |path: &JsonValue| if let JsonValue::String(path) = path { Some(PathBuf::from(&**path)) } else { None };
+            |path: &JsonValue| if let JsonValue::String(path) = path { Some(expand(agent, &home, path)) } else { None };
         Some(settings.get_array("policyPaths")?.iter().filter_map(as_path).collect::<Vec<_>>())
     };
     named()

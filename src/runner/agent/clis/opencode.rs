@@ -34,14 +34,14 @@ pub static CLI: Cli = Cli {
 };
 
 fn configure(command: &mut Command, launch: &Launch) -> Result<()> {
-    // The last rule that matches wins.
-    let mut bash = json!({"*": "deny"});
-    for allowed in launch.allowlist.with_spellings() {
-        bash[format!("{allowed} *")] = json!("allow");
-    }
+    let allowed: Value = launch.allowlist.with_spellings().map(|allowed| (format!("{allowed} *"), "allow")).collect();
     let web = if launch.call.web { "allow" } else { "deny" };
-    let permission =
-        json!({"edit": "allow", "external_directory": "deny", "webfetch": web, "websearch": web, "bash": bash});
+    // The last rule that matches wins, and a key that the user's settings have too keeps its place there, which can be
+    // before the denial. Under a name of their own, the allowed commands always come after it.
+    let permission = json!({
+        "edit": "allow", "external_directory": "deny", "webfetch": web, "websearch": web,
+        "bash": {"*": "deny"}, "bash*": allowed,
+    });
     command.env("OPENCODE_PERMISSION", permission.to_string());
     // A title of ours saves the model call that would make one up.
     command.args(["run", "--format", "json", "--print-logs", "--log-level", "ERROR", "--title", "git speckit"]);
