@@ -191,7 +191,8 @@ impl Forge {
     /// Opens a pull request for a pushed branch, or returns the one that is open already.
     pub fn create(&self, branch: &str, base: &str, title: &str, body: &str) -> Result<Pull> {
         match self.backend.create(branch, base, title, whole_lines(body, DESCRIPTION_BYTES)) {
-            Ok(number) => self.view(number),
+            // gh rewrites the control characters that a branch's name may have.
+            Ok(number) => Ok(Pull { branch: branch.to_owned(), ..self.view(number)? }),
             // The state tells a duplicate, or a request whose answer was lost, better than any wording does.
             Err(error) => self.find(branch).ok().flatten().filter(|pull| pull.state == PullState::Open).ok_or(error),
         }

@@ -43,6 +43,7 @@ on_both_forges!(
     an_objection_counts_where_the_forge_would_merge,
     long_lists_are_read_to_their_end,
     a_description_is_cut_between_lines,
+    a_control_character_stays_in_a_branchs_name,
 );
 
 /// A clone whose only base branch is `develop`, its bare remote, and the forge over that.
@@ -375,6 +376,38 @@ fn a_description_is_cut_between_lines(scene: &Scene) {
     scene.forge().create("topic", "develop", "Title", &"`é @everyone`\n".repeat(6000)).unwrap();
     let body = &scene.server.pulls()[0].body;
     assert!(body.len() > 60_000 && body.lines().all(|line| line == "`é @everyone`"));
+}
+
+fn a_control_character_stays_in_a_branchs_name(scene: &Scene) {
+    let (forge, branch) = (scene.forge(), "to\u{9b}pic");
+    let head = scene.push(branch, "a.txt", "a");
+    let pull = forge.create(branch, "develop", "Title", "").unwrap();
+    assert_eq!(pull.branch, branch);
+    forge.start_workflow("qa.yml", &pull.branch).unwrap();
+    assert!(forge.run_on("qa.yml", &pull.branch, &head).unwrap().is_some());
+}
+
+#[test]
+fn a_github_queue_is_joined_where_auto_merge_is_forbidden() {
+    let Some(scene) = Scene::new(Kind::GitHub) else { return };
+    let (forge, stale) = (scene.forge(), scene.open("topic"));
+    scene.server.set_merge_queue(true);
+    scene.server.forbid_auto_merge();
+    scene.push("topic", "b.txt", "b");
+    assert_eq!(code(forge.merge(&stale, Method::Squash)), "head_moved");
+    forge.merge(&forge.view(stale.number).unwrap(), Method::Squash).unwrap();
+    assert!(forge.view(stale.number).unwrap().queued);
+}
+
+#[test]
+fn a_pull_request_is_opened_from_a_fork_in_the_projects_own_organisation() {
+    let Some(scene) = Scene::new(Kind::GitHub) else { return };
+    let (mut forge, environment) = (scene.forge(), Environment::Only(scene.variables.clone()));
+    let fork = Forge::detect_in("http://github.localhost/acme/copy", None, &scene.work(), environment).unwrap();
+    forge.set_source(None, &fork.unwrap());
+    scene.push("topic", "a.txt", "a");
+    let pull = forge.create("topic", "develop", "Title", "Body").unwrap();
+    assert_eq!((forge.find("topic").unwrap(), scene.server.pulls()[0].fork), (Some(pull), Some("acme")));
 }
 
 #[test]

@@ -21,7 +21,7 @@ pub const COMMIT: &str = "oid statusCheckRollup { contexts(first: 100, after: $a
       ... on StatusContext { name: context state targetUrl }
       ... on CheckRun {
         name databaseId status conclusion detailsUrl
-        checkSuite { workflowRun { databaseId event workflow { name } } }
+        checkSuite { id status workflowRun { databaseId event workflow { name } } }
       }
     } } }";
 
@@ -78,6 +78,8 @@ fn mergeable(node: &Value) -> Mergeable {
     match (text(&node["mergeable"]), text(&node["mergeStateStatus"])) {
         ("CONFLICTING", _) | (_, "DIRTY") => Mergeable::Conflicting,
         ("UNKNOWN", _) | (_, "UNKNOWN") => Mergeable::Unknown,
+        // The queue brings the base in itself, and a push would cost the place in it.
+        (_, "BEHIND") if node["isInMergeQueue"] == true => Mergeable::Yes,
         (_, "BEHIND") => Mergeable::Behind,
         (_, "CLEAN" | "UNSTABLE" | "HAS_HOOKS") => Mergeable::Yes,
         _ => Mergeable::Blocked,
@@ -108,11 +110,16 @@ fn outcome(conclusion: &str) -> Outcome {
     }
 }
 
-/// The rollup keeps a run that a later one of the same workflow replaced, often as cancelled. Those are left out.
+/// The rollup keeps a run that a later one of the same workflow or app replaced, often as cancelled. Those are left
+/// out. It lacks a workflow's jobs that are yet to be made, so an unfinished workflow counts as a pending check.
 pub fn current_checks(contexts: &[Value]) -> Vec<Check> {
-    fn run_of(context: &Value) -> ([&str; 3], Option<u64>) {
-        let run = &context["checkSuite"]["workflowRun"];
-        ([&context["name"], &run["workflow"]["name"], &run["event"]].map(text), run["databaseId"].as_u64())
+    fn run_of(context: &Value) -> ([&Value; 3], Option<u64>) {
+        let (name, suite) = (&context["name"], &context["checkSuite"]);
+        match &suite["workflowRun"] {
+            // An app repeats a check by adding one of the same name to its suite.
+            Value::Null => ([name, &suite["id"], &Value::Null], context["databaseId"].as_u64()),
+            run => ([name, &run["workflow"]["name"], &run["event"]], run["databaseId"].as_u64()),
+        }
     }
     let mut latest = HashMap::<_, Option<u64>>::new();
     for (job, run) in contexts.iter().map(run_of) {
@@ -132,7 +139,18 @@ pub fn current_checks(contexts: &[Value]) -> Vec<Check> {
         job: context["databaseId"].as_u64(),
         url: context["detailsUrl"].as_str().unwrap_or(text(&context["targetUrl"])).to_owned(),
     };
-    current.map(check).collect()
+    let mut checks: Vec<Check> = current.clone().map(check).collect();
+    if checks.iter().all(|check| check.outcome != Outcome::Pending) {
+        let mut suites = current.map(|context| &context["checkSuite"]).filter(|suite| suite["workflowRun"].is_object());
+        let unfinished = suites.find(|suite| suite["status"].as_str().is_some_and(|status| status != "COMPLETED"));
+        checks.extend(unfinished.map(|suite| Check {
+            name: text(&suite["workflowRun"]["workflow"]["name"]).to_owned(),
+            outcome: Outcome::Pending,
+            job: None,
+            url: String::new(),
+        }));
+    }
+    checks
 }
 
 /// Passes on a job's log without the time on each line, and without the clean-up that follows an error. Both would
@@ -173,6 +191,37 @@ mod tests {
         ] {
             assert_eq!(Checks::of(&current_checks(&contexts)), expected, "{contexts:?}");
         }
+    }
+
+    #[test]
+    fn an_apps_later_check_replaces_only_its_own() {
+        let check = |suite: u64, id: u64, conclusion: &str| {
+            let suite = json!({"id": format!("CS_{suite}"), "status": "QUEUED", "workflowRun": null});
+            json!({"name": "build", "databaseId": id, "conclusion": conclusion, "checkSuite": suite})
+        };
+        let failed = || Checks::Failed(vec!["build".into()]);
+        for (contexts, expected) in [
+            ([check(1, 11, "SUCCESS"), check(1, 10, "FAILURE")], Checks::Passed),
+            ([check(1, 10, "SUCCESS"), check(1, 11, "FAILURE")], failed()),
+            ([check(1, 10, "FAILURE"), check(2, 11, "SUCCESS")], failed()),
+        ] {
+            assert_eq!(Checks::of(&current_checks(&contexts)), expected, "{contexts:?}");
+        }
+    }
+
+    #[test]
+    fn a_workflow_has_not_passed_before_it_ends() {
+        let checks = |status: &str| {
+            let suite = json!({"status": status, "workflowRun": {"databaseId": 1, "workflow": {"name": "CI"}}});
+            Checks::of(&current_checks(&[json!({"name": "lint", "conclusion": "SUCCESS", "checkSuite": suite})]))
+        };
+        assert_eq!([checks("IN_PROGRESS"), checks("COMPLETED")], [Checks::Pending(vec!["CI".into()]), Checks::Passed]);
+    }
+
+    #[test]
+    fn a_pull_request_in_the_queue_is_not_behind() {
+        let behind = |is_queued| mergeable(&json!({"mergeStateStatus": "BEHIND", "isInMergeQueue": is_queued}));
+        assert_eq!([behind(true), behind(false)], [Mergeable::Yes, Mergeable::Behind]);
     }
 
     #[test]

@@ -129,6 +129,14 @@ impl GitHub {
         format!("repos/{}/{rest}", self.client.place.path)
     }
 
+    fn enqueue(&self, pull: &Pull) -> Result<()> {
+        let found = self.query(&format!("pullRequest(number: {}) {{ id }}", pull.number), &[])?;
+        let input = json!({"pullRequestId": found["pullRequest"]["id"], "expectedHeadOid": pull.head});
+        let mutation =
+            "mutation($input: EnqueuePullRequestInput!) { enqueuePullRequest(input: $input) { clientMutationId } }";
+        self.client.graphql(mutation, json!({"input": input})).map(drop)
+    }
+
     /// A comment's `authorAssociation` cannot tell: members and collaborators may have read access only.
     fn can_write(&self, login: &str) -> Result<bool> {
         let answer = optional(self.client.get(&self.endpoint(&format!("collaborators/{}/permission", escape(login)))))?;
@@ -179,6 +187,18 @@ impl Backend for GitHub {
     }
 
     fn create(&self, branch: &str, base: &str, title: &str, body: &str) -> Result<u64> {
+        // An organisation can own several forks, and the project too. gh has no way to say which one is meant.
+        if let Some(fork) = self.fork(&self.client, branch) {
+            let fork = self.query_in(fork, "isInOrganization nameWithOwner owner { login }", &[])?;
+            if fork["isInOrganization"] == true {
+                let head = format!("{}:{branch}", text(&fork["owner"]["login"]));
+                let request = json!({
+                    "head": head, "head_repo": fork["nameWithOwner"], "base": base, "title": title, "body": body,
+                    "maintainer_can_modify": false,
+                });
+                return self.client.read(&self.client.send("POST", &self.endpoint("pulls"), &request)?["number"]);
+            }
+        }
         let owner = self.fork_owner(branch).map(|owner| format!("{owner}:")).unwrap_or_default();
         let (head, base, title) =
             (format!("--head={owner}{branch}"), format!("--base={base}"), format!("--title={title}"));
@@ -218,7 +238,11 @@ impl Backend for GitHub {
             Method::Rebase => "--rebase",
         };
         let head = format!("--match-head-commit={}", pull.head);
-        self.command(["pr", "merge"], &[&pull.number.to_string(), method, &head], "").map(drop)
+        match self.command(["pr", "merge"], &[&pull.number.to_string(), method, &head], "") {
+            // gh joins a queue by turning on auto-merge, which a repository with a queue need not allow.
+            Err(error) if error.to_string().contains("Auto merge is not allowed") => self.enqueue(pull),
+            other => other.map(drop),
+        }
     }
 
     fn comment(&self, number: u64, body: &str) -> Result<()> {

@@ -128,6 +128,11 @@ impl ForgeServer {
         self.project().merge_queue = on;
     }
 
+    /// GitHub refuses to turn on auto-merge, also as a way into the queue.
+    pub fn forbid_auto_merge(&self) {
+        self.project().forbids_auto_merge = true;
+    }
+
     /// Refuse to merge a branch that lacks commits of its base.
     pub fn require_up_to_date(&self, on: bool) {
         self.project().require_up_to_date = on;

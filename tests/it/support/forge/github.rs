@@ -7,6 +7,8 @@ use super::project::{Ci, Project, PullRequest, US, WRITERS, WorkflowRun};
 use super::{Answer, Call, graphql, refuse, text};
 
 const SITE: &str = "http://github.localhost/acme/demo";
+/// A fork in the project's own organisation, with the same commits.
+const SIBLING: &str = "acme/copy";
 const WORKFLOW: &str = "qa.yml";
 
 pub fn answer(project: &mut Project, call: &Call) -> Answer {
@@ -20,6 +22,10 @@ pub fn answer(project: &mut Project, call: &Call) -> Answer {
     match *path {
         ["collaborators", login, "permission"] if !login.ends_with("bot") => {
             Ok(json!({"permission": if WRITERS.contains(&login) { "write" } else { "read" }}))
+        }
+        ["pulls"] if call.body["head_repo"] == SIBLING => {
+            let [head, base, title, body] = ["head", "base", "title", "body"].map(|key| text(&call.body[key]));
+            Ok(json!({"number": project.open(head.trim_start_matches("acme:"), base, title, body, Some("acme"))?}))
         }
         ["actions", "workflows"] => Ok(json!({"total_count": 1, "workflows": [workflow]})),
         ["actions", "workflows", "1" | WORKFLOW] => Ok(workflow),
@@ -62,6 +68,9 @@ fn field(project: &mut Project, parent: &Value, name: &str, arguments: &Value) -
     Ok(Some(match name {
         "viewer" => json!({"login": US}),
         "__type" => json!({"fields": [{"name": "isInMergeQueue"}, {"name": "mergeQueue"}, {"name": "event"}]}),
+        "repository" if arguments["name"] == "copy" => {
+            json!({"nameWithOwner": SIBLING, "owner": {"login": "acme"}, "isFork": true, "isInOrganization": true})
+        }
         "repository" if arguments["name"] != "demo" => return refuse(404, "Could not resolve to a Repository"),
         "repository" => json!({
             "id": "R_1", "name": "demo", "owner": {"login": "acme"}, "url": SITE, "viewerPermission": if project.is_read_only { "READ" } else { "WRITE" }, "isFork": arguments["owner"] == US,
@@ -83,7 +92,10 @@ fn field(project: &mut Project, parent: &Value, name: &str, arguments: &Value) -
             let number = project.open(forked.unwrap_or(branch), base, title, body, forked.map(|_| US))?;
             changed(project, number)
         }
-        "mergePullRequest" | "enablePullRequestAutoMerge" => {
+        "enablePullRequestAutoMerge" if project.forbids_auto_merge => {
+            return refuse(422, "Auto merge is not allowed for this repository");
+        }
+        "mergePullRequest" | "enablePullRequestAutoMerge" | "enqueuePullRequest" => {
             let (pull, method) = (subject?, text(&input["mergeMethod"]).parse().unwrap_or(Method::Merge));
             project.request_merge(&pull, input["expectedHeadOid"].as_str(), method)?;
             changed(project, pull.number)

@@ -81,6 +81,7 @@ pub(super) struct Project {
     pub forbids_variables: bool,
     pub is_unchecked: bool,
     pub merge_queue: bool,
+    pub forbids_auto_merge: bool,
     pub require_up_to_date: bool,
     /// Whether the user who is logged in may only read the project.
     pub is_read_only: bool,
@@ -111,6 +112,7 @@ impl Project {
             forbids_variables: false,
             is_unchecked: false,
             merge_queue: false,
+            forbids_auto_merge: false,
             require_up_to_date: false,
             is_read_only: false,
             outage: None,
