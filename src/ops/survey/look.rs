@@ -71,6 +71,7 @@ impl Look {
         let feature = self.subject.as_ref().map(|subject| &subject.loaded.feature);
         match (&self.step, self.subject.as_ref().map(|subject| &subject.decision), self.pull()) {
             _ if self.facts.is_merged => Phase::Done,
+            (_, _, Some(pull)) if pull.state == PullState::Merged && self.facts.has_other_base => Phase::Merging,
             (_, _, Some(pull)) if pull.state != PullState::Open => Phase::Done,
             (Some((attempt, _)), ..) => Phase::of(&attempt.work),
             _ if self.facts.is_handed_off || self.facts.qa == Qa::Running => Phase::Qa,

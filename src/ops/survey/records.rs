@@ -171,6 +171,7 @@ impl Reader<'_> {
         let has_more = look.subject.as_ref().is_some_and(|it| !it.loaded.feature.workable_tasks(false).is_empty());
         look.facts.is_merged = has_landed || (is_own && standing != Standing::Unmerged && !has_more);
         look.facts.is_at_pull_head = found.is_some_and(|(pull, _)| pull.head == head);
+        look.facts.has_other_base = found.is_some_and(|(pull, _)| pull.base != context.base);
         look.is_safe_elsewhere = standing != Standing::Unmerged
             || pushed.is_some_and(holds_head)
             || found.is_some_and(|(pull, _)| pull.state != PullState::Open);

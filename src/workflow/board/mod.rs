@@ -98,6 +98,8 @@ pub struct Facts {
     pub is_clean: bool,
     pub pull: PullFact,
     pub is_at_pull_head: bool,
+    /// Its pull request is for another branch than the base, so merging it lands nothing.
+    pub has_other_base: bool,
     /// The forge was asked to merge, and has not yet.
     pub is_merge_asked: bool,
     pub qa: Qa,
@@ -148,6 +150,11 @@ fn first_rule(facts: &Facts, thresholds: &Thresholds) -> Ruling {
     if facts.is_held {
         return rule(Verdict::Ok, None, "its holder is alive");
     }
+    if let PullFact::Known(pull, _) = &facts.pull
+        && pull.state == PullState::Merged
+    {
+        return rule(Verdict::Waiting, None, format!("#{} was merged into {}, not the base", pull.number, pull.base));
+    }
     if facts.qa == Qa::Running && !facts.is_handed_off {
         return rule(Verdict::Ok, None, "its QA run is in flight");
     }
@@ -156,7 +163,8 @@ fn first_rule(facts: &Facts, thresholds: &Thresholds) -> Ruling {
     }
     if let Some((pull, checks)) = facts.open_pull() {
         if !pull.draft && pull.mergeable == Mergeable::Conflicting {
-            return rule(Verdict::Conflict, Some(Fix::MergeMain), format!("it conflicts with {}", pull.base));
+            let fix = (!facts.has_other_base).then_some(Fix::MergeMain);
+            return rule(Verdict::Conflict, fix, format!("it conflicts with {}", pull.base));
         }
         if facts.has_passed_review(pull) {
             return facts.after_review(pull, checks, is_overdue);
@@ -194,7 +202,9 @@ impl Facts {
 
     fn ending(&self) -> Option<String> {
         match &self.pull {
-            PullFact::Known(pull, _) if pull.state == PullState::Merged => Some(format!("#{} is merged", pull.number)),
+            PullFact::Known(pull, _) if pull.state == PullState::Merged && !self.has_other_base => {
+                Some(format!("#{} is merged", pull.number))
+            }
             _ if self.is_merged => Some("its work is merged".to_owned()),
             PullFact::Known(pull, _) if pull.state == PullState::Closed => Some(format!("#{} was closed", pull.number)),
             _ => None,
@@ -212,6 +222,7 @@ impl Facts {
         match (checks, pull.review) {
             (Checks::Pending(names), _) => return waiting(&format!("has pending checks: {}", names.join(", "))),
             (Checks::Failed(_), _) => {}
+            _ if self.has_other_base => return waiting(&format!("goes into {}, not the base", pull.base)),
             (_, Review::Awaited) => return waiting("awaits review"),
             (_, Review::ChangesRequested) => return waiting("has changes requested"),
             _ if pull.queued || (self.is_merge_asked && !is_overdue) => return waiting("is waiting for merge"),

@@ -53,6 +53,7 @@ fn the_first_rule_that_fits_wins() {
         (Facts { pull: green(), ..idle() }, Stale, Some(Fix::Resume)),
         (Facts { pull: conflicting(false), ..ready() }, Conflict, Some(Fix::MergeMain)),
         (Facts { pull: conflicting(true), ..fresh() }, Ok, None),
+        (Facts { pull: conflicting(false), has_other_base: true, ..ready() }, Conflict, None),
         (ready(), Stale, Some(Fix::Merge)),
         (Facts { is_clean: false, quiet: minutes(60), ..ready() }, Stale, None),
         (Facts { is_at_pull_head: false, ..ready() }, Stale, None),

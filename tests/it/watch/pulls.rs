@@ -162,6 +162,21 @@ fn other_peoples_pull_requests_are_shown_and_merged_only_once_adopted() {
 }
 
 #[test]
+fn a_pull_request_into_another_branch_is_done_only_once_the_base_has_its_work() {
+    let Some((sandbox, forge)) = on_github(Sandbox::project()) else { return };
+    let path = by_hand(&sandbox, "topic", 60);
+    sandbox.sh("git push -q origin topic main:refs/heads/release");
+    let number = forge.open("topic", "release");
+    forge.set_review(Review::Approved);
+    expect(&sandbox, &path, NOW, "waiting");
+    forge.merge(number, Method::Squash);
+    sandbox.speckit(&format!("watch --fix {NOW},idle=0")).ok().says("#1 was merged into release");
+    assert_eq!(expect(&sandbox, &path, NOW, "waiting")["phase"], "merging");
+    sandbox.sh("git pull -q --ff-only origin release; git push -q");
+    expect(&sandbox, &path, NOW, "done remove");
+}
+
+#[test]
 fn finished_work_is_not_pushed_by_a_worker_unless_landing_was_asked_for() {
     let Some((sandbox, _forge)) = on_github(Sandbox::feature()) else { return };
     sandbox.speckit("step").ok();
