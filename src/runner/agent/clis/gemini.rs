@@ -54,7 +54,7 @@ priority = 100
     let policy = launch.scratch.join("policy.toml");
     if has_comma(&policy) {
         fail!(
-            "bad_setting",
+            BadSetting,
             format!("gemini cannot read its rules from {}, because the path has a comma", policy.display()),
             "Set TMPDIR, or TMP on Windows, to a folder without one.",
         );
