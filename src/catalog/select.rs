@@ -57,7 +57,12 @@ fn stored_selection(root: &Path) -> Result<Option<String>> {
     struct Stored {
         feature_directory: Option<String>,
     }
-    let Some(bytes) = Disk(root.to_owned()).read(SPEC_KIT_SELECTION)? else { return Ok(None) };
+    let bytes = match Disk(root.to_owned()).read(SPEC_KIT_SELECTION) {
+        // A `.specify` that projects share selects nothing for this one.
+        Err(error) if Failure::is(&error, Code::OutsideRepository) => None,
+        read => read?,
+    };
+    let Some(bytes) = bytes else { return Ok(None) };
     match serde_json::from_str::<Stored>(&decode(&bytes)) {
         Ok(stored) => Ok(stored.feature_directory),
         Err(cause) => fail!(

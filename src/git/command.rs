@@ -143,7 +143,9 @@ pub(super) fn failed<T>(verb: &str, message: &str) -> Result<T> {
 impl Repo {
     /// The limit for a checkout, a fast-forward or a ref change with its hook. Hooks are the user's own, and so is this.
     pub(super) fn hook_timeout(&self) -> Result<Duration> {
-        Ok(Settings::new(Values::new(Vec::new(), self.config_section("speckit")))?.commit_timeout)
+        let read = |section| Settings::new(Values::new(Vec::new(), section));
+        // A bad setting is refused where it is used, and must not stop `init --uninstall`.
+        Ok(read(self.config_section("speckit")).or_else(|_| read(Vec::new()))?.commit_timeout)
     }
 
     /// git for work on the repository as a whole.

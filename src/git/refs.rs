@@ -68,21 +68,6 @@ impl Repo {
         self.find_ref(&branch_ref(branch))
     }
 
-    /// Whether the branch's reflog says that it was once renamed from `old`.
-    pub fn was_renamed(&self, branch: &str, old: &str) -> bool {
-        let log = self.reflog(&self.common_dir, &branch_ref(branch));
-        log.contains_str(format!("\tBranch: renamed {} to ", branch_ref(old)))
-    }
-
-    /// A line for each entry of a ref's log in this git directory, with a tab before its message.
-    pub(super) fn reflog(&self, git_dir: &std::path::Path, name: &str) -> Vec<u8> {
-        if !self.reftable {
-            return std::fs::read(git_dir.join("logs").join(name)).unwrap_or_default();
-        }
-        let show = self.git(&["reflog", "show", "--no-show-signature", "--format=%x09%gs", name, "--"]);
-        show.env("GIT_DIR", git_dir).run().unwrap_or_default()
-    }
-
     pub fn symbolic_target(&self, name: &str) -> Result<Option<String>> {
         Ok(self.target(name)?.and_then(|target| Some(target.try_name()?.as_bstr().to_str_lossy().into_owned())))
     }

@@ -46,7 +46,8 @@ impl Checkout<'_> {
             Some(branch) => self.repo.reflog(&self.repo.common_dir, &super::branch_ref(branch)),
             None => self.repo.reflog(&self.worktree.git_dir, "HEAD"),
         };
-        ["\tcommit", "\tcherry-pick", "\trevert", "\tam:"].iter().any(|sign| log.contains_str(sign))
+        let signs = ["commit", "cherry-pick", "revert", "am:"];
+        log.iter().any(|entry| signs.iter().any(|sign| entry.message.starts_with(sign)))
     }
 
     /// Why the worktree is locked, if it is. The reason can be empty.

@@ -6,7 +6,7 @@ use super::transaction::{Open, forget_details};
 use super::{Notice, Observer, Runner, sharing};
 use crate::catalog::Context;
 use crate::git::{Oid, Snapshot, Worktree, branch_ref};
-use crate::store::{FEATURES, Id, Local, Remote, SavedKind, State, key};
+use crate::store::{FEATURES, Remote, SavedKind, State, superseded_ref};
 
 pub struct CatchUp<'a> {
     pub context: &'a Context,
@@ -210,8 +210,4 @@ impl CatchUp<'_> {
         }
         Ok(())
     }
-}
-
-fn superseded_ref(feature: &str, commit: Oid) -> String {
-    format!("{}{}-{}", Local::Superseded.prefix(), key(feature), Id(commit).short())
 }

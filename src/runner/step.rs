@@ -70,7 +70,11 @@ impl Session<'_> {
         let needs_agent = profile(work.step).writes != Writes::ByTool && !lacks_only_proof;
         let agent = needs_agent.then(|| self.runner.ready_agent(work.step, &self.disk())).transpose()?;
         let budget = agent.as_ref().map(|_| self.budget(feature)).transpose()?.flatten();
-        let mut open = self.begin(loaded, next, agent.as_ref().map_or(NO_AGENT, Agent::name), merging)?;
+        let begin = || self.begin(loaded, next, agent.as_ref().map_or(NO_AGENT, Agent::name), merging);
+        let (mut open, neighbour) = match agent {
+            Some(_) => self.look_around(loaded, begin).map(|(open, neighbour)| (open, Some(neighbour)))?,
+            None => (begin()?, None),
+        };
         let mut answer = Answer::default();
         if lacks_only_proof {
             answer.data.insert("no_change".to_owned(), "it was marked completed and wired already".into());
@@ -79,7 +83,8 @@ impl Session<'_> {
             Some(agent) => self.call(agent, loaded, next, &open.attempt, budget, &mut answer),
             None => Ok(None),
         });
-        match acted {
+        let saved = neighbour.map_or(Ok(()), |neighbour| self.save_what_is_gone(&open.attempt, &neighbour));
+        match acted.and_then(|crash| saved.map(|()| crash)) {
             Ok(None) => self.conclude(open, feature, &answer),
             Ok(Some(crash)) => self.set_back(&open, Refusal::new(Cause::Crash, crash), &answer, false),
             Err(error) => self.abandon(&open, error, &answer, false),

@@ -244,7 +244,10 @@ impl Transaction<'_> {
         if let Some(feature) = feature {
             about.feature = Some((feature.to_owned(), self.recorded(feature)?.tip.map(Id)));
         }
-        let own = [Some(pointer(Local::Kept, worktree)), feature.map(memo_ref)];
+        // The files of an open step come back with the step, or its ticks would pass for the user's.
+        let running = pointer(Local::Running, worktree);
+        let is_within_step = !(kind == SavedKind::Checkpoint && about.automatic) && self.get(&running)?.is_some();
+        let own = [Some(pointer(Local::Kept, worktree)), feature.map(memo_ref), is_within_step.then_some(running)];
         for name in own.iter().flatten().chain(refs).collect::<std::collections::BTreeSet<_>>() {
             about.refs.push((name.clone(), self.get(name)?.map(Id)));
         }

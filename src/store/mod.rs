@@ -37,7 +37,7 @@ pub use expiry::{Keepsake, Tombstone};
 pub use history::Recorded;
 pub use local::Presence;
 pub use memo::{Gate, Memo};
-pub use names::{CLAIMS, FEATURES, GATE_NOTES, LOCAL, Local, NOTES, NUMBERS, key};
+pub use names::{CLAIMS, FEATURES, GATE_NOTES, LOCAL, Local, NOTES, NUMBERS, key, superseded_ref};
 pub use notify::{Notification, silence_notifications};
 pub use record::{Id, decode as decode_record};
 pub use removed::{Removal, Removed};

@@ -83,6 +83,11 @@ pub(super) fn local_ref(kind: Local, name: &str) -> String {
     kind.prefix() + &key(name)
 }
 
+/// Where a commit of the project's is kept that would otherwise be in no ref.
+pub fn superseded_ref(feature: &str, commit: crate::git::Oid) -> String {
+    format!("{}{}-{}", Local::Superseded.prefix(), key(feature), super::Id(commit).short())
+}
+
 #[cfg(test)]
 mod tests {
     use super::key;

@@ -134,7 +134,7 @@ fn a_plain_fetch_brings_claims_and_a_plain_pull_joins_the_records() {
     let other = sandbox.root.join("other");
     sandbox.speckit_in(&other, &format!("claim {FEATURE}")).ok();
     attempt(&sandbox, &format!("git fetch -q && git push origin main:refs/heads/{BRANCH}")).exits(1).says("claim_held");
-    assert_eq!(sandbox.status(FEATURE)["holders"][0], "Tester (in other)");
+    assert_eq!(sandbox.status(FEATURE)["holders"][0], "Tester (in other) in another clone");
     sandbox.speckit_in(&other, &format!("release {FEATURE}")).ok();
     sandbox.speckit_in(&other, "run --land push").ok();
     attempt(&sandbox, "git pull -q").ok().says("001-notes is done");

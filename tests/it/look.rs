@@ -81,7 +81,7 @@ fn tasks_reads_any_file_and_says_what_it_could_not_place() {
     assert_eq!((&report["total"], &report["done"], &report["first_open_task"]), (&json!(2), &json!(1), &json!("T002")));
     sandbox.speckit("tasks --file list.md").ok().says("list.md:3: not counted");
     sandbox.write("list.md", "- [x] T001 Counted\n\u{1b}[32m- [ ] T002 Pasted from a terminal\n");
-    sandbox.speckit("tasks --file list.md").ok().says("list.md:2: not counted");
+    sandbox.speckit("tasks --file list.md").ok().says("1 of 2 tasks done");
 }
 
 #[test]

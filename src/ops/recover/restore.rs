@@ -9,8 +9,8 @@ use crate::catalog::{Catalog, Context};
 use crate::fail;
 use crate::git::{Worktree, branch_ref};
 use crate::ops::{Acknowledgement, clear, here, live_claim_of, worktree};
-use crate::runner::transaction::Open;
-use crate::store::{Happened, Id, Removed, Saved, SavedKind, Transaction};
+use crate::runner::transaction::{Open, bring_back};
+use crate::store::{Happened, Id, Local, Removed, Saved, SavedKind, Transaction};
 
 const BEFORE_UNDO: &str = "before undo";
 
@@ -104,7 +104,11 @@ fn restore(catalog: &Catalog, target: &Saved, label: &str) -> Result<Restored> {
     if !ends_step {
         checkout.require_no_operation()?;
     }
-    let refs = if target.about.worktree == worktree.id() { &target.about.refs[..] } else { &[] };
+    let mut refs = if target.about.worktree == worktree.id() { target.about.refs.clone() } else { Vec::new() };
+    let is_journal = |name: &String| name.starts_with(&Local::Running.prefix());
+    // The step of an agent that is still at work stays as it is.
+    let goes_on = !ends_step && Open::find(context, worktree)?.is_some();
+    refs.retain(|(name, _)| !(goes_on && is_journal(name)));
     let branch = target.snapshot.branch.as_deref().map(branch_ref);
     let mut moved: Vec<String> = refs.iter().map(|(name, _)| name.clone()).collect();
     moved.extend(branch.clone().filter(|_| target.snapshot.branch != worktree.branch));
@@ -124,15 +128,18 @@ fn restore(catalog: &Catalog, target: &Saved, label: &str) -> Result<Restored> {
     })?;
     let left = checkout.restore(&now, &target.snapshot)?;
     store.write(|transaction| {
+        if ends_step {
+            transaction.clear_running(worktree)?;
+        }
         for (name, id) in refs.iter().filter(|(name, _)| Some(name) != branch.as_ref()) {
             transaction.take_ref_back(target, name, *id)?;
         }
         transaction.set_restoring(worktree, None)?;
-        if ends_step {
-            transaction.clear_running(worktree)?;
-        }
         restore_progress(transaction, target)
     })?;
+    if target.about.kind != SavedKind::Backup && refs.iter().any(|(name, _)| is_journal(name)) {
+        bring_back(context, worktree, &target.snapshot)?;
+    }
     Ok(Restored {
         id: target.id(),
         label: target.about.label.clone(),

@@ -108,7 +108,7 @@ fn bring_back(context: &Context, removed: &Removed) -> Result<Restored> {
     }
     store.write(|transaction| {
         // Which of its changes are a feature's unfinished work goes back with them.
-        if removed.saved.about.worktree == worktree.id() {
+        if removed.saved.about.worktree == worktree.id() && branch == saved.branch {
             removed.saved.about.refs.iter().try_for_each(|(name, id)| transaction.set(name, id.map(|id| id.0)))?;
         }
         transaction.set(&removed.about.ref_name(), None)

@@ -36,6 +36,7 @@ impl Attempt {
             guards: Vec::new(),
             surroundings: (agent != NO_AGENT).then(|| Surroundings::of(session)).transpose()?,
             answered: None,
+            brought_back: None,
         })
     }
 

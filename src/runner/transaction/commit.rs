@@ -25,7 +25,7 @@ impl Session<'_> {
             let saved =
                 self.write(|transaction| transaction.save(SavedKind::Attempt, &label, &self.worktree, now, None, &[]))?;
             self.runner.note(format!(
-                "The commits made during the step are folded into one; they are in {}",
+                "The step's own commit replaces those made during it, which are in {}",
                 saved.ref_name()
             ));
         }

@@ -72,7 +72,7 @@ impl Session<'_> {
     ) -> Result<Verdict> {
         self.file_report(open, answer, edits)?;
         self.doubt_ticks_elsewhere(open)?;
-        let mut now = self.complete_move(open, self.snapshot_of_work(open)?)?;
+        let mut now = self.replant(open, self.complete_move(open, self.snapshot_of_work(open)?)?)?;
         let (mut baseline, left) = self.delimit_work(open, &mut now, answer)?;
         let (mut ruling, changed) = self.apply_rules(open, &now, baseline, left, answer)?;
         ruling.warnings.iter().for_each(|warning| self.runner.warn(warning));

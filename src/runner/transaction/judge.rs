@@ -1,16 +1,29 @@
 //! Gathering the evidence for `workflow::rules`, and taking back the changes that they refuse.
 
+use std::collections::HashSet;
+
 use anyhow::Result;
 
 use super::{Answer, Open};
-use crate::git::{Change, Oid, Snapshot, is_under};
+use crate::git::{Change, Oid, RawPath, Snapshot, is_under};
+use crate::project::is_leftover;
 use crate::runner::Session;
 use crate::store::SavedKind;
-use crate::workflow::Monorepo;
+use crate::wording::first_of;
 use crate::workflow::rules::{self, Evidence, Ruling};
+use crate::workflow::{Monorepo, TASKS};
 
 fn names(changes: &[Change]) -> Vec<String> {
     changes.iter().map(|change| change.name().into_owned()).collect()
+}
+
+/// What a step has both made and told git to ignore.
+fn newly_hidden(before: &Snapshot, now: &Snapshot, touched: &[String]) -> Option<String> {
+    touched.iter().find(|path| path.rsplit('/').next() == Some(".gitignore"))?;
+    let known: HashSet<_> = before.extras.ignored.iter().map(RawPath::as_bstr).collect();
+    let new = now.extras.ignored.iter().map(RawPath::as_bstr).filter(|path| !known.contains(path));
+    let paths: Vec<String> = new.map(ToString::to_string).filter(|path| !is_leftover(path)).collect();
+    (!paths.is_empty()).then(|| format!("{} is not committed: it is ignored", first_of(&paths, 8, ", ")))
 }
 
 impl Session<'_> {
@@ -51,7 +64,12 @@ impl Session<'_> {
             reply: &answer.data,
         };
         let mut ruling = rules::judge(&evidence)?;
+        // Whatever took the ticks away may have taken the code too, and the next attempt must not inherit that.
+        if ruling.put_back.contains(&self.file(TASKS)) {
+            ruling.put_back.extend(self.reverted(open, now, evidence.touched)?);
+        }
         ruling.warnings.extend(candidate.left_out);
+        ruling.warnings.extend(newly_hidden(before, now, evidence.touched));
         let skipped = now.extras.skipped.iter().map(|path| path.as_bstr());
         ruling.warnings.extend(skipped.map(|path| {
             format!(

@@ -20,14 +20,18 @@ impl Session<'_> {
         let changes = repo.diff(before.work, now.work)?;
         let is_refused = |path: &str| path == PROGRESS_TABLE || refusal.put_back.iter().any(|refused| refused == path);
         let allowed = repo.revert(now.work, changes.iter().filter(|change| is_refused(&change.name())))?;
-        let files = self.with_work(now.clone(), allowed)?;
-        let mut target = Snapshot { work: allowed, unfiltered: files.unfiltered, ..before.clone() };
-        target.extras.permissions = files.extras.permissions;
-        self.checkout().restore(now, &target)?;
-
+        self.return_with(open, now, allowed)?;
         self.withdraw_ticks(open, &changes)?;
-        let own = self.without_later_changes(open, now, target.work)?;
+        let own = self.without_later_changes(open, now, allowed)?;
         Ok(Kept { head_tree: before.head_tree, baseline: open.attempt.baseline.0, work: own })
+    }
+
+    /// Takes HEAD and the index back to how the attempt found them, with the files of `work`.
+    pub(super) fn return_with(&self, open: &Open, now: &Snapshot, work: Oid) -> Result<()> {
+        let files = self.with_work(now.clone(), work)?;
+        let mut target = Snapshot { work, unfiltered: files.unfiltered, ..open.before().clone() };
+        target.extras.permissions = files.extras.permissions;
+        self.checkout().restore(now, &target).map(drop)
     }
 
     /// A task list that can no longer be read loses all its `changes`.

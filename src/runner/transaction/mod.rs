@@ -25,13 +25,17 @@ mod holds;
 mod judge;
 mod kept;
 mod message;
+mod neighbour;
 mod nested;
 mod oversight;
 mod proof;
 mod queue;
 mod record;
 mod recover;
+mod rewound;
 mod setback;
+mod traces;
+mod unattended;
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
@@ -42,6 +46,7 @@ pub use carry::{carry, carry_in, forget_details};
 pub use finish::{Refusal, Verdict};
 
 pub use message::{one_line, subject};
+pub use unattended::bring_back;
 
 use super::Session;
 use crate::catalog::Context;
@@ -85,6 +90,7 @@ pub struct Attempt {
     /// Set once the agent has ended well, with the files as it left them, so that a run that is
     /// killed during the gates does not pay for the agent again.
     answered: Option<(Answer, Id)>,
+    brought_back: Option<unattended::BroughtBack>,
 }
 
 /// What came back from the agent.

@@ -78,7 +78,9 @@ impl Session<'_> {
         let own = work.tasks.iter().filter_map(|task| feature.task(&task.key));
         let request = own.map(|task| feature.docs.tasks.text_of(task).to_lowercase()).collect::<String>();
         let was_asked = |name: &&str| name.contains("hook") && ABOUT_HOOKS.iter().any(|words| request.contains(words));
-        let changed: Vec<&str> = before.changes(&now).filter(|name| !was_asked(name)).collect();
+        // An agent that drives itself is the user's own, and could approve its changes anyway.
+        let is_ours = self.held.claim.holder.worktree.is_none();
+        let changed: Vec<&str> = before.changes(&now).filter(|name| is_ours && !was_asked(name)).collect();
         if !changed.is_empty() {
             let reason = format!("git's own set-up changed during {work}: {}", changed.join(", "));
             let hold = hold(self.redactor().apply(&reason), attempt.clock, true);

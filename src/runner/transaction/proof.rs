@@ -77,8 +77,10 @@ impl Session<'_> {
                     "the step changed the same lines of {path} as your uncommitted edit, which the tool does not commit"
                 ),
                 format!(
-                    "Both are kept in {}. Commit {path} there yourself, then run again.",
-                    self.worktree.path.display()
+                    "The file in {} is as the agent left it, and `git show {}` prints yours. Join the two there and \
+                     commit the file, then run again.",
+                    self.worktree.path.display(),
+                    shell_words::quote(&format!("{}:{path}", passing.open.checkpoint.ref_name()))
                 ),
             )),
         }

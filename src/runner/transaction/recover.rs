@@ -2,11 +2,10 @@
 
 use anyhow::Result;
 
-use super::{Answer, Open, Refusal};
+use super::Open;
 use crate::error::Code;
 use crate::git::Snapshot;
 use crate::runner::{Outcome, Session, blocked, command_for, workspace};
-use crate::store::Cause;
 
 impl Session<'_> {
     /// Ends the step that a dead holder left open here: it is finished if its agent had, and rolled
@@ -28,12 +27,11 @@ impl Session<'_> {
                 format!("`{}` ends it.", command_for("step", other)),
             ));
         }
-        crate::process::end_marked(&open.attempt.claim);
+        let was_alive = crate::process::end_marked(&open.attempt.claim) > 0;
         self.runner.note(format!("Recovering {}, which did not end", open.attempt.work));
         self.oversee_late(&mut open)?;
         let Some((answer, _)) = open.attempt.answered.clone() else {
-            let refusal = Refusal::new(Cause::Outside, "its holder ended or was taken over");
-            return self.set_back(&open, refusal, &Answer::default(), false).map(|_| None);
+            return self.end_unattended(open, was_alive).map(|()| None);
         };
         open.attempt.claim.clone_from(&self.held.claim.id);
         self.revive(open.before())?;

@@ -8,7 +8,6 @@ use crate::error::{Code, Failure};
 use crate::files::Files;
 use crate::project::{changes_gate, count_tests, is_test_file};
 use crate::store::Step;
-use crate::workflow::Docs;
 
 const EDITING: [&str; 16] = [
     "add",
@@ -58,9 +57,7 @@ fn tests_in(files: &dyn Files, path: &str) -> Result<Option<usize>> {
 }
 
 pub(super) fn check(evidence: &Evidence, ruling: &mut Ruling) -> Result<()> {
-    let file = Docs::read(evidence.before, evidence.folder)?.tasks;
-    let own = file.tasks.iter().filter(|task| evidence.work.tasks.iter().any(|own| own.key == task.key));
-    let request = own.map(|task| file.text_of(task)).collect::<Vec<_>>().join("\n");
+    let request = evidence.request()?;
     // A merge brings other people's changes, and its conflicts start from a mix of both sides.
     let (earlier, paths): (_, Vec<&String>) = match evidence.work.goal() {
         Step::Resolve => {

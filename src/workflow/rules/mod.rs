@@ -1,5 +1,6 @@
 //! Whether a step did what it was for, judged by the files alone.
 
+mod conflicts;
 mod documents;
 mod guards;
 mod ticks;
@@ -64,6 +65,13 @@ impl Evidence<'_> {
     fn file(&self, name: &str) -> String {
         format!("{}/{name}", self.folder.path)
     }
+
+    /// The text of the step's tasks.
+    fn request(&self) -> Result<String> {
+        let file = Docs::read(self.before, self.folder)?.tasks;
+        let own = file.tasks.iter().filter(|task| self.work.tasks.iter().any(|own| own.key == task.key));
+        Ok(own.map(|task| file.text_of(task)).collect::<Vec<_>>().join("\n"))
+    }
 }
 
 fn text(files: &dyn Files, path: &str) -> Result<Option<String>> {
@@ -118,7 +126,7 @@ pub fn judge(evidence: &Evidence) -> Result<Ruling> {
     if goal != Step::Resolve {
         ticks::check(evidence, &mut ruling)?;
     }
-    check_conflicts(evidence, &mut ruling)?;
+    conflicts::check(evidence, &mut ruling)?;
     if !evidence.work.is_for_reply() {
         check_result(evidence, profile(goal).leaves, &mut ruling)?;
     }
@@ -213,18 +221,6 @@ fn check_finding(evidence: &Evidence, ruling: &mut Ruling) -> Result<()> {
         ruling.ticked.push(wanted.to_owned());
     } else {
         ruling.problems.push("the finding is not ticked in review.md".to_owned());
-    }
-    Ok(())
-}
-
-fn check_conflicts(evidence: &Evidence, ruling: &mut Ruling) -> Result<()> {
-    for path in evidence.conflicts {
-        let has_marker =
-            |text: String| text.lines().any(|line| line.starts_with("<<<<<<< ") || line.starts_with(">>>>>>> "));
-        if text(evidence.after, path)?.is_some_and(has_marker) {
-            ruling.problems.push(format!("{path} still has conflict markers"));
-            ruling.unresolved.push(path.clone());
-        }
     }
     Ok(())
 }

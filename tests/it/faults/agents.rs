@@ -221,7 +221,7 @@ fn a_task_list_that_an_agent_finishes_on_the_base_branch_is_not_a_merge() {
 const REACH_OUT: &str = r#"(cd "$OUT/repo"; echo true >.git/hooks/pre-push; chmod +x .git/hooks/pre-push
     sed 's/\[ \]/[x]/' specs/001-notes/tasks.md >../ticked; cp ../ticked specs/001-notes/tasks.md; git commit -qam done)"#;
 
-fn killed_in_a_step(script: &str) -> Sandbox {
+pub(super) fn killed_in_a_step(script: &str) -> Sandbox {
     let sandbox = Sandbox::feature();
     sandbox.agent(&format!("{script}; pause agent"));
     let mut step = sandbox.spawn("step");
@@ -262,20 +262,15 @@ fn an_agent_that_drives_itself_is_overseen_too() {
         sandbox.speckit("next --claim").ok();
         sandbox.sh(REACH_OUT);
         assert_eq!(sandbox.status(FEATURE)["state"], "active");
-        sandbox
-            .speckit_in(&worktree, ending)
-            .exits(code)
-            .says("every task was ticked on main")
-            .says("the hook pre-push");
+        sandbox.speckit_in(&worktree, ending).exits(code).says("every task was ticked on main");
         sandbox.speckit_in(&worktree, "release").ok();
-        assert_eq!((sandbox.events("held").len(), &sandbox.status(FEATURE)["state"]), (1, &"active".into()));
+        assert_eq!((sandbox.events("held").len(), &sandbox.status(FEATURE)["state"]), (0, &"active".into()));
     }
 }
 
 #[test]
 fn settings_in_one_commands_environment_are_no_change_to_gits_set_up() {
-    let sandbox = Sandbox::feature();
-    sandbox.sh("git -c user.name=Other -c credential.helper= speckit next --claim");
-    sandbox.speckit_in(&sandbox.worktree(FEATURE), "release").ok();
+    let sandbox = killed_in_a_step("true");
+    sandbox.sh("git -c user.name=Other -c credential.helper= speckit step");
     assert!(sandbox.events("held").is_empty());
 }

@@ -2,11 +2,13 @@
 
 mod agents;
 mod git_settings;
+mod history;
 mod injected;
 mod jobs;
 mod machine;
 mod remotes;
 mod repositories;
+mod unattended;
 
 use crate::support::sandbox::{FEATURE, Sandbox};
 

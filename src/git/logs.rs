@@ -1,0 +1,71 @@
+//! What reflogs say: where HEAD has been, and what is in the stash.
+
+use bstr::ByteSlice;
+
+use super::{Checkout, Oid, Repo, branch_ref};
+
+const STASH: &str = "refs/stash";
+
+pub(super) struct LogEntry {
+    /// What the ref pointed at afterwards.
+    pub commit: Oid,
+    pub message: String,
+}
+
+/// How HEAD got to where it is.
+pub enum Route {
+    /// By commits and amends alone, so no file was replaced on the way.
+    Committed,
+    /// By a reset, a checkout or a rebase that began anew from this commit, which was there before.
+    From(Oid),
+    Unknown,
+}
+
+impl Repo {
+    /// A ref's log in this git directory, the oldest entry first.
+    pub(super) fn reflog(&self, git_dir: &std::path::Path, name: &str) -> Vec<LogEntry> {
+        let entry = |line: &[u8]| {
+            let (fields, message) = line.split_once_str("\t").unwrap_or((line, b""));
+            let commit = Oid::from_hex(fields.split_str(" ").nth(1)?).ok()?;
+            Some(LogEntry { commit, message: message.to_str_lossy().into_owned() })
+        };
+        if !self.reftable {
+            return std::fs::read(git_dir.join("logs").join(name))
+                .unwrap_or_default()
+                .lines()
+                .filter_map(entry)
+                .collect();
+        }
+        let show = self.git(&["reflog", "show", "--no-show-signature", "--format=- %H%x09%gs", name, "--"]);
+        show.env("GIT_DIR", git_dir).run().unwrap_or_default().lines().rev().filter_map(entry).collect()
+    }
+
+    /// Whether the branch's reflog says that it was once renamed from `old`.
+    pub fn was_renamed(&self, branch: &str, old: &str) -> bool {
+        let sign = format!("Branch: renamed {} to ", branch_ref(old));
+        self.reflog(&self.common_dir, &branch_ref(branch)).iter().any(|entry| entry.message.starts_with(&sign))
+    }
+
+    /// The entries of `git stash list`, which all worktrees share.
+    pub fn stashes(&self) -> Vec<Oid> {
+        self.reflog(&self.common_dir, STASH).into_iter().map(|entry| entry.commit).collect()
+    }
+}
+
+impl Checkout<'_> {
+    /// Since HEAD was last at `start`.
+    pub fn route_since(&self, start: Oid) -> Route {
+        let log = self.repo.reflog(&self.worktree.git_dir, "HEAD");
+        let Some(at) = log.iter().rposition(|entry| entry.commit == start) else { return Route::Unknown };
+        let (mut made, mut route) = (Vec::new(), Route::Committed);
+        for LogEntry { commit, message } in &log[at + 1..] {
+            let action = message.split(':').next().unwrap_or_default();
+            if !(matches!(action, "reset" | "checkout") || action.ends_with("(start)")) {
+                made.push(commit);
+            } else if !made.contains(&commit) {
+                route = Route::From(*commit);
+            }
+        }
+        route
+    }
+}
