@@ -40,3 +40,8 @@ pub fn json(text: String) -> String {
 pub fn command_for(verb: &str, feature: &str) -> String {
     format!("git speckit {verb} {}{}", if feature.starts_with('-') { "-- " } else { "" }, shell_words::quote(feature))
 }
+
+/// `git speckit VERB` for the worktree at `path`, wherever the shell is.
+pub fn command_in(path: &std::path::Path, verb: &str) -> String {
+    format!("git -C {} speckit {verb}", shell_words::quote(&path.to_string_lossy()))
+}

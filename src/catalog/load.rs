@@ -191,7 +191,7 @@ impl Catalog<'_> {
     }
 
     /// Whether another clone landed it on its own base branch, which it has not pushed yet.
-    pub(super) fn has_landed_only_elsewhere(&self, feature: &Feature) -> Result<bool> {
+    pub fn has_landed_only_elsewhere(&self, feature: &Feature) -> Result<bool> {
         let commit = feature.state.progress.landed.as_ref().and_then(|landing| landing.commit);
         if commit.is_none_or(|commit| self.context.repo.has_object(commit.0)) {
             return Ok(false);

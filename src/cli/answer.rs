@@ -1,6 +1,5 @@
 //! `git speckit answer`
 
-use std::io::IsTerminal;
 use std::path::PathBuf;
 
 use anyhow::Result;
@@ -26,7 +25,7 @@ pub struct Args {
     feature: String,
 
     /// The answer to all that is asked, a choice, or the changes that the plan needs. With `-`:
-    /// standard input. Without it: on a terminal, your editor
+    /// standard input. Without it: on a terminal, you are asked again
     #[arg(value_name = "TEXT")]
     text: Vec<String>,
 
@@ -46,9 +45,18 @@ pub fn run(ui: &Ui, args: Args) -> Result<Exit> {
     let context = args.then.agent.context(&[])?;
     ops::sync::refresh(&context, &ui.progress(false))?;
     let ask = ops::intake::waiting(&context, Some(&args.feature))?.1;
-    // Whoever started us may hold the pipe open with nothing to send.
-    if args.text.is_empty() && args.file.is_none() && !std::io::stdin().is_terminal() {
-        crate::fail!(BadAnswer, "no answer was given", "Give it as text, with --file, or as `-` for standard input.");
+    if args.text.is_empty() && args.file.is_none() {
+        let progress = ui.progress(false);
+        // Standard input is not read: whoever started us may hold the pipe open with nothing to send.
+        if !progress.may_ask() {
+            crate::fail!(
+                BadAnswer,
+                "no answer was given",
+                "Give it as text, with --file, or as `-` for standard input."
+            );
+        }
+        let recorded = ops::intake::ask_again(&context, &progress, &args.feature, args.decision.as_deref())?;
+        return args.then.go_on(ui, context, recorded);
     }
     let text = text_from(ui, &context, &args.text, args.file.as_deref(), &ask.questions.join(" "))?;
     let recorded =

@@ -9,8 +9,8 @@ use crate::ops::completions::Script;
 use crate::ui::Ui;
 
 pub const HELP: Help = Help {
-    about: "The script plugs into git's own completion, and offers commands, flags, features, open tasks, milestones \
-            and checkpoints after `git speckit`. It asks the installed program each time, so an update needs no new script.",
+    about: "The script plugs into git's own completion, and offers commands, flags, features, open tasks, milestones, \
+            checkpoints, worktrees and backups after `git speckit`. It asks the installed program each time, so an update needs no new script.",
     examples: &[
         ("In ~/.bashrc", "source <(git speckit completions bash)"),
         ("In ~/.zshrc, after compinit", "source <(git speckit completions zsh)"),

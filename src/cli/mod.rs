@@ -214,7 +214,7 @@ pub fn main() -> Exit {
     let _waiting = (!matches!(command, Command::Hook(_) | Command::Mcp(_) | Command::Completions(_)))
         .then(|| ui.waiting(command.name()));
     let run = || {
-        cli.directory.as_deref().map_or(Ok(()), change_to)?;
+        crate::ui::note_folder(|| cli.directory.as_deref().map_or(Ok(()), change_to))?;
         command.run(&ui).map_err(|error| if is_bare { with_first_steps(error) } else { error })
     };
     let exit = run().unwrap_or_else(|error| ui.fail(&error));

@@ -39,6 +39,7 @@ pub fn offer(words: &[String]) -> Offer {
     }
     let has_subcommands = line.command.has_subcommands();
     match line.positional() {
+        Some(arg) if line.takes_worktree(arg) && typed.starts_with(['.', '/', '~']) => Offer::Files,
         Some(arg) if !typed.starts_with('-') => line.values(arg, ""),
         None if !typed.starts_with('-') && has_subcommands => {
             let listed = line.command.get_subcommands().filter(|sub| !sub.is_hide_set());
@@ -88,6 +89,10 @@ impl<'a> Line<'a> {
         self.given.iter().rfind(|(arg, _)| ids.contains(&arg.get_id().as_str())).map(|(_, value)| *value)
     }
 
+    fn takes_worktree(&self, arg: &Arg) -> bool {
+        ["remove", "adopt", "claim"].contains(&self.command.get_name()) && arg.get_id() == "path"
+    }
+
     fn values(&self, arg: &Arg, prefix: &str) -> Offer {
         let context = || {
             let directory = std::env::current_dir()?.join(PathBuf::from_iter(self.value_of(&["directory"])));
@@ -95,6 +100,8 @@ impl<'a> Line<'a> {
         };
         let name = arg.get_value_names().and_then(<[_]>::first).map_or("", |name| name.as_str());
         let found = match (self.command.get_name(), name) {
+            _ if self.takes_worktree(arg) => context().and_then(|context| completions::worktrees(&context)),
+            ("restore", "NAME") => context().and_then(|context| completions::backups(&context)),
             (_, "PATH" | "PATH[:LINE]" | "FILE" | "DIR") => return Offer::Files,
             (_, "FEATURE") => context().and_then(|context| completions::features(&context)),
             (_, "TASK") => context().and_then(|it| completions::tasks(&it, self.value_of(&["feature", "spec_name"]))),

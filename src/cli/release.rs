@@ -24,7 +24,7 @@ pub struct Args {
     /// The task that was claimed
     task: Option<String>,
 
-    /// Only if this claim is still held
+    /// This claim, in whichever worktree, and only if it is still held
     #[arg(long, value_name = "ID")]
     claim: Option<String>,
 

@@ -87,7 +87,7 @@ struct Stale {
 enum Command {
     /// Let watch repair and land a worktree that the tool has had no part in
     Adopt {
-        /// The worktree's path, folder name or branch
+        /// The worktree's path, folder name, branch or feature
         path: PathBuf,
 
         /// Count its uncommitted changes as its work, so that the next step commits them
@@ -96,7 +96,7 @@ enum Command {
     },
     /// Claim a fix from the plan for an agent that you start yourself
     Claim {
-        /// The worktree's path, folder name or branch
+        /// The worktree's path, folder name, branch or feature
         path: PathBuf,
 
         /// The fix that the plan has for it

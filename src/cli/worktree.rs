@@ -42,7 +42,7 @@ enum Command {
     },
     /// Save a worktree in a ref, then remove it; its branch stays
     Remove {
-        /// The worktree's path, folder name or branch
+        /// The worktree's path, folder name, branch or feature
         path: PathBuf,
 
         /// Delete the ignored and untracked files that are too large to save
@@ -51,7 +51,7 @@ enum Command {
     },
     /// Bring a removed worktree back, or list the backups
     Restore {
-        /// The backup's name
+        /// The backup's name, or its feature
         name: Option<String>,
     },
 }

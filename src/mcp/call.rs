@@ -81,7 +81,7 @@ impl Observer for Call {
                 *locked(&self.began) = what.name;
             }
             Notice::Activity { line, .. } => show(&format!("{}: {line}", locked(&self.began))),
-            Notice::Ended { .. } => {}
+            Notice::Over { .. } | Notice::Ended { .. } => {}
             Notice::Note(text) | Notice::Warning(text) | Notice::Sequel { line: text, .. } => {
                 locked(&self.notes).push(text)
             }

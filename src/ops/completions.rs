@@ -32,3 +32,19 @@ pub fn milestones(context: &Context) -> Result<Vec<Candidate>> {
 pub fn checkpoints(context: &Context) -> Result<Vec<Candidate>> {
     Ok(super::recover::list(context)?.checkpoints.into_iter().map(|saved| (saved.id, saved.label)).collect())
 }
+
+/// The linked worktrees, by their folders' names.
+pub fn worktrees(context: &Context) -> Result<Vec<Candidate>> {
+    let linked = context.repo.worktrees()?.into_iter().filter(|worktree| !worktree.is_main);
+    Ok(linked
+        .filter_map(|it| Some((it.path.file_name()?.to_str()?.to_owned(), it.branch.unwrap_or_default())))
+        .collect())
+}
+
+pub fn backups(context: &Context) -> Result<Vec<Candidate>> {
+    Ok(super::worktree::backups(context)?
+        .backups
+        .into_iter()
+        .map(|it| (it.name, it.branch.unwrap_or_default()))
+        .collect())
+}

@@ -10,6 +10,7 @@ use super::tasks::{self, State};
 use crate::catalog::{Catalog, Context, Loaded, PassedOver, Selection, Target};
 use crate::runner::command_for;
 use crate::spec::layout::Folder;
+use crate::store::Step;
 use crate::workflow::TASKS;
 use crate::workflow::graph::{Epic, Strategy};
 
@@ -33,7 +34,7 @@ pub struct Report {
     pub blocked: Vec<Blocked>,
     /// Every task, the finished ones too, in file order.
     pub tasks: Vec<Node>,
-    /// Features that could not be read.
+    /// Features that could not be read, and those that `run --all` leaves alone.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub passed_over: Vec<PassedOver>,
     pub next: Option<String>,
@@ -44,6 +45,8 @@ pub struct Report {
 pub struct Team {
     pub epic: String,
     pub tasks: Vec<String>,
+    /// The next step of a feature that has no open tasks.
+    pub step: Option<Step>,
     /// The epics that it waits for.
     pub depends_on: Vec<String>,
     /// The most of its tasks that are in one wave, up to `speckit.maxWorkers`.
@@ -86,7 +89,7 @@ pub fn graph(context: &Context, target: &Target) -> Result<Report> {
     let report = match catalog.select(target)? {
         Selection::One(folder) => of_feature(context, catalog.load(&folder)?),
         Selection::Milestone(id, folders) => of_features(&catalog, Some(id), &folders),
-        Selection::Several(_) => of_unfinished(&catalog),
+        Selection::Several(_) => return of_unfinished(&catalog),
         Selection::NothingLeft => of_feature(context, catalog.select_one(None)?),
     };
     Ok(Report { passed_over: catalog.passed_over(), ..report? })
@@ -97,13 +100,24 @@ pub fn graph_of_all(context: &Context) -> Result<Report> {
     of_unfinished(&context.catalog()?)
 }
 
+/// A feature that `run --all` leaves alone, and why.
+pub(super) fn adopted_midway(folder: &Folder) -> PassedOver {
+    let reason = "it was partly ticked already, and may have shipped; name it to run it".to_owned();
+    PassedOver { feature: folder.id.clone(), reason }
+}
+
 fn of_unfinished(catalog: &Catalog) -> Result<Report> {
-    let mut folders = Vec::new();
+    let (mut folders, mut midway) = (Vec::new(), Vec::new());
     for folder in catalog.folders()? {
-        let loaded = catalog.among_several(folder, catalog.load_alone(folder))?;
-        folders.extend(loaded.is_ok_and(|it| !it.feature.merged && !it.is_adopted_midway()).then(|| folder.clone()));
+        match catalog.among_several(folder, catalog.load_alone(folder))? {
+            Ok(loaded) if loaded.feature.merged => {}
+            Ok(loaded) if loaded.is_adopted_midway() => midway.push(adopted_midway(folder)),
+            Ok(_) => folders.push(folder.clone()),
+            Err(_) => {}
+        }
     }
-    of_features(catalog, None, &folders)
+    let report = of_features(catalog, None, &folders)?;
+    Ok(Report { passed_over: catalog.passed_over().into_iter().chain(midway).collect(), ..report })
 }
 
 impl Report {
@@ -214,6 +228,7 @@ fn of_feature(context: &Context, loaded: Loaded) -> Result<Report> {
     report.teams.extend(epics.iter().map(|epic| Team {
         epic: title(epic.phase),
         tasks: named(&epic.tasks),
+        step: None,
         depends_on: epic.depends_on.iter().copied().map(title).collect(),
         workers: 1,
     }));
@@ -262,9 +277,10 @@ fn of_features(catalog: &Catalog, milestone: Option<String>, folders: &[Folder])
             end.path.push(ids[index].clone());
         }
         if !feature.merged {
-            let tasks = waves.concat().into_iter().map(|index| ids[index].clone()).collect();
+            let tasks: Vec<String> = waves.concat().into_iter().map(|index| ids[index].clone()).collect();
             report.teams.push(Team {
                 epic: feature.id().to_owned(),
+                step: if tasks.is_empty() { loaded.decide(context)?.step() } else { None },
                 tasks,
                 depends_on: feature.waits_for.clone(),
                 workers: 1,

@@ -9,8 +9,9 @@ use super::Acknowledgement;
 use crate::catalog::{Context, Loaded};
 use crate::config::Land;
 use crate::fail;
-use crate::runner::intake::{append, record_reply, reply_command};
-use crate::runner::{self, command_for};
+use crate::process::interrupt;
+use crate::runner::intake::{Consultation, Response, append, plan_path, record_reply, reply_command};
+use crate::runner::{self, Observer, command_for, unanswered};
 use crate::store::intake::{Completion, Stage};
 use crate::workflow::intake::{self, Ask, Reply};
 use crate::workflow::{Decision, Wait};
@@ -105,6 +106,26 @@ pub fn waiting(context: &Context, feature: Option<&str>) -> Result<(Loaded, Ask)
 pub fn answer(context: &Context, feature: Option<&str>, id: Option<&str>, text: &str) -> Result<Acknowledgement> {
     let (loaded, ask) = waiting(context, feature)?;
     settle(context, &loaded, &ask, id, Reply::Text(text.to_owned()))
+}
+
+/// Puts what waits to the user again, and records the reply.
+pub fn ask_again(
+    context: &Context,
+    observer: &dyn Observer,
+    feature: &str,
+    id: Option<&str>,
+) -> Result<Acknowledgement> {
+    interrupt::install();
+    loop {
+        let (loaded, ask) = waiting(context, Some(feature))?;
+        let consultation = Consultation { ask: &ask, plan: plan_path(&loaded), edit: &|file| context.repo.edit(file) };
+        match observer.consult(&consultation) {
+            Some(Response::Reply(reply)) => return settle(context, &loaded, &ask, id, reply),
+            Some(Response::Edited) => {}
+            None if interrupt::requested() => return Err(runner::interrupted()),
+            None => return Err(unanswered(&loaded, &ask)),
+        }
+    }
 }
 
 /// Approves the plan, or overrules a review that keeps failing. None if it is neither that waits.

@@ -6,10 +6,10 @@ use serde::Serialize;
 
 use super::shown;
 use crate::catalog::{Catalog, Context, Loaded, PassedOver, Selection, Target};
-use crate::runner::{command_for, prompt};
+use crate::runner::{answer_command, command_for, prompt};
 use crate::store::{Claim, Step};
 use crate::workflow::steps::{Writes, profile};
-use crate::workflow::{Decision, Wait};
+use crate::workflow::{Decision, Feature, Wait};
 
 #[derive(Debug, Default, Serialize, JsonSchema)]
 pub struct Report {
@@ -41,12 +41,23 @@ pub struct Report {
     pub prompt: Option<String>,
 }
 
+/// The first task that is blocked, unless the whole feature is.
+fn blocked_task(feature: &Feature) -> Option<&str> {
+    let progress = &feature.state.progress;
+    let task =
+        feature.tasks().iter().find(|it| progress.blocked_tasks.contains_key(&it.key) && feature.is_open(&it.key));
+    task.filter(|_| progress.blocked.is_none()).map(|task| task.id.as_str())
+}
+
 /// The command that moves the feature on from this decision.
 pub(super) fn command(loaded: &Loaded, decision: &Decision) -> Option<String> {
     let verb = match decision {
         Decision::Do(next) if next.work.step == Step::Land => "land",
         Decision::Do(_) => "step",
-        Decision::Wait(Wait::Unblock, _) => "unblock",
+        Decision::Wait(Wait::Unblock, _) => match blocked_task(&loaded.feature) {
+            Some(task) => return Some(answer_command(loaded.feature.id(), task)),
+            None => "unblock",
+        },
         Decision::Wait(Wait::Approval, _) => "approve",
         Decision::Wait(wait @ (Wait::Detail | Wait::Answers | Wait::Route | Wait::Approach), _) => {
             return Some(crate::runner::intake::reply_command(loaded.feature.id(), *wait));

@@ -72,11 +72,23 @@ pub struct Row {
     pub holders: Vec<String>,
     pub pull_request: Option<String>,
     pub cost: Cost,
+    /// How many of the open tasks are optional.
+    #[serde(skip)]
+    pub optional: usize,
+    /// Its code is only on another clone's base branch. That is looked into for a feature that is named.
+    #[serde(skip)]
+    pub is_only_elsewhere: bool,
     #[serde(skip)]
     pub(super) command: Option<String>,
 }
 
 impl Row {
+    /// The state for a person. As on the board, only what needs `unblock` or cannot be read is called blocked.
+    pub fn state_name(&self) -> &'static str {
+        let waits = self.step.is_some() || self.waiting_for.is_some_and(|wait| wait != Wait::Unblock);
+        if self.state == State::Blocked && waits { "waiting" } else { self.state.name() }
+    }
+
     fn unreadable(folder: &Folder, reason: String) -> Row {
         Row {
             id: folder.id.clone(),
@@ -95,6 +107,8 @@ impl Row {
             holders: Vec::new(),
             pull_request: None,
             cost: Cost::default(),
+            optional: 0,
+            is_only_elsewhere: false,
             command: None,
         }
     }
@@ -127,6 +141,7 @@ impl Row {
             holders: claims.iter().map(crate::store::Claim::held_by).collect(),
             pull_request: feature.state.progress.pull.as_ref().map(|pull| pull.url.clone()),
             cost: feature.state.cost,
+            optional: feature.tasks().iter().filter(|task| task.optional && !task.done).count(),
             command: super::next::command(loaded, decision),
             ..Row::unreadable(&feature.folder, waiting.map_or(decision.reason(), |it| &it.reason).to_owned())
         })
@@ -146,7 +161,12 @@ pub(super) fn covered(catalog: &Catalog, target: &Target) -> Result<(Option<Stri
 
 fn row(catalog: &Catalog, folder: &Folder, target: &Target) -> Result<Row> {
     let context = catalog.context;
-    match catalog.load(folder).and_then(|loaded| Row::of(context, &loaded, &loaded.decide(context)?)) {
+    let of_loaded = |loaded: Loaded| {
+        let is_only_elsewhere =
+            target.feature.is_some() && loaded.feature.merged && catalog.has_landed_only_elsewhere(&loaded.feature)?;
+        Ok(Row { is_only_elsewhere, ..Row::of(context, &loaded, &loaded.decide(context)?)? })
+    };
+    match catalog.load(folder).and_then(of_loaded) {
         Err(cause) if target.feature.is_none() => {
             // If the feature itself can be read, what is wrong is one of its dependencies.
             let wait = Decision::Wait(Wait::Unblock, format!("{cause:#}"));

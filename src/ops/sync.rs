@@ -25,7 +25,9 @@ pub struct Report {
     pub set_aside: Vec<Failure>,
     /// Groups of features that were given the same number while their clones were apart.
     pub clashes: Vec<Vec<String>>,
-    /// The command that ends the first of those clashes.
+    /// The base branch, if it has commits that the remote lacks. `sync` never pushes it.
+    pub unpushed: Option<String>,
+    /// The command that ends the first of those clashes, or else pushes the base branch.
     pub next: Option<String>,
     /// This command turned `speckit.sync` on.
     pub turned_on: bool,
@@ -59,11 +61,22 @@ pub fn sync(context: &Context, observer: &dyn Observer, remote: Option<&str>) ->
         report.next.get_or_insert(command_for("renumber", &movable));
         report.clashes.push(group);
     }
+    if let Some(push) = push_of_base(context)? {
+        report.unpushed = Some(context.base.clone());
+        report.next.get_or_insert(push);
+    }
     report.turned_on = !context.settings.values.has("sync");
     if report.turned_on {
         turn_on(context, &remote.name)?;
     }
     Ok(report)
+}
+
+/// The command that shares a local landing, if the base branch is ahead of the remote's as last fetched.
+pub(super) fn push_of_base(context: &Context) -> Result<Option<String>> {
+    let tips = context.repo.find_branch(&context.base)?.zip(context.remote_branch(&context.base)?);
+    let Some(((own, theirs), remote)) = tips.zip(context.remote.as_ref()) else { return Ok(None) };
+    Ok((!context.repo.is_ancestor(own, theirs)?).then(|| shell_words::join(["git", "push", remote, &context.base])))
 }
 
 /// The features that share their number with one of `received`, and the one to renumber. Numbers that

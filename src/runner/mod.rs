@@ -29,10 +29,11 @@ use std::time::Instant;
 pub use held::Held;
 pub use land::{forge, note_merged};
 pub use session::{Session, redactor};
+pub use stops::{answer_command, unanswered};
 
 use crate::catalog::Context;
 use crate::error::{Code, Exit, Failure};
-pub use crate::inert::command_for;
+pub use crate::inert::{command_for, command_in};
 use crate::store::{Id, Passed, Step, Work};
 
 /// Progress, for whoever is watching. Results are returned, never sent here.
@@ -46,6 +47,10 @@ pub enum Notice<'a> {
     Activity {
         feature: &'a str,
         line: &'a str,
+    },
+    /// What began last is over, whether or not a step ends with it.
+    Over {
+        feature: &'a str,
     },
     Ended {
         feature: &'a str,
@@ -99,6 +104,7 @@ impl Observer for Labelled<'_> {
         self.observer.notice(match notice {
             Notice::Began { what, .. } => Notice::Began { feature, what },
             Notice::Activity { line, .. } => Notice::Activity { feature, line },
+            Notice::Over { .. } => Notice::Over { feature },
             Notice::Ended { outcome, .. } => Notice::Ended { feature, outcome },
             Notice::Sequel { line, .. } => Notice::Sequel { feature, line },
             other => other,

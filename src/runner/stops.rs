@@ -62,7 +62,8 @@ fn review_failed(loaded: &Loaded, reason: String) -> anyhow::Error {
     blocked(Code::ReviewFailed, reason, hint)
 }
 
-fn unanswered(loaded: &Loaded, ask: &Ask) -> anyhow::Error {
+/// The stop at a question that was left open.
+pub fn unanswered(loaded: &Loaded, ask: &Ask) -> anyhow::Error {
     let command = |verb| command_for(verb, loaded.feature.id());
     let reply = reply_command(loaded.feature.id(), ask.wait);
     if ask.wait == Wait::Approval {
@@ -72,4 +73,9 @@ fn unanswered(loaded: &Loaded, ask: &Ask) -> anyhow::Error {
     }
     let hint = format!("Run `{reply}`. `{} --yes` takes each recommendation.", command("run"));
     blocked(Code::NeedsAnswer, ask.headline(), hint)
+}
+
+/// The command that lets a blocked task go on, with a placeholder for the answer that its agent is to get.
+pub fn answer_command(feature: &str, task: &str) -> String {
+    format!("{} -m ANSWER", command_for("unblock", feature) + " " + &shell_words::quote(task))
 }

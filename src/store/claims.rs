@@ -81,6 +81,11 @@ impl Claim {
         format!("{}{}", self.holder.name, if self.is_elsewhere { " in another clone" } else { "" })
     }
 
+    /// What ends a worktree's claim, from any worktree of its clone.
+    pub fn release_command(&self) -> String {
+        format!("git speckit release --claim {}", shell_words::quote(&self.id))
+    }
+
     pub fn refusal(&self, feature: &str) -> Failure {
         let what = self.task.as_ref().map_or(feature.to_owned(), |task| format!("{} of {feature}", task.id));
         let hint = match self.holder.worktree {
@@ -89,10 +94,10 @@ impl Claim {
                 crate::inert::command_for("pause", feature)
             ),
             Some(_) if !self.is_elsewhere => {
-                "Take other work, or run `git speckit release` in the worktree that holds it.".to_owned()
+                format!("Take other work. If its holder has ended, `{}` frees it.", self.release_command())
             }
             Some(_) => format!(
-                "Take other work, or run `git speckit release` there. If that clone is gone, `{}{} --force` ends the \
+                "Take other work, or have it released there. If that clone is gone, `{}{} --force` ends the \
                  claim from here.",
                 crate::inert::command_for("release", feature),
                 self.task.as_ref().map(|task| format!(" {}", shell_words::quote(&task.id))).unwrap_or_default()

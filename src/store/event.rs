@@ -10,6 +10,16 @@ use super::{
 };
 use crate::wording::count;
 
+/// The agent that is recorded for a step which the tool does itself.
+pub const NO_AGENT: &str = "none";
+/// The one that is recorded for `speckit.agentCommand`.
+pub const CUSTOM_AGENT: &str = "custom";
+
+/// An agent's name for people.
+pub fn agent_label(name: &str) -> &str {
+    if name == CUSTOM_AGENT { "speckit.agentCommand" } else { name }
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Event {
     #[serde(flatten)]
@@ -124,6 +134,9 @@ pub enum Happened {
     /// `undo` or `rollback` took the feature back to how it stood earlier.
     Restored {
         checkpoint: String,
+        /// It had landed, and now has not.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        landing_undone: bool,
         progress: Box<Progress>,
     },
     /// What an event is read as when its claim had been taken over by the time it reached the remote.
@@ -191,9 +204,15 @@ impl Happened {
             }
             Happened::Released { .. } => "released".to_owned(),
             Happened::Noted { note, .. } => format!("note: {note}"),
-            Happened::StepStarted { work, attempt: 1, agent, .. } => format!("{work} started ({agent})"),
             Happened::StepStarted { work, attempt, agent, .. } => {
-                format!("{work} started ({agent}, attempt {attempt})")
+                let agent = (agent != NO_AGENT).then(|| agent_label(agent).to_owned());
+                let details =
+                    Vec::from_iter(agent.into_iter().chain((*attempt > 1).then(|| format!("attempt {attempt}"))));
+                if details.is_empty() {
+                    format!("{work} started")
+                } else {
+                    format!("{work} started ({})", details.join(", "))
+                }
             }
             // The event that follows has the reply.
             Happened::StepPassed(passed) if passed.reply.is_some() => format!("{} replied", passed.work),
@@ -236,7 +255,8 @@ impl Happened {
             Happened::PullOpened(pull) => format!("pushed {} to {}", pull.head.short(), pull.url),
             Happened::Landed { commit: Some(commit), how, .. } => format!("landed as {} ({how})", commit.short()),
             Happened::Landed { how, .. } => format!("landed ({how})"),
-            Happened::Restored { checkpoint, .. } => format!("taken back to {checkpoint}"),
+            Happened::Restored { landing_undone: true, .. } => "landing undone".to_owned(),
+            Happened::Restored { checkpoint, .. } => format!("taken back to checkpoint {checkpoint}"),
             Happened::Void { was, .. } => format!("void, as its claim was taken over: {was}"),
         }
     }

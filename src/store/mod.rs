@@ -32,7 +32,7 @@ mod work;
 
 pub use checkpoints::{Kept, Saved, SavedKind};
 pub use claims::{Claim, ClaimRequest, Claims, Holder};
-pub use event::{Event, Happened};
+pub use event::{CUSTOM_AGENT, Event, Happened, NO_AGENT, agent_label};
 pub use expiry::{Keepsake, Tombstone};
 pub use history::Recorded;
 pub use local::Presence;

@@ -1,14 +1,17 @@
 //! A decision as a conversation on a terminal. Escape or Ctrl-C leaves it open, for `answer`.
 
+use std::fmt;
 use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
 use dialoguer::Select;
 use dialoguer::console::Term;
+use dialoguer::theme::Theme;
 
-use super::text::{Text, Tone, on_one_line};
-use crate::process::interrupt::{self, read_line};
+use super::text::{Text, Tone, broken, fitted, on_one_line};
+use super::typing;
+use crate::process::interrupt;
 use crate::runner::intake::{Consultation, Response};
 use crate::spec::text::decode;
 use crate::store::intake::Offer;
@@ -28,49 +31,58 @@ pub fn compose(question: &str, edit: Edit) -> Result<String> {
         .context("cannot create a temporary file")?;
     std::fs::write(&file, format!("\n\n{SCISSORS}\n{}\n", on_one_line(question)))?;
     edit(file.path())?;
-    Ok(decode(&std::fs::read(&file)?).split(SCISSORS).next().unwrap_or_default().trim().to_owned())
+    // What is pasted from a terminal brings its colour codes.
+    let written = anstream::adapter::strip_str(&decode(&std::fs::read(&file)?)).to_string();
+    Ok(written.split(SCISSORS).next().unwrap_or_default().trim().to_owned())
 }
 
 fn say(tone: Tone, text: &str) {
     Text::default().put(tone, text.trim_end()).end().print_aside();
 }
 
-/// The menu's rows. It erases the wrong lines around a row with more bytes than the terminal has columns, so
-/// such choices are printed in full above it, and cut in it.
-fn menu(labels: &[String]) -> Vec<String> {
-    let room = usize::from(Term::stderr().size().1).saturating_sub("> ".len());
-    if labels.iter().all(|label| label.len() <= room) {
-        return labels.to_vec();
-    }
-    let row = |(index, label): (usize, &String)| {
-        let row = format!("{}. {label}", index + 1);
-        if row.len() <= room {
-            return row;
+/// Draws a menu's rows. The menu itself gets only their numbers: it measures in bytes, and would erase the wrong
+/// lines around a row with more of those than the terminal has columns.
+struct Rows(Vec<Vec<String>>);
+
+impl Rows {
+    /// A long choice goes on in further lines, unless the menu would then be taller than the terminal.
+    fn of(labels: &[String]) -> Rows {
+        let (height, width) = Term::stderr().size();
+        let room = usize::from(width).saturating_sub("    ".len() + 1).max(2);
+        let whole: Vec<Vec<String>> = labels.iter().map(|label| broken(label, room)).collect();
+        match whole.iter().map(Vec::len).sum::<usize>() < usize::from(height) {
+            true => Rows(whole),
+            false => Rows(labels.iter().map(|label| vec![fitted(label, room).into_owned()]).collect()),
         }
-        say(Tone::Faint, &row);
-        format!("{}…", &row[..row.floor_char_boundary(room.saturating_sub("…".len()))])
-    };
-    labels.iter().enumerate().map(row).collect()
+    }
+}
+
+impl Theme for Rows {
+    fn format_select_prompt_item(&self, out: &mut dyn fmt::Write, number: &str, is_active: bool) -> fmt::Result {
+        let lines = number.parse().ok().and_then(|index: usize| self.0.get(index)).ok_or(fmt::Error)?;
+        write!(out, "{} {}", if is_active { ">" } else { " " }, lines.join("\n    "))
+    }
+}
+
+/// What was read from the keyboard. Ctrl-C is read as a key and then raised, which another thread takes a moment to note.
+fn unless_interrupted<T, E>(read: Result<Option<T>, E>) -> Option<T> {
+    read.inspect_err(|_| _ = interrupt::sleep(Duration::from_secs(2))).ok().flatten()
 }
 
 fn pick(items: &[String], default: usize) -> Option<usize> {
     let labels: Vec<String> = items.iter().map(|item| on_one_line(item)).collect();
-    let picked = Select::new().items(menu(&labels)).default(default).interact_on_opt(&Term::stderr());
+    let rows = Rows::of(&labels);
+    let picked = Select::with_theme(&rows).items(0..labels.len()).default(default).interact_on_opt(&Term::stderr());
     // An interrupted menu leaves the cursor hidden.
     let _ = Term::stderr().show_cursor();
-    // The menu reads Ctrl-C as a key and then raises the signal, which another thread takes a moment to note.
-    if picked.is_err() {
-        interrupt::sleep(Duration::from_secs(2));
-    }
-    picked.ok().flatten().inspect(|index| say(Tone::Command, &format!("> {}", labels[*index])))
+    unless_interrupted(picked).inspect(|index| say(Tone::Command, &format!("> {}", labels[*index])))
 }
 
 /// A line of text, or more from the editor. `if_empty` says what no text at all means.
 fn write(question: &str, if_empty: &str, edit: Edit) -> Option<String> {
     loop {
         say(Tone::Faint, &format!("Type your answer, or e for your editor. An empty line {if_empty}."));
-        Text::default().put(Tone::Command, "> ").print_aside();
-        match read_line()?.trim() {
+        match unless_interrupted(typing::read_line())?.trim() {
             "e" => match compose(question, edit) {
                 Ok(text) => return Some(text),
                 Err(error) => say(Tone::Caution, &format!("{error:#}")),

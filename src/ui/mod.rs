@@ -3,11 +3,13 @@
 mod consult;
 pub mod diagram;
 mod pager;
+mod pasting;
 mod progress;
 pub mod report;
 pub mod schemas;
 mod screen;
 mod text;
+mod typing;
 mod views;
 mod waiting;
 mod wrap;
@@ -18,6 +20,7 @@ use anyhow::Result;
 use schemars::JsonSchema;
 use serde::Serialize;
 
+pub use pasting::note_folder;
 pub use progress::Progress;
 pub use text::{Cell, Text, Tone};
 
@@ -172,7 +175,7 @@ fn report(failure: &Failure) {
     let mut text = Text::default();
     describe(failure, &mut text);
     for line in failure.hint.lines() {
-        text.put(Tone::Faint, "hint: ").line(line);
+        text.put(Tone::Faint, "hint: ").hint(Tone::Plain, line);
     }
     text.print_aside();
 }

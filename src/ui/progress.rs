@@ -50,6 +50,11 @@ impl Progress {
         self.sequels.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
     }
 
+    fn clear(&self, feature: &str) {
+        self.lines().remove(feature).inspect(|line| line.finish_and_clear());
+        self.lines().is_empty().then(waiting::resume);
+    }
+
     /// Runs `action` with the live lines out of the way.
     fn aside<T>(&self, action: impl FnOnce() -> T) -> T {
         let is_idle = self.lines().is_empty();
@@ -92,9 +97,9 @@ impl Observer for Progress {
                     .inspect(|live| live.set_message(on_one_line(&line.chars().take(300).collect::<String>())));
                 return;
             }
+            Notice::Over { feature } => return self.clear(feature),
             Notice::Ended { feature, outcome } => {
-                self.lines().remove(feature).inspect(|line| line.finish_and_clear());
-                self.lines().is_empty().then(waiting::resume);
+                self.clear(feature);
                 let (tone, mark) = match outcome {
                     _ if !self.names_steps => return,
                     Outcome::Failed { .. } => (Tone::Bad, "✗"),

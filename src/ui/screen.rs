@@ -5,7 +5,8 @@ use std::io::{IsTerminal, Write};
 
 use anyhow::Result;
 
-use super::{Text, Ui, View, to_json};
+use super::{Text, Tone, Ui, View, to_json};
+use crate::wording::count;
 
 const HOME: &[u8] = b"\x1b[H";
 /// A line that wrapped would push the top of the report off the screen.
@@ -32,10 +33,15 @@ impl Screen {
         let mut frame = if self.json { (to_json(view)? + "\n").into_bytes() } else { text.for_stdout()? };
         if !self.json && stdout.is_terminal() {
             let height = terminal_size::terminal_size_of(&stdout).map_or(usize::MAX, |(_, rows)| usize::from(rows.0));
-            let lines = bstr::ByteSlice::lines(&frame[..]).take(height.saturating_sub(1).max(1));
+            let mut lines = Vec::from_iter(bstr::ByteSlice::lines(&frame[..]));
+            // One row is for the last line, and one for the cursor.
+            let hidden = lines.drain(lines.len().min(height.saturating_sub(2).max(1))..).count();
+            let more = if hidden > 0 { format!("… {}; ", count(hidden, "more line")) } else { String::new() };
+            let last = Text::default().put(Tone::Faint, more + "Ctrl-C ends").for_stdout()?;
+            lines.push(&last);
             frame = [HOME, CUT_LINES]
                 .into_iter()
-                .chain(lines.flat_map(|line| [CLEAR_LINE, line, b"\n"]))
+                .chain(lines.into_iter().flat_map(|line| [CLEAR_LINE, line, b"\n"]))
                 .chain([CLEAR_BELOW, WRAP_LINES])
                 .collect::<Vec<_>>()
                 .concat();

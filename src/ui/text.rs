@@ -9,8 +9,8 @@ use anstyle::{AnsiColor, Style};
 use terminal_size::{Height, Width, terminal_size_of};
 use unicode_width::UnicodeWidthStr;
 
-use super::waiting;
 use super::wrap::wrap;
+use super::{pasting, waiting};
 pub(super) use crate::inert::{harmless, on_one_line};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -68,6 +68,22 @@ pub(super) fn wrapped(text: &str, width: usize) -> Vec<String> {
     lines
 }
 
+/// Like [`wrapped`], but a longer word is broken too.
+pub(super) fn broken(text: &str, width: usize) -> Vec<String> {
+    let mut lines = Vec::new();
+    for whole in wrapped(text, width) {
+        let mut line = String::new();
+        for c in whole.chars() {
+            if format!("{line}{c}").width() > width {
+                lines.push(std::mem::take(&mut line));
+            }
+            line.push(c);
+        }
+        lines.push(line);
+    }
+    lines
+}
+
 /// Below this width a table leaves out details, so that its rows can be told apart by name.
 pub(super) const ROOM_FOR_DETAILS: usize = 72;
 
@@ -86,9 +102,21 @@ pub struct Text(String);
 
 impl Text {
     pub fn put(&mut self, tone: Tone, text: impl AsRef<str>) -> &mut Text {
-        let style = tone.style();
-        let _ = write!(self.0, "{style}{}{style:#}", harmless(text.as_ref()));
+        let (style, text) = (tone.style(), text.as_ref());
+        let text = if tone == Tone::Command { pasting::command(text) } else { pasting::prose(text) };
+        let _ = write!(self.0, "{style}{}{style:#}", harmless(&text));
         self
+    }
+
+    /// Text whose commands are not for this user's shell, such as a prompt.
+    pub fn verbatim(&mut self, text: &str) -> &mut Text {
+        self.0 += &harmless(text);
+        self
+    }
+
+    /// A line of a remedy.
+    pub fn hint(&mut self, tone: Tone, text: &str) -> &mut Text {
+        self.put(tone, pasting::hint(text)).end()
     }
 
     pub fn end(&mut self) -> &mut Text {

@@ -15,7 +15,7 @@ fn the_bare_command_always_says_what_to_do_next() {
     sandbox.sh("git commit -q --allow-empty -m Start");
     sandbox.speckit("").ok().ends_with("Next: git speckit new TEXT");
     sandbox.add_feature(FEATURE, "- [ ] T001 Add the store\n");
-    sandbox.speckit_in(&sandbox.root, "-C repo").ok().ends_with("Next: git speckit step 001-notes");
+    sandbox.speckit_in(&sandbox.root, "-C repo").ok().says("/repo speckit step 001-notes");
     sandbox.speckit_in(&sandbox.root, "tasks -C repo/specs").ok().says("T001");
     sandbox.add_feature(FEATURE, "- [x] T001 Add the store\n");
     sandbox.commit();
@@ -142,11 +142,11 @@ fn a_menu_with_long_choices_leaves_only_the_chosen_one_marked() {
         esac"#
     ));
     let Some(terminal) = Terminal::open(sandbox, (50, 60), &format!("git speckit new {IDEA}")) else { return };
-    terminal.at("Something else", &["Down", "Down", "Up", "Enter"]).at("Who?", &[]);
-    let screen = terminal.screen();
-    let wrapped = LONG_REASON.replace(" only", "\n  only");
     let chosen = "保存する保存する保存する保存する保存";
-    assert!(screen.contains(&format!("Why wait?\n1. {wrapped}\n2. {chosen}\n> {chosen}\n")), "{screen}");
+    let menu = terminal.at("Something else", &["Down", "Down", "Up"]).at(&format!("> {chosen}"), &[]).screen();
+    assert!(menu.replace("\n    ", " ").contains(&format!("Why wait?\n  {LONG_REASON}\n")), "{menu}");
+    let screen = terminal.at("", &["Enter"]).at("Who?", &[]).screen();
+    assert!(screen.contains(&format!("Why wait?\n> {chosen}\n")), "{screen}");
 }
 
 #[test]
@@ -253,7 +253,12 @@ fn the_list_of_worktrees_is_the_board_where_idle_work_is_not_called_finished() {
     let sandbox = Sandbox::feature();
     sandbox.speckit("step").ok();
     sandbox.speckit("worktree list").ok().says("the main checkout").says("feature/001-notes");
-    sandbox.speckit("watch --stale idle=0").ok().says("done").says("it is unfinished and only idle");
+    sandbox
+        .speckit("watch --stale idle=0")
+        .ok()
+        .says("2 worktrees, 1 idle")
+        .says("done")
+        .says("only idle, with no pull request; `git speckit run 001-notes` goes on with it");
 }
 
 #[test]
@@ -263,4 +268,49 @@ fn a_report_after_landing_knows_that_the_gates_have_passed_since() {
     sandbox.speckit(&format!("new --yes {IDEA}")).ok().says("unverified: there is no gate");
     sandbox.set("gate.test", "true");
     sandbox.speckit("land 1").ok().says("Gates    verified\n");
+}
+
+#[test]
+fn a_plan_for_all_features_names_their_next_steps_and_those_it_passes_over() {
+    let sandbox = Sandbox::project();
+    sandbox.add_feature("001-shipped", "- [x] T001 Save\n- [ ] T002 List\n");
+    sandbox.write("specs/002-idea/spec.md", "# Notes\n\n- FR-001: A note can be saved.\n");
+    sandbox.commit();
+    for command in ["run --all --dry-run", "graph --all"] {
+        sandbox.speckit(command).ok().says("passed over 001-shipped: it was partly").says("002-idea  next: plan");
+    }
+}
+
+#[test]
+fn the_log_has_the_output_of_the_last_failure_and_calls_an_undone_landing_that() {
+    let sandbox = Sandbox::feature();
+    sandbox.set("maxRetries", "1");
+    sandbox.agent("build; echo expected $SPECKIT_ATTEMPT >broken");
+    sandbox.speckit("run").exits(3);
+    let log = sandbox.speckit("log 1").ok().says("\n    expected 2\n").says("started (speckit.agentCommand)");
+    assert!(!log.stdout.contains("expected 1"));
+    sandbox.agent("rm -f broken; work T001 T002; build; tick T001 T002");
+    sandbox.sh("git speckit unblock 1; git speckit run 1; git speckit undo 1");
+    assert!(!sandbox.speckit("log 1").ok().says("landing undone").stdout.contains("expected"));
+}
+
+#[test]
+fn a_feature_that_is_done_accounts_for_its_open_tasks() {
+    let sandbox = Sandbox::project();
+    sandbox.write(".kiro/specs/notes/tasks.md", "- [x] 1. Save\n- [ ]* 2. Test it\n");
+    sandbox.commit();
+    sandbox.speckit("status notes").ok().says("1 optional task left open");
+}
+
+#[test]
+fn a_team_shows_no_gate_that_has_ended() {
+    let sandbox = Sandbox::project();
+    sandbox.add_feature(FEATURE, &String::from_iter((1..=6).map(|n| format!("- [ ] T00{n} [P] Write src/{n}.txt\n"))));
+    sandbox.commit();
+    sandbox.agent("pause working; build");
+    let Some(terminal) = Terminal::open(sandbox, (80, 24), "git speckit run --jobs 2 -y") else { return };
+    let screen = terminal.at("worker 1: implement", &[]).screen();
+    terminal.0.let_go("working");
+    terminal.ending(false);
+    assert!(!screen.contains("gate test"), "{screen}");
 }

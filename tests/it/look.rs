@@ -181,5 +181,5 @@ fn a_holder_in_another_clone_is_said_to_be_there() {
         let here = sandbox.speckit(command).exits(code).says("by Tester (in 001-notes)");
         assert!(!here.stdout.contains("another clone") && !here.stdout.contains("--force"), "{here:?}");
     }
-    sandbox.speckit("-C ../other claim 1").exits(4).says("`git speckit release 001-notes --force`");
+    sandbox.speckit("-C ../other claim 1").exits(4).says("/other speckit release 001-notes --force`");
 }

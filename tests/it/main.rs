@@ -35,6 +35,7 @@ mod new_resuming;
 mod new_terminal;
 mod optional_steps;
 mod parallel;
+mod pasting;
 mod proof;
 mod pull_requests;
 mod races;

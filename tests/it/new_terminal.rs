@@ -49,10 +49,7 @@ fn leaving_a_question_keeps_it_for_answer() {
     for (key, exit) in [("Escape", "exit 3"), ("C-c", "exit 130")] {
         let Some(terminal) = start("directional", &format!("new {IDEA}")) else { return };
         terminal.at("Something else", &[]);
-        // The menu is drawn a moment before it starts to read keys.
-        let device = terminal.tmux(&["display-message", "-p", "#{pane_tty}"]).stdout;
-        wait_until("the menu to listen", || terminal.0.sh(&format!("stty -a <{device}")).contains("-icanon"));
-        terminal.at("Something else", &[key]).at(exit, &[]);
+        listening(&terminal).at("Something else", &[key]).at(exit, &[]);
         terminal.0.speckit(&format!("answer {ID} anywhere --yes")).ok();
     }
 }
@@ -64,4 +61,38 @@ fn a_child_that_wants_the_terminal_finds_none_and_is_not_stopped() {
     sandbox.set("gate.test", "! head -1 /dev/tty");
     let Some(terminal) = Terminal::open(sandbox, (80, 24), "git speckit step") else { return };
     terminal.at("exit 0", &[]);
+}
+
+/// A menu or a line is drawn a moment before it starts to read keys.
+fn listening(terminal: &Terminal) -> &Terminal {
+    let device = terminal.tmux(&["display-message", "-p", "#{pane_tty}"]).stdout;
+    wait_until("the terminal to listen", || terminal.0.sh(&format!("stty -a <{device}")).contains("-icanon"));
+    terminal
+}
+
+#[test]
+fn a_typed_answer_is_edited_with_the_cursor_and_holds_no_keys() {
+    let Some(terminal) = start("directional", &format!("new {IDEA}")) else { return };
+    terminal.at("Something else", &["Enter"]).at("leaves it to the agent", &[]);
+    let keys =
+        ["rew 日本 junk", "C-Left", "F5", "F1", "Up", "Left", "Left", "X", "Home", "C", "End", "BSpace", "Enter"];
+    listening(&terminal).at("", &keys).at("light (recommended)", &["Escape"]).at("exit 3", &[]);
+    assert_eq!(terminal.0.events("interrogation")[0]["answers"][1], "Crew 日本 juXn");
+}
+
+#[test]
+fn leaving_a_line_keeps_its_question_and_answer_asks_again() {
+    for (key, exit) in [("Escape", "left 3"), ("C-c", "left 130")] {
+        let script = format!("new {IDEA}; echo left $?; read next; clear; git speckit answer 1 --no-run");
+        let Some(terminal) = start("directional", &script) else { return };
+        terminal.at("Something else", &["Enter"]).at("leaves it to the agent", &[]);
+        listening(&terminal).at("", &[key]).at(exit, &["Enter"]);
+        let status = terminal.0.speckit("status 1").ok().says("  waiting  ").stdout;
+        assert_eq!(status.to_lowercase().matches("decision").count(), 1, "{status}");
+        terminal
+            .at("Something else", &["Enter"])
+            .at("leaves it to the agent", &["The crew", "Enter"])
+            .at("exit 0", &[]);
+        assert_eq!(terminal.0.events("interrogation")[0]["answers"][1], "The crew");
+    }
 }

@@ -171,7 +171,7 @@ fn undo_takes_back_a_step_and_saves_what_was_written_since() {
     let worktree = sandbox.worktree(FEATURE);
     sandbox.speckit("undo").exits(1).says("nothing_to_undo");
     sandbox.speckit("step").ok();
-    sandbox.speckit("undo").exits(1).says(&format!("git -C {} speckit undo", worktree.display()));
+    sandbox.speckit("undo").exits(1).says("`git speckit undo 001-notes`");
     sandbox.sh_in(&worktree, "echo mine >mine.txt");
     sandbox.speckit_in(&worktree, "undo").ok();
     assert_eq!(sandbox.json("next")["tasks"][0], "T001");

@@ -39,7 +39,7 @@ pub(super) fn agents(context: &Context, exam: &mut Exam) -> Result<()> {
         let role = if seen.len() == 1 { String::new() } else { format!(", for {step}") };
         match agent.preflight(outside.path()) {
             Ok(notices) => {
-                let name = if agent.package().is_some() { agent.name() } else { "speckit.agentCommand" };
+                let name = crate::store::agent_label(agent.name());
                 exam.ok(format!("{name}{role}"));
                 for notice in notices {
                     exam.add(Level::Note, Failure::new(Code::ApiKey, notice, "Unset it to use the agent's own login."));

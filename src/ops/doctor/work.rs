@@ -9,8 +9,8 @@ use crate::catalog::Context;
 use crate::error::{Code, Failure};
 use crate::git::Worktree;
 use crate::ops::{live_claim_of, shown, watch};
-use crate::runner::command_for;
 use crate::runner::transaction::Open;
+use crate::runner::{command_for, command_in};
 use crate::store::Timestamp;
 
 /// `git commit` holds the index's lock while its editor is open.
@@ -69,7 +69,7 @@ fn one_worktree(context: &Context, worktree: &Worktree, exam: &mut Exam) -> Resu
     }
     if let Some(target) = store.restoring(worktree)? {
         let message = format!("a rollback or an undo in {path} was cut short");
-        let hint = format!("Finish it with `git -C {quoted} speckit rollback {}`.", target.id());
+        let hint = format!("Finish it with `{} {}`.", command_in(&worktree.path, "rollback"), target.id());
         exam.add(Level::Error, Failure::new(Code::RestoreUnfinished, message, hint));
     }
     if let Some(open) = Open::find(context, worktree)?

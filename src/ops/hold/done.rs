@@ -11,7 +11,7 @@ use crate::fail;
 use crate::git::Worktree;
 use crate::ops::{here, live_claim_of};
 use crate::runner::transaction::{Open, Verdict};
-use crate::runner::{Held, Observer, Options, Runner, Session, blocked, command_for, sharing};
+use crate::runner::{Held, Observer, Options, Runner, Session, blocked, command_for, command_in, sharing};
 use crate::store::{Claim, GateResult, Happened, Id, SavedKind, Step};
 use crate::workflow::{Decision, Feature, obstacle};
 
@@ -69,6 +69,11 @@ pub fn done(context: &Context, observer: &dyn Observer, id: Option<&str>, reply:
         return Err(refuse_late(&catalog, id)?);
     };
     let worktree = worktree_of(&catalog, &feature, &claim)?;
+    // With `--claim` this may be another worktree, where a bare `done` would be about other work.
+    let command = |verb| match catalog.here() == Some(worktree) {
+        true => format!("git speckit {verb}"),
+        false => command_in(&worktree.path, verb),
+    };
     let session =
         Session::within(&runner, &catalog.find(&feature)?, worktree.clone(), Held::resume(context, &feature, claim)?);
     let Some(mut open) = Open::find(context, worktree)?.filter(|open| open.attempt.claim == session.held.claim.id)
@@ -95,12 +100,12 @@ pub fn done(context: &Context, observer: &dyn Observer, id: Option<&str>, reply:
             return Err(blocked(
                 Code::NotDone,
                 message.trim_end(),
-                "Fix that and run `git speckit done` again. The claim is still yours.",
+                format!("Fix that and run `{}` again. The claim is still yours.", command("done")),
             ));
         }
     };
     session.held.release()?;
-    let next = if begin_another(&session)? { "git speckit done" } else { "git speckit next --claim" };
+    let next = command(if begin_another(&session)? { "done" } else { "next --claim" });
     Ok(Done {
         feature: feature.id().to_owned(),
         step: passed.work.step,
@@ -109,7 +114,7 @@ pub fn done(context: &Context, observer: &dyn Observer, id: Option<&str>, reply:
         commit: passed.commit,
         verified: passed.verified,
         gates: passed.gates,
-        next: next.to_owned(),
+        next,
     })
 }
 

@@ -10,7 +10,7 @@ use crate::fail;
 use crate::git::Worktree;
 use crate::ops::{here, named_task, next, shown, sync};
 use crate::runner::transaction::Open;
-use crate::runner::{Held, Observer, Options, Runner, Session, command_for, prompt};
+use crate::runner::{Held, Observer, Options, Runner, Session, command_for, command_in, prompt};
 use crate::spec::layout::Folder;
 use crate::spec::tasks::Task;
 use crate::store::{TaskRef, Timestamp};
@@ -115,7 +115,7 @@ fn claim_next_of(runner: &Runner, loaded: &Loaded) -> Result<next::Report> {
     Ok(next::Report {
         claim: Some(claim.clone()),
         prompt: Some(prompt),
-        command: Some(format!("git -C {} speckit done --claim {claim}", shell_words::quote(&worktree))),
+        command: Some(command_in(&session.worktree.path, &format!("done --claim {claim}"))),
         worktree: Some(worktree),
         ..next::Report::of(&loaded, &Decision::Do(next))
     })

@@ -11,10 +11,12 @@ use serde::Serialize;
 pub use of_feature::{RestoredFeature, undo_feature};
 pub use restore::{Restored, Undone, rollback, undo};
 
-use super::{here, shown};
+use super::here;
 use crate::catalog::{Catalog, Context};
+use crate::error::{Code, Failure};
 use crate::fail;
 use crate::git::Change;
+use crate::inert::{command_for, command_in};
 use crate::store::{Saved, SavedKind, Timestamp};
 
 #[derive(Debug, Serialize, JsonSchema)]
@@ -103,18 +105,43 @@ pub fn list(context: &Context) -> Result<Listing> {
 fn elsewhere(catalog: &Catalog, verb: &str) -> Result<Option<String>> {
     let mut points = Vec::new();
     for worktree in &catalog.worktrees {
-        points.extend(
-            catalog.context.store().undo_point(worktree)?.map(|saved| (saved.about.timestamp, shown(&worktree.path))),
-        );
+        points.extend(catalog.context.store().undo_point(worktree)?.map(|saved| (saved.about, worktree)));
     }
-    Ok(points.into_iter().max().map(|(_, path)| {
-        format!("The last step ran in another worktree: `git -C {} speckit {verb}`.", shell_words::quote(&path))
+    Ok(points.into_iter().max_by_key(|(about, _)| about.timestamp).map(|(about, worktree)| {
+        let command = match about.feature.filter(|_| verb == "undo") {
+            Some((feature, _)) => command_for(verb, &feature),
+            None => command_in(&worktree.path, verb),
+        };
+        format!("The last step ran in another worktree: `{command}`.")
     }))
+}
+
+/// The remedy for a feature's name in place of a checkpoint's, which `undo` would have taken.
+fn for_feature(catalog: &Catalog, wanted: &str, verb: &str) -> Option<String> {
+    let loaded = catalog.load_alone(&catalog.find(wanted).ok()?).ok()?;
+    let (id, undo) = (loaded.feature.id(), command_for("undo", loaded.feature.id()));
+    Some(match &loaded.place.worktree {
+        Some(worktree) => format!(
+            "{id} is a feature. `{}` goes by its latest checkpoint, and `{}` shows the others.",
+            command_in(&worktree.path, verb),
+            command_in(&worktree.path, "checkpoint --list")
+        ),
+        None => format!("{id} is a feature, and has no worktree. `{undo}` takes back what the tool last did to it."),
+    })
 }
 
 fn find(catalog: &Catalog, id: Option<&str>, verb: &str) -> Result<Saved> {
     let store = catalog.context.store();
-    match id.map_or_else(|| store.latest_checkpoint(here(catalog)?), |id| store.find_saved(id).map(Some))? {
+    if let Some(id) = id {
+        return store.find_saved(id).map_err(|error| {
+            let hint = Failure::is(&error, Code::UnknownCheckpoint).then(|| for_feature(catalog, id, verb)).flatten();
+            match hint {
+                Some(hint) => Failure { hint, ..Failure::of(&error) }.into(),
+                None => error,
+            }
+        });
+    }
+    match store.latest_checkpoint(here(catalog)?)? {
         Some(saved) => Ok(saved),
         None => fail!(
             NoCheckpoint,

@@ -174,7 +174,8 @@ fn restore_progress(transaction: &mut Transaction, target: &Saved) -> Result<()>
     progress.holds.retain(|hold| !hold.pins_gates);
     progress.holds.extend(current.holds.iter().filter(|hold| hold.pins_gates).cloned());
     if *progress != current {
-        transaction.append(feature, Happened::Restored { checkpoint: target.id(), progress })?;
+        let landing_undone = current.landed.is_some() && progress.landed.is_none();
+        transaction.append(feature, Happened::Restored { checkpoint: target.id(), landing_undone, progress })?;
     }
     Ok(())
 }

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::ops::status::{Row, State};
-use crate::runner::command_for;
+use crate::runner::{answer_command, command_for};
 use crate::store::{Event, Happened};
 use crate::workflow::Feature;
 
@@ -43,16 +43,18 @@ pub fn blockers(status: &Row, feature: Option<&Feature>, events: &[Event]) -> Ve
 
 fn standing(feature: &Feature) -> Vec<Blocker> {
     let progress = &feature.state.progress;
-    let blocker = |task: Option<&String>, reason: &String, verb: &str, argument: Option<&String>| {
+    let blocker = |reason: &String, verb: &str, argument: Option<&String>| {
         let argument = argument.map(|it| format!(" {}", shell_words::quote(it))).unwrap_or_default();
         let command = Some(command_for(verb, feature.id()) + &argument);
-        Blocker { task: task.cloned(), reason: reason.clone(), cleared: false, command }
+        Blocker { task: None, reason: reason.clone(), cleared: false, command }
     };
-    let whole = progress.blocked.iter().map(|reason| blocker(None, reason, "unblock", None));
+    let whole = progress.blocked.iter().map(|reason| blocker(reason, "unblock", None));
     let decisions = progress.decisions();
-    let holds = decisions.iter().map(|hold| blocker(None, &hold.reason, "approve", Some(&hold.id)));
+    let holds = decisions.iter().map(|hold| blocker(&hold.reason, "approve", Some(&hold.id)));
     let open = feature.tasks().iter().filter(|task| !feature.docs.tasks.is_complete(task));
-    let tasks =
-        open.filter_map(|task| Some(blocker(Some(&task.id), feature.set_aside(task)?, "unblock", Some(&task.id))));
+    let tasks = open.filter_map(|task| {
+        let command = Some(answer_command(feature.id(), &task.id));
+        Some(Blocker { task: Some(task.id.clone()), reason: feature.set_aside(task)?.clone(), cleared: false, command })
+    });
     whole.chain(holds).chain(tasks).collect()
 }

@@ -190,8 +190,13 @@ impl Run<'_> {
                 self.has_finished |= !report.steps.is_empty();
                 let is_merged = runner.context.catalog()?.load_alone(folder)?.feature.merged;
                 report.completed.push(folder.id.clone());
-                (report.outcome, report.next) =
-                    (Ending::FeatureComplete, (!is_merged).then(|| command_for("land", &folder.id)));
+                report.outcome = Ending::FeatureComplete;
+                report.next = match is_merged {
+                    false => Some(command_for("land", &folder.id)),
+                    // Other clones now count it as done, and do not have its code.
+                    true if crate::ops::sync::is_on(runner.context)? => crate::ops::sync::push_of_base(runner.context)?,
+                    true => None,
+                };
                 Ok(true)
             }
             Outcome::Failed { ref work, ref reason } if self.request.single => {

@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use crate::config::Escalation;
 use crate::runner::intake::{Consultation, Response};
-use crate::runner::{Session, command_for, discoveries};
+use crate::runner::{Session, answer_command, command_for, discoveries};
 use crate::store::Happened;
 use crate::workflow::intake::{Ask, Reply, check_answer_size};
 use crate::workflow::{Feature, Wait, open_tasks, task_ref};
@@ -26,7 +26,7 @@ pub struct Question {
     /// A blocked task's id, or a discovery's.
     pub id: String,
     pub text: String,
-    /// What answers it with yes.
+    /// What answers it.
     pub command: String,
 }
 
@@ -36,19 +36,15 @@ impl Left {
         let (file, progress) = (&feature.docs.tasks, &feature.state.progress);
         let open: Vec<_> =
             open_tasks(feature.folder.layout, file, false).into_iter().map(|index| &file.tasks[index]).collect();
-        let question =
-            |verb, id: &String, text| Question { id: id.clone(), text, command: command_about(verb, feature, id) };
         let blocked = open.iter().filter_map(|task| {
-            Some(question(
-                "unblock",
-                &task.id,
-                format!("{} is blocked: {}", task.id, progress.blocked_tasks.get(&task.key)?),
-            ))
+            let text = format!("{} is blocked: {}", task.id, progress.blocked_tasks.get(&task.key)?);
+            Some(Question { id: task.id.clone(), text, command: answer_command(feature.id(), &task.id) })
         });
-        let found = progress
-            .discoveries
-            .iter()
-            .map(|found| question("approve", &found.id, format!("A new task is proposed: {}", found.title)));
+        let found = progress.discoveries.iter().map(|found| Question {
+            id: found.id.clone(),
+            text: format!("A new task is proposed: {}", found.title),
+            command: format!("{} {}", command_for("approve", feature.id()), shell_words::quote(&found.id)),
+        });
         let left = Left {
             feature: feature.id().to_owned(),
             done: file.done_count(),
@@ -57,10 +53,6 @@ impl Left {
         };
         (!left.tasks.is_empty() || !left.questions.is_empty()).then_some(left)
     }
-}
-
-fn command_about(verb: &str, feature: &Feature, id: &str) -> String {
-    format!("{} {}", command_for(verb, feature.id()), shell_words::quote(id))
 }
 
 /// Puts the blockers and discoveries to the user. Returns whether an answer lets the feature go on.

@@ -9,6 +9,7 @@ use anyhow::Result;
 use super::{Report, Run};
 use crate::catalog::{Catalog, Context, Loaded, PassedOver};
 use crate::error::{Code, Exit, Failure};
+use crate::ops::graph::adopted_midway;
 use crate::runner::{self, Runner};
 use crate::spec::layout::Folder;
 
@@ -125,8 +126,7 @@ impl Run<'_> {
             if loaded.feature.merged {
                 runner::note_merged(context, &loaded)?;
             } else if is_adopted_midway {
-                let reason = "it was partly ticked already, and may have shipped; name it to run it".to_owned();
-                self.report.passed_over.push(PassedOver { feature: folder.id.clone(), reason });
+                self.report.passed_over.push(adopted_midway(folder));
             } else if loaded.feature.waits_for.is_empty() {
                 left.remove(at);
                 return Ok(Some(loaded));

@@ -151,7 +151,10 @@ pub fn folder_or_branch(catalog: &Catalog, worktree: &Worktree) -> Result<Folder
         None => crate::fail!(
             WrongBranch,
             format!("{} is on {} or on no branch, where no agent works", worktree.path.display(), context.base),
-            "Give its work a branch with `git switch -c NAME`."
+            format!(
+                "Give its work a branch with `git -C {} switch -c NAME`.",
+                shell_words::quote(&worktree.path.to_string_lossy())
+            )
         ),
     }
 }

@@ -17,7 +17,7 @@ use crate::forge::PullState;
 use crate::ops::run::terms;
 use crate::ops::survey::{Look, Survey, folder_or_branch};
 use crate::ops::{Acknowledgement, handoff, hold, shown, worktree};
-use crate::runner::{Held, Observer, Options, Runner, Session};
+use crate::runner::{Held, Observer, Options, Runner, Session, command_in};
 use crate::store::{Fix, Happened, Kept, PullRef, Repair, Step, Timestamp};
 use crate::workflow::Decision;
 use crate::workflow::steps::{Writes, profile};
@@ -115,7 +115,7 @@ pub fn claim(context: &Context, observer: &dyn Observer, path: &Path, fix: Fix) 
         worktree: shown(&worktree.path),
         step: begun.as_ref().map(|(step, _)| *step),
         prompt: begun.map_or_else(|| plan::prompt(look, fix), |(_, prompt)| prompt),
-        next: format!("git -C {} speckit {command}", shell_words::quote(&shown(&worktree.path))),
+        next: command_in(&worktree.path, command),
     })
 }
 

@@ -22,7 +22,7 @@ pub use armed::{is_watched, open_board};
 pub use dispatch::{Claimed, adopt, claim};
 pub use fix::Action;
 pub(super) use fix::free_claim;
-pub use plan::Entry;
+pub use plan::{Cap, Entry};
 pub use row::{HolderState, Row};
 pub use worker::work;
 
@@ -59,6 +59,8 @@ pub struct Board {
     pub plan: Vec<Entry>,
     /// Fixes that the caps leave for a later pass.
     pub deferred: usize,
+    /// The caps that do so.
+    pub full: Vec<Cap>,
     pub forge_error: Option<Failure>,
     pub next: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -115,7 +117,7 @@ impl Request {
 }
 
 fn board(survey: &Survey, request: &Request, mut actions: Vec<Action>) -> Result<Board> {
-    let (mut plan, deferred) = plan::plan(survey)?;
+    let (mut plan, full) = plan::plan(survey)?;
     if request.dispatch {
         actions.extend(plan.iter_mut().map(|entry| dispatch::dispatch(survey, entry)));
     }
@@ -132,7 +134,7 @@ fn board(survey: &Survey, request: &Request, mut actions: Vec<Action>) -> Result
     worktrees.sort_by_key(|row| (row.verdict == Verdict::Ok && row.holder == HolderState::None, row.verdict));
     let flags = [
         ("--fix", !request.fix && !fix::due(survey).is_empty()),
-        ("--dispatch", !request.dispatch && !plan.is_empty()),
+        ("--dispatch", if request.dispatch { !full.is_empty() } else { !plan.is_empty() }),
     ];
     let flags: Vec<&str> = flags.into_iter().filter_map(|(flag, is_due)| is_due.then_some(flag)).collect();
     let stale = request.stale.iter().map(|stale| format!(" --stale {}", shell_words::quote(stale))).collect::<String>();
@@ -147,7 +149,8 @@ fn board(survey: &Survey, request: &Request, mut actions: Vec<Action>) -> Result
         forge_error: survey.pulls.error.clone(),
         actions,
         plan,
-        deferred,
+        deferred: full.iter().map(|cap| cap.deferred).sum(),
+        full,
     })
 }
 
@@ -187,7 +190,10 @@ pub fn live(
             sharing::refresh(context)?;
         }
         let survey = withhold(Survey::take(context, &thresholds, detail, pulls)?);
-        show(&board(&survey, request, Vec::new())?)?;
+        let mut board = board(&survey, request, Vec::new())?;
+        // A short screen cuts the last rows, and running work is what it is watched for.
+        board.worktrees.sort_by_key(|row| row.holder != HolderState::Live);
+        show(&board)?;
         pulls = Some(survey.pulls);
         if !interrupt::sleep(interval) {
             return Ok(());

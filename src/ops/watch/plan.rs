@@ -49,28 +49,56 @@ pub(super) fn prompt(look: &Look, fix: Fix) -> String {
     )
 }
 
-/// Also returns how many fixes have to wait for a later pass.
-pub(super) fn plan(survey: &Survey) -> Result<(Vec<Entry>, usize)> {
+/// A limit on how many workers of one kind run at once.
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct Cap {
+    pub setting: String,
+    pub limit: usize,
+    /// Live claims and QA runs that count against it, without those in the plan.
+    pub at_work: usize,
+    /// The fixes that it leaves for a later pass.
+    pub deferred: usize,
+}
+
+/// Which cap a worker counts against, as an index into those of [`plan`].
+fn cap_of(fix: Option<Fix>) -> Option<usize> {
+    match fix {
+        Some(Fix::Merge) => None,
+        Some(Fix::RerunQa) => Some(1),
+        _ => Some(0),
+    }
+}
+
+/// Also returns the caps that make fixes wait for a later pass.
+pub(super) fn plan(survey: &Survey) -> Result<(Vec<Entry>, Vec<Cap>)> {
     let (values, store) = (&survey.context.settings.values, survey.context.store());
-    let mut qa_room = values.parsed("maxQaRuns")?.unwrap_or(DEFAULT_QA_RUNS).saturating_sub(survey.pulls.running());
-    let mut agent_room = values.parsed("maxAgents")?.unwrap_or(DEFAULT_AGENTS);
-    let mut take_room = |fix: Option<Fix>| {
-        let room = match fix {
-            Some(Fix::Merge) => return true,
-            Some(Fix::RerunQa) => &mut qa_room,
-            _ => &mut agent_room,
-        };
-        std::mem::replace(room, room.saturating_sub(1)) > 0
+    let cap = |key: &str, default, at_work| -> Result<Cap> {
+        Ok(Cap {
+            setting: format!("speckit.{key}"),
+            limit: values.parsed(key)?.unwrap_or(default),
+            at_work,
+            deferred: 0,
+        })
     };
+    let mut caps = [cap("maxAgents", DEFAULT_AGENTS, 0)?, cap("maxQaRuns", DEFAULT_QA_RUNS, survey.pulls.running())?];
     for (feature, claim) in survey.claims.iter().filter(|(_, claim)| store.is_live(claim)) {
         let repair = survey.subjects.state_of(feature).and_then(|state| state.watched.repair.as_ref());
-        take_room(repair.filter(|repair| repair.claim == claim.id).map(|repair| repair.fix));
+        if let Some(index) = cap_of(repair.filter(|repair| repair.claim == claim.id).map(|repair| repair.fix)) {
+            caps[index].at_work += 1;
+        }
     }
     let mut due: Vec<(usize, &Look, Fix)> = (survey.looks.iter().enumerate())
         .filter_map(|(index, look)| Some((index, look, look.due_fix().filter(|fix| fix.needs_worker())?)))
         .collect();
     due.sort_by_key(|(_, look, _)| look.last_activity);
-    let deferred = due.extract_if(.., |(_, _, fix)| !take_room(Some(*fix))).count();
+    let mut taken = caps.each_ref().map(|cap| cap.at_work);
+    due.retain(|(_, _, fix)| {
+        let Some(index) = cap_of(Some(*fix)) else { return true };
+        taken[index] += 1;
+        let has_room = taken[index] <= caps[index].limit;
+        caps[index].deferred += usize::from(!has_room);
+        has_room
+    });
     let entry = |(index, look, fix): (usize, &Look, Fix)| Entry {
         path: shown(&look.worktree.path),
         branch: look.worktree.branch.clone(),
@@ -82,5 +110,5 @@ pub(super) fn plan(survey: &Survey) -> Result<(Vec<Entry>, usize)> {
         log: None,
         look: index,
     };
-    Ok((due.into_iter().map(entry).collect(), deferred))
+    Ok((due.into_iter().map(entry).collect(), caps.into_iter().filter(|cap| cap.deferred > 0).collect()))
 }

@@ -4,6 +4,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::forge::{Checks, PullState};
+use crate::inert::command_for;
 use crate::ops::shown;
 use crate::ops::status::Counts;
 use crate::ops::survey::Look;
@@ -43,6 +44,8 @@ pub struct Row {
     pub last_activity: Option<Timestamp>,
     pub pr: Option<PullSummary>,
     pub verdict: Verdict,
+    /// It is `done` only because it has been quiet for long, and its work is unfinished.
+    pub idle: bool,
     pub fix: Option<Fix>,
     /// The fix is not carried out, and `reason` ends with why.
     pub withheld: bool,
@@ -65,6 +68,14 @@ impl Row {
             }),
             _ => None,
         };
+        let idle = look.ruling.verdict == Verdict::Done && look.facts.ending().is_none();
+        let is_unattended = look.ruling.verdict == Verdict::Ok && !look.facts.is_held;
+        let cut_short = look.step.as_ref().filter(|_| is_unattended).map(|(attempt, _)| attempt);
+        let mut reasons =
+            vec![cut_short.map_or_else(|| look.ruling.reason.clone(), |it| format!("{} was cut short", it.work))];
+        let resumable = cut_short.map(|it| it.feature.as_str()).or(feature.filter(|_| idle).map(|it| it.id()));
+        reasons.extend(resumable.map(|id| format!("`{}` goes on with it", command_for("run", id))));
+        reasons.extend(look.withheld.clone());
         Row {
             path: shown(&look.worktree.path),
             branch: look.worktree.branch.clone(),
@@ -82,9 +93,10 @@ impl Row {
             last_activity: look.last_activity,
             pr,
             verdict: look.ruling.verdict,
+            idle,
             fix: look.ruling.fix,
             withheld: look.withheld.is_some(),
-            reason: look.withheld.iter().fold(look.ruling.reason.clone(), |reason, why| format!("{reason}; {why}")),
+            reason: reasons.join("; "),
         }
     }
 }

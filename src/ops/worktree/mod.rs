@@ -55,7 +55,7 @@ pub fn add(context: &Context, observer: &dyn Observer, feature: &str, branch: Op
     })
 }
 
-/// The worktree at this path, else the only one with this branch or this folder's name.
+/// The worktree at this path, else the only one with this branch or this folder's name, else this feature's.
 pub(super) fn find(context: &Context, wanted: &Path) -> Result<Worktree> {
     let (all, absolute) = (context.repo.worktrees()?, std::path::absolute(wanted)?);
     // The folder itself may be gone.
@@ -64,8 +64,13 @@ pub(super) fn find(context: &Context, wanted: &Path) -> Result<Worktree> {
     let is_named = |it: &&Worktree| {
         it.branch.as_deref().map(Path::new) == Some(wanted) || it.path.file_name() == Some(wanted.as_os_str())
     };
-    let named: Vec<&Worktree> = all.iter().filter(is_named).collect();
-    match (all.iter().find(|worktree| worktree.path == real), &named[..]) {
+    let mut named: Vec<&Worktree> = all.iter().filter(is_named).collect();
+    let at_path = all.iter().find(|worktree| worktree.path == real);
+    if at_path.is_none() && named.is_empty() {
+        let is_its = branches_of(context, &wanted.to_string_lossy())?;
+        named.extend(all.iter().filter(|it| is_its(it.branch.as_deref())));
+    }
+    match (at_path, &named[..]) {
         (Some(worktree), _) | (None, &[worktree]) => Ok(worktree.clone()),
         _ => fail!(
             UnknownWorktree,
@@ -73,4 +78,11 @@ pub(super) fn find(context: &Context, wanted: &Path) -> Result<Worktree> {
             "`git worktree list` shows their paths."
         ),
     }
+}
+
+/// Tells whether a branch is that of the feature which `wanted` names. If it names none, no branch is.
+fn branches_of<'a>(context: &'a Context, wanted: &str) -> Result<impl Fn(Option<&str>) -> bool + use<'a>> {
+    let catalog = context.catalog()?;
+    let id = catalog.find(wanted).ok().map(|folder| folder.id);
+    Ok(move |branch: Option<&str>| id.is_some() && catalog.of_branch(branch).ok().flatten().map(|it| it.id) == id)
 }

@@ -17,7 +17,7 @@ use crate::ops::shown;
 use crate::ops::survey::{Look, Survey};
 use crate::process::{self, Job};
 use crate::runner::Held;
-use crate::store::{Removal, SavedKind, Timestamp, new_id};
+use crate::store::{Claim, Removal, SavedKind, Timestamp, new_id};
 use crate::wording::first_of;
 use crate::workflow::board::{Place, PullFact};
 
@@ -57,9 +57,24 @@ pub(in crate::ops) fn refusal(survey: &Survey, look: &Look) -> Option<Failure> {
         _ if std::env::current_dir().and_then(dunce::canonicalize).is_ok_and(|here| is_inside(&here)) => {
             refuse(Code::CurrentDirectory, "it is the current directory", "Run the command from another worktree.")
         }
-        (.., Some((name, true))) => refuse(Code::ClaimHeld, &format!("it is held by {name}"), "Wait for that to end.")
-            .map(|it| it.exit(Exit::Held)),
-        _ if worktree.is_locked() => refuse(Code::WorktreeLocked, "it is locked", "`git worktree unlock` unlocks it."),
+        (.., Some((name, true))) => {
+            let is_its = |(feature, claim): &&(String, Claim)| {
+                claim.holder.name == *name
+                    && (Some(feature.as_str()) == look.feature_id() || claim.holder.worktree == Some(worktree.id()))
+            };
+            let hint = match survey.claims.iter().find(is_its) {
+                Some((_, claim)) if claim.holder.worktree.is_some() && !claim.is_elsewhere => {
+                    format!("Finish its step, or give it up with `{}`.", claim.release_command())
+                }
+                Some((feature, claim)) => claim.refusal(feature).hint,
+                None => "Wait for that to end.".to_owned(),
+            };
+            refuse(Code::ClaimHeld, &format!("it is held by {name}"), &hint).map(|it| it.exit(Exit::Held))
+        }
+        _ if worktree.is_locked() => {
+            let hint = format!("`git worktree unlock {}` unlocks it.", shell_words::quote(&shown(&worktree.path)));
+            refuse(Code::WorktreeLocked, "it is locked", &hint)
+        }
         (_, PullFact::Unknown { .. }, _) => survey.pulls.error.clone(),
         (_, PullFact::Known(pull, _), _) if pull.state == PullState::Open => {
             refuse(Code::PullOpen, &format!("its pull request #{} is open", pull.number), "Merge or close that first.")

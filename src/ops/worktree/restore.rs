@@ -44,13 +44,17 @@ pub fn backups(context: &Context) -> Result<Backups> {
     Ok(Backups { backups: context.store().removed()?.into_iter().map(backup).collect() })
 }
 
-/// By its name or its ref, else the newest of this branch or path.
+/// By its name or its ref, else the newest of this branch, path or feature.
 pub fn restore(context: &Context, name: &str) -> Result<Restored> {
     let all = context.store().removed()?;
     let named = all.iter().find(|it| it.about.name == name || it.about.ref_name() == name);
     let fitting =
         all.iter().find(|it| it.saved.snapshot.branch.as_deref() == Some(name) || it.about.path.as_bstr() == name);
-    match named.or(fitting) {
+    let of_feature = || {
+        let is_its = super::branches_of(context, name).ok()?;
+        all.iter().find(|it| is_its(it.saved.snapshot.branch.as_deref()))
+    };
+    match named.or(fitting).or_else(of_feature) {
         Some(removed) => bring_back(context, removed),
         None => {
             fail!(UnknownBackup, format!("there is no backup `{name}`"), "`git speckit worktree restore` lists them.")

@@ -38,7 +38,7 @@ pub use inputs::FOLDER as INPUT_FOLDER;
 pub use prompt::Prompt;
 pub use transcript::activity_of;
 
-const CUSTOM: &str = "custom";
+const CUSTOM: &str = crate::store::CUSTOM_AGENT;
 
 /// Set by an agent that we run inside. They would make the child refuse to start, or attach to its
 /// parent's session.

@@ -177,6 +177,7 @@ impl Check<'_> {
                     observer.notice(Notice::Activity { feature, line: &line.to_str_lossy() });
                     Flow::Continue
                 })?;
+            observer.notice(Notice::Over { feature });
             let output = output.into_text();
             let (result, ending) = match end {
                 End::Interrupted => return Err(interrupted()),

@@ -111,7 +111,7 @@ impl Runner<'_> {
     }
 }
 
-pub(super) fn plan_path(loaded: &Loaded) -> Option<PathBuf> {
+pub fn plan_path(loaded: &Loaded) -> Option<PathBuf> {
     let feature = &loaded.feature;
     loaded.place.worktree.as_ref().map(|worktree| worktree.path.join(feature.file(feature.folder.layout.plan_file())))
 }

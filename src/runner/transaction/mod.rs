@@ -58,7 +58,7 @@ use crate::workflow::steps::{Writes, profile};
 use crate::workflow::{Docs, Feature};
 
 /// The name that is recorded for the agent of a step that the tool does itself.
-pub(super) const NO_AGENT: &str = "none";
+pub(super) const NO_AGENT: &str = crate::store::NO_AGENT;
 
 /// The journal of a step that has begun.
 #[derive(Clone, Debug, Serialize, Deserialize)]

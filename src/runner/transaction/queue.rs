@@ -75,7 +75,7 @@ impl Session<'_> {
             Some(open) => Err(blocked(
                 Code::WorktreeBusy,
                 format!("{} is open on the feature's branch, in {}", open.attempt.work, worktree.path.display()),
-                "Try again when `git speckit done` or `git speckit release` has ended it there.",
+                "Try again when `done` or `release` has ended it there.",
             )),
         }
     }

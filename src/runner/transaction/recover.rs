@@ -15,7 +15,11 @@ impl Session<'_> {
             return Err(blocked(
                 Code::RestoreUnfinished,
                 format!("a rollback or an undo in {} was cut short", self.worktree.path.display()),
-                format!("Run `git speckit rollback {}` there to finish it.", target.id()),
+                format!(
+                    "Finish it with `{} {}`.",
+                    crate::inert::command_in(&self.worktree.path, "rollback"),
+                    target.id()
+                ),
             ));
         }
         let Some(mut open) = Open::find(self.context, &self.worktree)? else { return Ok(None) };

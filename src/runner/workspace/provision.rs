@@ -62,7 +62,9 @@ pub fn provision(
         let what = Doing { name: "set-up".to_owned(), command: Some(command.to_string()) };
         runner.observer.notice(Notice::Began { feature, what });
         let job = gates::job(context, worktree, &command, mark)?;
-        match crate::process::collect_leaving_children(job, crate::limits::GATE_OUTPUT_BYTES)? {
+        let ended = crate::process::collect_leaving_children(job, crate::limits::GATE_OUTPUT_BYTES)?;
+        runner.observer.notice(Notice::Over { feature });
+        match ended {
             (End::Exited(0), _) => {}
             (End::Interrupted, _) => return Err(interrupted()),
             (_, output) => fail!(

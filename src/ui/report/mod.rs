@@ -8,7 +8,7 @@ mod units;
 pub use markdown::Markdown;
 pub use page::write_page;
 
-use super::{Text, Tone, View};
+use super::{Cell, Text, Tone, View};
 use crate::error::Failure;
 use crate::ops::report::Report;
 use content::Table;
@@ -43,6 +43,14 @@ fn write_table(out: &mut Text, mut table: Table) {
     if earlier > 0 {
         out.put(Tone::Faint, format!(" (the last {LATEST_ROWS} of {}; --markdown lists all)", table.rows.len()));
     }
+    // On a terminal a command goes below its row, where it is not cut.
+    let has_commands = table.rows.iter().any(|row| row.last().is_some_and(|(tone, _)| *tone == Tone::Command));
+    let mut notes = vec![String::new()];
+    if let Some(column) = table.columns.pop_if(|_| has_commands && super::text::room() != usize::MAX) {
+        let note =
+            |(_, command): Cell| if command.is_empty() { command } else { format!("  {}: `{command}`", column.name) };
+        notes.extend(table.rows.iter_mut().filter_map(Vec::pop).map(note).skip(earlier));
+    }
     let heads = table.columns.iter().map(|column| (Tone::Faint, column.name.to_owned())).collect();
     table.rows.splice(..earlier, [heads]);
     for (index, _) in table.columns.iter().enumerate().filter(|(_, column)| column.is_number) {
@@ -50,5 +58,5 @@ fn write_table(out: &mut Text, mut table: Table) {
         table.rows.iter_mut().for_each(|row| row[index].1 = format!("{:>width$}", row[index].1));
     }
     table.rows.iter_mut().for_each(|row| row[0].1.insert_str(0, "  "));
-    out.end().table(table.rows);
+    out.end().table_with_notes(table.rows, &notes);
 }

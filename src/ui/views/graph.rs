@@ -13,9 +13,10 @@ fn length(hours: f64) -> String {
 
 impl graph::Report {
     fn team_row(&self, team: &graph::Team) -> Vec<Cell> {
-        let size = match team.tasks.len() {
-            0 if self.feature.is_none() => "no open tasks".to_owned(),
-            tasks => count(tasks, "task"),
+        let size = match (team.tasks.len(), team.step) {
+            (0, Some(step)) => format!("next: {step}"),
+            (0, None) if self.feature.is_none() => "waiting".to_owned(),
+            (tasks, _) => count(tasks, "task"),
         };
         let after = match &team.depends_on[..] {
             [] => String::new(),

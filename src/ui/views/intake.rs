@@ -1,6 +1,7 @@
 //! What waits for the user, the final report of `new`, and `clear`.
 
 use crate::error::Failure;
+use crate::inert::command_for;
 use crate::ops::clear;
 use crate::ops::intake::Built;
 use crate::store::GateResult;
@@ -10,7 +11,7 @@ use crate::workflow::intake::Ask;
 
 pub(super) fn ask(out: &mut Text, ask: &Ask) {
     if let Some(background) = &ask.background {
-        out.line(background.trim_end()).end();
+        out.verbatim(background.trim_end()).end().end();
     }
     for (index, (question, offer)) in ask.questions.iter().zip(&ask.offers).enumerate() {
         let number = if ask.questions.len() > 1 { format!("{}. ", index + 1) } else { String::new() };
@@ -65,7 +66,7 @@ impl View for clear::Report {
     fn text(&self, out: &mut Text) {
         if self.error.is_none() {
             out.about(&self.feature).line("cleared");
-            out.put(Tone::Plain, "To bring it back: ").put(Tone::Command, "git speckit undo").end();
+            out.put(Tone::Plain, "To bring it back: ").put(Tone::Command, command_for("undo", &self.feature)).end();
         }
     }
 

@@ -30,7 +30,7 @@ impl View for next::Report {
         }
         if let Some((claim, worktree)) = self.claim.as_ref().zip(self.worktree.as_ref()) {
             out.line(format!("Claim: {claim}")).line(format!("Worktree: {worktree}"));
-            out.end().line(self.prompt.as_deref().unwrap_or_default());
+            out.end().verbatim(self.prompt.as_deref().unwrap_or_default()).end();
         }
         if !self.candidates.is_empty() {
             let all = count(self.candidates.len() + 1, "unfinished feature");

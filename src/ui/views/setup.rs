@@ -18,7 +18,11 @@ fn found_rows(found: &Found) -> Vec<Vec<Cell>> {
     let layout =
         |it: &init::Features| format!("{}: {} in {}/", it.layout.name(), count(it.features, "feature"), it.root);
     add("Layout", found.layouts.iter().map(layout).collect(), "no features yet");
-    add("Agent", found.agent_installed.then(|| found.agent.clone()).into_iter().collect(), "none installed");
+    add(
+        "Agent",
+        found.agent_installed.then(|| crate::store::agent_label(&found.agent).to_owned()).into_iter().collect(),
+        "none installed",
+    );
     add("Gates", found.gates.iter().map(|gate| format!("{}: {}", gate.name, gate.command)).collect(), "none");
     add("Base", vec![format!("{}{}", found.base, if found.has_commits { "" } else { " (no commits yet)" })], "");
     add("Forge", found.forge.map(str::to_owned).into_iter().collect(), "none");

@@ -9,6 +9,16 @@ use crate::wording::count;
 /// Below this width a holder or a reason gets a line of its own, where it is not cut.
 const ROOM_FOR_REASONS: usize = 140;
 
+/// Why a feature that is done has fewer ticks than tasks.
+fn left_open(row: &Row) -> String {
+    match row.tasks.total - row.tasks.done {
+        0 => String::new(),
+        open if open == row.optional => format!("{} left open", count(open, "optional task")),
+        open if row.optional == 0 => format!("{} left open", count(open, "task")),
+        open => format!("{open} tasks left open, {} of them optional", row.optional),
+    }
+}
+
 /// The row, and the line below it. `is_detailed` says that [`details`] follow.
 fn cells(row: &Row, is_detailed: bool, room: usize) -> (Vec<Cell>, String) {
     let tone = match row.state {
@@ -25,21 +35,22 @@ fn cells(row: &Row, is_detailed: bool, room: usize) -> (Vec<Cell>, String) {
     let mut is_long = true;
     let note = match row.step {
         _ if !row.holders.is_empty() => format!("held by {}", row.holders.join(", ")),
-        _ if row.state == State::Done => String::new(),
+        _ if row.is_only_elsewhere => "it landed in another clone, and its code is not here yet".to_owned(),
+        _ if row.state == State::Done => left_open(row),
         Some(step) if row.state != State::Blocked && row.paused => format!("paused; next: {step}"),
         Some(step) if row.state != State::Blocked => {
             is_long = false;
             if is_detailed || room >= ROOM_FOR_DETAILS { format!("next: {step}") } else { String::new() }
         }
         // Below the row there is room for all of it.
-        _ if is_detailed && row.ask.is_none() => String::new(),
+        _ if is_detailed => String::new(),
         _ => row.reason.clone(),
     };
     let tasks = if row.tasks.total == 0 { "-".to_owned() } else { format!("{}/{}", row.tasks.done, row.tasks.total) };
     let (note, below) = if is_long && room < ROOM_FOR_REASONS { (String::new(), note) } else { (note, String::new()) };
     let cells = vec![
         (Tone::Strong, row.id.clone()),
-        (tone, row.state.name().to_owned()),
+        (tone, row.state_name().to_owned()),
         (Tone::Plain, tasks),
         (Tone::Faint, proof.to_owned()),
         (Tone::Plain, note),
@@ -66,12 +77,12 @@ fn details(out: &mut Text, row: &Row) {
 
 /// Such as `3 features in M1: 2 todo, 1 done`.
 fn tally(report: &Report) -> String {
-    let counted = |state: State| {
-        let number = report.features.iter().filter(|row| row.state == state).count();
-        (number > 0).then(|| format!("{number} {}", state.name()))
+    let counted = |state: &str| {
+        let number = report.features.iter().filter(|row| row.state_name() == state).count();
+        (number > 0).then(|| format!("{number} {state}"))
     };
     let counts: Vec<String> =
-        [State::Todo, State::Active, State::Blocked, State::Done].into_iter().filter_map(counted).collect();
+        ["todo", "active", "waiting", "blocked", "done"].into_iter().filter_map(counted).collect();
     let milestone = report.milestone.as_ref().map(|id| format!(" in {id}")).unwrap_or_default();
     format!("{}{milestone}: {}", count(report.features.len(), "feature"), counts.join(", "))
 }

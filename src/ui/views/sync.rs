@@ -14,13 +14,19 @@ impl View for sync::Report {
             out.put(Tone::Strong, format!("{label}: ")).line(names[..names.len().min(NAMED)].join(", ") + &rest);
         }
         for problem in &self.set_aside {
-            out.put(Tone::Caution, "Not synced: ").line(&problem.message).put(Tone::Faint, &problem.hint).end();
+            out.put(Tone::Caution, "Not synced: ").line(&problem.message).hint(Tone::Faint, &problem.hint);
         }
         for group in &self.clashes {
             out.put(Tone::Caution, "Same number: ")
                 .line(format!("{}. Renumber one, or call each by its full name.", group.join(", ")));
         }
-        let what = if self.set_aside.is_empty() { "In sync" } else { "The rest is in sync" };
+        if let Some(base) = &self.unpushed {
+            out.put(Tone::Caution, "Not pushed: ");
+            out.line(format!(
+                "{base} has commits, such as local landings, that other clones get only when you push it."
+            ));
+        }
+        let what = if self.set_aside.is_empty() && self.unpushed.is_none() { "In sync" } else { "The rest is in sync" };
         out.line(format!("{what} with {}.", self.remote));
         if self.turned_on {
             out.line(format!(

@@ -24,7 +24,7 @@ impl View for doctor::Report {
             };
             out.put(tone, format!("{level:9}")).put(Tone::Strong, format!("{:width$}", finding.check));
             out.line(finding.message.replace('\n', &format!("\n{indent}")));
-            finding.hint.as_ref().map(|hint| out.put(Tone::Faint, format!("{indent}{hint}")).end());
+            finding.hint.as_ref().map(|hint| out.hint(Tone::Faint, &format!("{indent}{hint}")));
         }
         out.next(self.next.as_ref());
     }

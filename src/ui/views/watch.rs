@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use crate::error::{Exit, Failure};
 use crate::forge::{Checks, PullState};
-use crate::ops::watch::{Board, Claimed, Due, HolderState, Row, schedule};
+use crate::ops::watch::{Board, Cap, Claimed, Due, HolderState, Row, schedule};
 use crate::ui::text::{ROOM_FOR_DETAILS, room};
 use crate::ui::{Cell, Text, Tone, View};
 use crate::wording::count;
@@ -66,7 +66,7 @@ fn cells(row: &Row) -> Vec<Cell> {
         holder,
         (Tone::Plain, row.last_activity.map(|time| time.age()).unwrap_or_default()),
         pull_cell(row),
-        (tone(row.verdict), word(row.verdict)),
+        (if row.idle { Tone::Caution } else { tone(row.verdict) }, word(row.verdict)),
         match row.fix {
             Some(fix) if row.withheld => (Tone::Faint, format!("({fix})")),
             fix => (Tone::Command, fix.map(|fix| fix.to_string()).unwrap_or_default()),
@@ -78,7 +78,9 @@ fn cells(row: &Row) -> Vec<Cell> {
 fn rows(board: &Board, out: &mut Text) {
     let mut rows: Vec<Vec<Cell>> = board.worktrees.iter().map(cells).collect();
     let width = room();
-    let is_narrow = width < ROOM_FOR_REASONS;
+    // In a column, a command would be cut.
+    let has_command = width != usize::MAX && board.worktrees.iter().any(|row| row.reason.contains("`git "));
+    let is_narrow = width < ROOM_FOR_REASONS || has_command;
     // Where room is short, a branch that names its feature says enough.
     let names_its_feature =
         |row: &Row| row.feature.as_ref().zip(row.branch.as_ref()).is_none_or(|(id, branch)| branch.ends_with(id));
@@ -96,20 +98,21 @@ fn rows(board: &Board, out: &mut Text) {
     out.table_with_notes(rows, &[vec![String::new()], reasons].concat());
 }
 
-/// How many worktrees have each verdict.
+/// How many worktrees have each verdict. Those that are `done` but unfinished are counted apart.
 fn headline(board: &Board, out: &mut Text) {
     let mut counts = BTreeMap::new();
     for row in board.worktrees.iter().filter(|row| row.verdict != Verdict::Ok) {
-        *counts.entry(row.verdict).or_insert(0) += 1;
+        *counts.entry((row.verdict, row.idle)).or_insert(0) += 1;
     }
     out.put(Tone::Strong, format!("watch: {}", count(board.total, "worktree")));
     if counts.is_empty() {
         out.put(Tone::Plain, ", none stale");
     } else {
-        counts.insert(Verdict::Ok, board.total - counts.values().sum::<usize>());
+        counts.insert((Verdict::Ok, false), board.total - counts.values().sum::<usize>());
     }
-    for (verdict, number) in counts.into_iter().filter(|(_, number)| *number > 0) {
-        out.put(Tone::Plain, ", ").put(tone(verdict), format!("{number} {}", word(verdict)));
+    for ((verdict, is_idle), number) in counts.into_iter().filter(|(_, number)| *number > 0) {
+        let (tone, name) = if is_idle { (Tone::Caution, "idle".to_owned()) } else { (tone(verdict), word(verdict)) };
+        out.put(Tone::Plain, ", ").put(tone, format!("{number} {name}"));
     }
     out.end();
 }
@@ -119,7 +122,7 @@ impl View for Board {
         headline(self, out);
         if let Some(failure) = &self.forge_error {
             out.put(Tone::Caution, "The forge could not be asked, so what depends on it is left alone: ");
-            out.line(&failure.message).put(Tone::Faint, "hint: ").line(&failure.hint);
+            out.line(&failure.message).put(Tone::Faint, "hint: ").hint(Tone::Plain, &failure.hint);
         }
         if !self.worktrees.is_empty() {
             rows(self, out);
@@ -139,8 +142,15 @@ impl View for Board {
             out.put(if action.ok { Tone::Good } else { Tone::Bad }, if action.ok { "✓ " } else { "✗ " })
                 .line(action.line());
         }
-        if self.deferred > 0 {
-            out.line(format!("{} more wait for room under speckit.maxAgents or speckit.maxQaRuns.", self.deferred));
+        for Cap { setting, limit, at_work, deferred } in &self.full {
+            let already = if *at_work > 0 {
+                format!(", with {at_work} at work already (any live claim counts)")
+            } else {
+                String::new()
+            };
+            out.line(format!(
+                "{deferred} more must wait: {setting} is {limit}{already}. Dispatch again when one has ended."
+            ));
         }
         let stopped = self.worktrees.iter().filter(|row| matches!(row.verdict, Verdict::Blocked | Verdict::Waiting));
         if let Some(feature) = stopped.filter_map(|row| row.feature.as_ref()).next() {
@@ -174,7 +184,7 @@ impl View for Claimed {
     fn text(&self, out: &mut Text) {
         out.put(Tone::Strong, &self.feature).line(format!(": claimed for {} in {}", self.fix, self.worktree));
         if self.step.is_some() {
-            out.end().line(self.prompt.trim_end()).end();
+            out.end().verbatim(self.prompt.trim_end()).end().end();
         }
         out.next(Some(&self.next));
     }

@@ -6,7 +6,7 @@ use crate::error::Failure;
 use crate::ops::run::Ending;
 use crate::ops::{demo, run};
 use crate::ui::text::{fitted, room};
-use crate::ui::{Cell, Text, Tone, View};
+use crate::ui::{Cell, Text, Tone, View, pasting};
 use crate::wording::count;
 
 impl View for run::Report {
@@ -25,7 +25,8 @@ impl View for run::Report {
             };
             out.about(&left.feature).line(format!("{} done{open}", count(left.done, "task")));
             for question in &left.questions {
-                out.line(format!("  {}", question.text)).put(Tone::Command, format!("    {}", question.command)).end();
+                out.line(format!("  {}", question.text)).put(Tone::Plain, "    ");
+                out.put(Tone::Command, &question.command).end();
             }
         }
     }
@@ -59,7 +60,9 @@ impl View for run::Report {
         let brief = |line: String| fitted(&line, room()).into_owned();
         let has_reason = matches!(self.outcome, Ending::Blocked | Ending::LimitReached | Ending::Failed);
         let marker = self.marker().map(|line| if has_reason { brief(line) } else { line });
-        let [status, pull, next, files] = self.envelope.lines();
+        let pasted = |next: &String| if is_command { pasting::command(next) } else { pasting::hint(next) }.into_owned();
+        let envelope = run::Envelope { next: self.envelope.next.as_ref().map(pasted), ..self.envelope.clone() };
+        let [status, pull, next, files] = envelope.lines();
         tones.into_iter().zip([status, pull, next, brief(files)].into_iter().chain(marker)).collect()
     }
 }

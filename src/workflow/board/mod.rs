@@ -200,7 +200,8 @@ impl Facts {
         }
     }
 
-    fn ending(&self) -> Option<String> {
+    /// How its work has ended, if it has.
+    pub fn ending(&self) -> Option<String> {
         match &self.pull {
             PullFact::Known(pull, _) if pull.state == PullState::Merged && !self.has_other_base => {
                 Some(format!("#{} is merged", pull.number))

@@ -53,7 +53,9 @@ fn terminals_follow_an_agents_output_its_step_and_its_silence() {
 
     sandbox.let_go("second");
     terminal.shows("run", "COMMAND_COMPLETE");
-    wait_until("the row to go", || terminal.tmux("capture-pane -p -t board") == "watch: 2 worktrees, none stale");
+    wait_until("the row to go", || {
+        terminal.tmux("capture-pane -p -t board") == "watch: 2 worktrees, none stale\nCtrl-C ends"
+    });
 }
 
 /// With `SPECKIT_FAULTS`, at full size.
@@ -93,4 +95,37 @@ fn no_command_waits_for_a_board_and_every_board_shows_its_result() {
     assert!(has_step(BufReader::new(second.stdout.take().unwrap()).lines().next().unwrap().unwrap()));
     assert!(reader.join().unwrap().0);
     [first, second].into_iter().for_each(kill);
+}
+
+#[test]
+fn a_short_screen_has_running_work_first_and_says_that_there_is_more() {
+    let Some(_) = outside::program("tmux") else { return };
+    let sandbox = Sandbox::feature();
+    (0..10).for_each(|number| drop(by_hand(&sandbox, &format!("old-{number}"), 60)));
+    sandbox.speckit("next 1 --claim").ok();
+    let terminal = Terminal(&sandbox);
+    terminal.open("board", "watch --live");
+    let board = terminal.shows("board", "more lines; Ctrl-C ends");
+    assert!(board.lines().nth(2).unwrap().starts_with("feature/001-notes"), "{board}");
+}
+
+#[test]
+fn the_board_says_at_once_that_a_run_was_cut_short_and_which_cap_keeps_it_waiting() {
+    let sandbox = Sandbox::feature();
+    sandbox.add_feature("002-search", TASKS);
+    sandbox.commit();
+    sandbox.agent("pause working");
+    let run = sandbox.spawn("run 1");
+    sandbox.wait_for("working");
+    kill(run);
+    sandbox.let_go("working");
+    let row = super::expect(&sandbox, &sandbox.worktree(FEATURE), "", "ok");
+    assert_eq!(row["reason"], "implement T001 T002 was cut short; `git speckit run 001-notes` goes on with it");
+
+    sandbox.set("maxAgents", "1");
+    sandbox.speckit("next 2 --claim").ok();
+    let board = sandbox.speckit(&format!("watch --dispatch {NOW}")).ok();
+    board
+        .says("1 more must wait: speckit.maxAgents is 1, with 1 at work")
+        .says("Next: git speckit watch --fix --dispatch");
 }
