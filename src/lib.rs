@@ -34,4 +34,5 @@ pub mod inert;
 pub mod limits;
 pub mod parallel;
 pub mod redact;
+pub mod sharing;
 pub mod wording;

@@ -18,8 +18,6 @@ type File<'p> = (&'p BStr, LeafKind, u64);
 pub(super) struct Captured<'p> {
     /// None for a path that is gone.
     pub leaves: Vec<(&'p BStr, Option<Leaf>)>,
-    /// The bytes on disk, where git's filters would not give them back.
-    pub unfiltered: Vec<(&'p BStr, Option<Leaf>)>,
     pub permissions: Vec<(RawPath, u32)>,
 }
 
@@ -75,25 +73,23 @@ impl Checkout<'_> {
     }
 
     fn capture_files<'p>(&self, files: Vec<File<'p>>, index: Oid, captured: &mut Captured<'p>) -> Result<()> {
-        let input: Vec<u8> = files.iter().flat_map(|(path, ..)| quoted_line(path)).collect();
-        let ids = self.git(&["-c", "core.safecrlf=false", "hash-object", "-w", "--stdin-paths"]).stdin(input).run()?;
-        let adds_carriage_returns = self.repo.config_flag("core.autocrlf") == Some(true);
-        let mut ids = ids.lines().map(Oid::from_hex).collect::<Result<Vec<_>, _>>()?;
+        let mut ids = self.store_files(files.iter().map(|(path, ..)| *path), &[])?;
         self.keep_committed_line_endings(&files, &mut ids, index)?;
-        for ((path, kind, size), id) in files.into_iter().zip(ids) {
-            let id = self.repo.wrote(id);
-            captured.leaves.push((path, Some(Leaf { kind, id })));
-            // Changed line endings alter the size a little. What shrinks far more is a pointer, as
-            // from Git LFS, whose filter keeps the content itself.
-            let stored = self.repo.object_size(id)?.unwrap_or(size);
-            if stored != size && stored * 2 >= size {
-                let id = self.repo.write_blob(&std::fs::read(self.path_of(path))?)?;
-                captured.unfiltered.push((path, Some(Leaf { kind, id })));
-            } else if stored == size && adds_carriage_returns {
-                captured.unfiltered.push((path, Some(Leaf { kind, id })));
-            }
-        }
+        let stored = files.into_iter().zip(ids);
+        captured
+            .leaves
+            .extend(stored.map(|((path, kind, _), id)| (path, Some(Leaf { kind, id: self.repo.wrote(id) }))));
         Ok(())
+    }
+
+    /// The blob that `git hash-object` writes for each file.
+    pub(super) fn store_files<'p>(&self, paths: impl Iterator<Item = &'p BStr>, options: &[&str]) -> Result<Vec<Oid>> {
+        let input: Vec<u8> = paths.flat_map(|path| quoted_line(path)).collect();
+        if input.is_empty() {
+            return Ok(Vec::new());
+        }
+        let store = self.git(&["-c", "core.safecrlf=false", "hash-object", "-w", "--stdin-paths"]).args(options);
+        Ok(store.stdin(input).run()?.lines().map(Oid::from_hex).collect::<Result<_, _>>()?)
     }
 
     /// `git add` does not convert a file that the index has with CRLF, unless an attribute insists.

@@ -85,7 +85,16 @@ impl Checkout<'_> {
     pub fn switch(&self, branch: &str, commit: Oid, discard: bool) -> Result<()> {
         let care = if discard { "--discard-changes" } else { "--no-overwrite-ignore" };
         let switch = self.git(&["switch", "--quiet", "--no-recurse-submodules", care]);
-        switch.arg(format!("--force-create={branch}")).oid(commit).check_out(self.repo.hook_timeout()?)
+        let switch = switch.arg(format!("--force-create={branch}")).oid(commit);
+        switch.check_out(self.repo.hook_timeout()?, |message| self.has_arrived(Some(branch), commit, message))
+    }
+
+    /// Whether a checkout that failed with `message` has done its work. HEAD also moves when a file
+    /// could not be written, and a hook can word its errors as git does.
+    fn has_arrived(&self, branch: Option<&str>, commit: Oid, message: &str) -> Result<bool> {
+        let has_error = message.lines().any(|line| line.starts_with("error:") || line.starts_with("fatal:"));
+        let compare = self.git(&["diff", "--quiet", "--no-ext-diff", "--ignore-submodules", "HEAD", "--"]);
+        Ok(self.head()? == (branch.map(str::to_owned), Some(commit)) && (!has_error || compare.output()?.success()))
     }
 
     /// The merge, rebase or the like that is under way.
@@ -151,6 +160,11 @@ impl Checkout<'_> {
     /// Removes locks that killed processes left. The caller has ended everything that it started
     /// here; a lock of the user's own git gets a moment to go away by itself.
     pub fn clear_stale_locks(&self) {
+        // `git commit` holds the index for as long as its editor is open.
+        let message = self.worktree.git_dir.join("COMMIT_EDITMSG");
+        if self.worktree.git_dir.join("index.lock").exists() && crate::process::is_named_by_a_process(&message) {
+            return;
+        }
         let branch = self.worktree.branch.as_ref().map(|name| self.repo.common_dir.join(branch_ref(name) + ".lock"));
         let own = ["index.lock", "HEAD.lock"].map(|name| self.worktree.git_dir.join(name));
         for lock in own.into_iter().chain(branch) {
@@ -232,7 +246,7 @@ impl Checkout<'_> {
     /// Checks out `commit`, discarding other changes. Only for checkouts that the tool alone uses.
     pub fn reset_scratch(&self, commit: Oid) -> Result<()> {
         let checkout = self.git(&["checkout", "--quiet", "--force", "--detach", "--no-recurse-submodules"]);
-        checkout.oid(commit).check_out(self.repo.hook_timeout()?)?;
+        checkout.oid(commit).check_out(self.repo.hook_timeout()?, |message| self.has_arrived(None, commit, message))?;
         self.git(&["clean", "--quiet", "--force", "-d"]).run().map(drop)
     }
 }

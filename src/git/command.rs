@@ -39,8 +39,10 @@ impl Git {
             command.env_remove(name);
         }
         // A file monitor can hang or miss a change, and what a checkpoint misses, a rollback destroys.
+        // gix cannot open a linked worktree whose HEAD is a symlink.
+        let own = "'core.fsmonitor=false' 'core.preferSymlinkRefs=false'";
         let passed = std::env::var("GIT_CONFIG_PARAMETERS").unwrap_or_default();
-        command.env("GIT_CONFIG_PARAMETERS", format!("{passed} 'core.fsmonitor=false'").trim_start());
+        command.env("GIT_CONFIG_PARAMETERS", format!("{passed} {own}").trim_start());
         // A worktree that has lost its `.git` file must not resolve to a checkout around it.
         if let Some(parent) = directory.parent() {
             command.env("GIT_CEILING_DIRECTORIES", parent);
@@ -111,10 +113,14 @@ impl Git {
         Ok((!end.success()).then(|| output.trim().to_owned()))
     }
 
-    /// Like [`Self::run`], for commands that end with the `post-checkout` hook.
-    pub fn check_out(self, timeout: Duration) -> Result<()> {
+    /// Like [`Self::run`], for commands that end with the `post-checkout` hook. That cannot undo the checkout,
+    /// but its exit status becomes git's. So after a failure `is_done` decides, given git's message.
+    pub fn check_out(self, timeout: Duration, is_done: impl FnOnce(&str) -> Result<bool>) -> Result<()> {
         let verb = self.verb.clone();
-        self.run_with_hook("post-checkout", timeout)?.map_or(Ok(()), |message| failed(&verb, &message))
+        match self.env("LANGUAGE", "en").run_with_hook("post-checkout", timeout)? {
+            Some(message) if !is_done(&message)? => failed(&verb, &message),
+            _ => Ok(()),
+        }
     }
 
     /// After an interrupt it still gets a few seconds, in which a run gives its claim back.

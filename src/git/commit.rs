@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use super::{Checkout, Oid};
+use super::command::Git;
+use super::{Checkout, Oid, Repo};
 use crate::error::{Code, Exit, Failure};
 use crate::fail;
 use crate::inert::harmless;
@@ -62,31 +63,14 @@ impl Checkout<'_> {
             (End::Exited(_), output) => return Ok(CommitOutcome::Refused(output)),
             (end, output) => return Err(self.commit_failure(end, &output, limits)),
         }
-        let signed = self.repo.config_flag("commit.gpgSign") == Some(true);
-        let commit = self.git(&IN_UTF8).args(["commit-tree", "-F"]).arg(file.path()).args(signed.then_some("-S"));
-        let (end, output) = commit.arg("-p").oid(parent).oid(tree).run_within(limits.timeout, limits.mark)?;
-        match output.lines().find_map(|line| line.trim().parse().ok()) {
-            Some(id) if matches!(end, End::Exited(0)) => Ok(CommitOutcome::Made(self.repo.wrote(id))),
-            _ => Err(self.commit_failure(end, &output, limits)),
-        }
+        let (message, git) = (std::fs::read(&file)?, self.git(&IN_UTF8));
+        let made = self.repo.run_commit_tree(git, tree, &[parent], message, limits)?;
+        made.map(CommitOutcome::Made).map_err(|(end, output)| self.commit_failure(end, &output, limits))
     }
 
     fn commit_failure(&self, end: End, output: &str, limits: HookLimits) -> anyhow::Error {
         self.clear_stale_locks();
-        let hint = "The work is kept. Check that `git commit` works here without a terminal, then run again.";
-        match end {
-            End::Interrupted => {
-                Failure::new(Code::Interrupted, "interrupted while committing", hint).exit(Exit::Interrupted)
-            }
-            End::TimedOut => {
-                let waited = humantime::format_duration(limits.timeout);
-                let message =
-                    format!("git commit did not finish in {waited}: signing or a hook is waiting for something");
-                Failure::new(Code::CommitFailed, message, hint)
-            }
-            _ => Failure::new(Code::CommitFailed, format!("git commit failed: {}", output.trim()), hint),
-        }
-        .into()
+        failure(end, output, limits)
     }
 
     /// Moves the checked-out branch forward. git refuses, changing nothing, if that would overwrite
@@ -104,4 +88,54 @@ impl Checkout<'_> {
         }
         Ok(())
     }
+}
+
+impl Repo {
+    /// A merge that goes on a branch without being checked out. No hook runs, but signing applies.
+    pub fn commit_merge(&self, tree: Oid, parents: &[Oid], message: &str) -> Result<Oid> {
+        if !self.signs_commits() {
+            return self.write_commit(tree, parents, message);
+        }
+        let limits = HookLimits { timeout: self.hook_timeout()?, mark: &format!("sign-{:016x}", fastrand::u64(..)) };
+        let made = self.run_commit_tree(self.git(&IN_UTF8), tree, parents, message.into(), limits)?;
+        made.map_err(|(end, output)| failure(end, &output, limits))
+    }
+
+    fn signs_commits(&self) -> bool {
+        self.config_flag("commit.gpgSign") == Some(true)
+    }
+
+    /// The commit, or how git ended and what it said.
+    fn run_commit_tree(
+        &self,
+        git: Git,
+        tree: Oid,
+        parents: &[Oid],
+        message: Vec<u8>,
+        limits: HookLimits,
+    ) -> Result<Result<Oid, (End, String)>> {
+        let commit = git.arg("commit-tree").args(self.signs_commits().then_some("-S")).stdin(message);
+        let commit = parents.iter().fold(commit, |commit, parent| commit.arg("-p").oid(*parent));
+        let (end, output) = commit.oid(tree).run_within(limits.timeout, limits.mark)?;
+        Ok(match output.lines().find_map(|line| line.trim().parse().ok()) {
+            Some(id) if end.success() => Ok(self.wrote(id)),
+            _ => Err((end, output)),
+        })
+    }
+}
+
+fn failure(end: End, output: &str, limits: HookLimits) -> anyhow::Error {
+    let hint = "The work is kept. Check that `git commit` works here without a terminal, then run again.";
+    match end {
+        End::Interrupted => {
+            Failure::new(Code::Interrupted, "interrupted while committing", hint).exit(Exit::Interrupted)
+        }
+        End::TimedOut => {
+            let waited = humantime::format_duration(limits.timeout);
+            let message = format!("git commit did not finish in {waited}: signing or a hook is waiting for something");
+            Failure::new(Code::CommitFailed, message, hint)
+        }
+        _ => Failure::new(Code::CommitFailed, format!("git commit failed: {}", output.trim()), hint),
+    }
+    .into()
 }

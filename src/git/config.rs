@@ -48,15 +48,18 @@ impl Repo {
     }
 
     /// The full key and the value of each setting in these sections, as the files are now for `worktree`.
-    /// The environment is left out, so every process gets the same answer. Starts no process.
+    /// The environment is left out, so every process gets the same answer.
     pub fn reread_config(&self, worktree: &Worktree, sections: &[&str]) -> Result<Vec<(String, String)>> {
         let is_ours = worktree.git_dir.starts_with(&self.common_dir) && worktree.is_valid();
         let git_dir = if is_ours { &worktree.git_dir } else { &self.common_dir };
-        let fresh = self.inner.open_options().clone_without_trust().open(git_dir)?;
-
+        let fresh = match self.is_configured_by_git {
+            true => self.config_by_git(git_dir)?,
+            false => {
+                self.inner.open_options().clone_without_trust().open(git_dir)?.config_snapshot().plumbing().clone()
+            }
+        };
         let entries = |section: &&str| {
-            let own =
-                section_entries(fresh.config_snapshot().plumbing(), section, |from| from.path.is_some()).into_iter();
+            let own = section_entries(&fresh, section, |from| from.path.is_some()).into_iter();
             own.map(|(key, value)| (format!("{section}.{key}"), value)).collect::<Vec<_>>()
         };
         Ok(sections.iter().flat_map(entries).collect())
@@ -66,6 +69,14 @@ impl Repo {
         let value = self.config_value(key)?;
         let in_home = value.strip_prefix("~/").and_then(|rest| Some(std::env::home_dir()?.join(rest)));
         Some(in_home.unwrap_or(value.into()))
+    }
+
+    /// The file that `key` names, or else the one of this name among the user's own for git.
+    pub(super) fn users_file(&self, key: &str, name: &str) -> Option<PathBuf> {
+        self.config_path(key).or_else(|| {
+            let folder = std::env::var_os("XDG_CONFIG_HOME").filter(|it| !it.is_empty()).map(PathBuf::from);
+            Some(folder.or(std::env::home_dir().map(|home| home.join(".config")))?.join("git").join(name))
+        })
     }
 
     /// Whether the file system can be believed about which files are executable.

@@ -12,6 +12,8 @@ mod checkout;
 mod command;
 mod commit;
 mod config;
+mod config_by_git;
+mod conversions;
 mod health;
 mod intents;
 mod locks;
@@ -40,6 +42,7 @@ mod terminal;
 mod touched;
 mod tree_files;
 mod trees;
+mod unfiltered;
 #[cfg(unix)]
 mod walk;
 mod worktrees;
@@ -78,6 +81,8 @@ pub struct Repo {
     root: Option<PathBuf>,
     /// gix misreads reftable without an error, so such repositories are read through git.
     reftable: bool,
+    /// Whether the settings are those that git lists, and not what gix has read.
+    is_configured_by_git: bool,
     /// Objects written since the last ref change, which has to make them durable first.
     unflushed: RefCell<Vec<Oid>>,
     packed: RefCell<Option<packed::Cached>>,
@@ -99,14 +104,11 @@ const KNOWN_EXTENSIONS: [&str; 10] = [
 impl Repo {
     /// Finds the repository as git would from `directory`, with git's environment variables.
     pub fn discover(directory: &Path) -> Result<Repo> {
-        // gix does not read what `git -c name=value` passes on.
-        // A name without a value is written `'name'=` there, and means true.
-        let passed = std::env::var("GIT_CONFIG_PARAMETERS").unwrap_or_default() + " ";
-        let overrides = shell_words::split(&passed.replace("'= ", "'=true "))?;
         let found = gix::ThreadSafeRepository::discover_with_environment_overrides_opts(
             directory,
             gix::discover::upwards::Options { match_ceiling_dir_or_error: false, ..Default::default() },
-            |options, _| options.cli_overrides(overrides),
+            // In another user's repository gix would stop at 32 packs, even one that git trusts.
+            |options, _| options.object_store_slots(Default::default()),
         );
         match found {
             Ok(found) => Repo::new(found.to_thread_local()),
@@ -134,17 +136,14 @@ impl Repo {
         Repo::new(gix::open(directory)?)
     }
 
-    fn new(mut inner: gix::Repository) -> Result<Repo> {
-        // To git, GIT_NAMESPACE matters only when it serves a repository.
-        inner.clear_namespace();
-        // A command reads the same few commits and trees many times.
-        inner.object_cache_size_if_unset(1 << 20);
+    fn new(inner: gix::Repository) -> Result<Repo> {
         let canonical =
             |path: &Path| dunce::canonicalize(path).with_context(|| format!("cannot find {}", path.display()));
         let mut repo = Repo {
             common_dir: canonical(inner.common_dir())?,
             root: workdir(&inner).map(canonical).transpose()?,
             reftable: false,
+            is_configured_by_git: false,
             unflushed: RefCell::default(),
             packed: RefCell::default(),
             inner,
@@ -162,6 +161,11 @@ impl Repo {
             }
             repo.reftable |= name == "refstorage" && value == "reftable";
         }
+        repo.settle_config()?;
+        // To git, GIT_NAMESPACE matters only when it serves a repository.
+        repo.inner.clear_namespace();
+        // A command reads the same few commits and trees many times.
+        repo.inner.object_cache_size_if_unset(1 << 20);
         Ok(repo)
     }
 

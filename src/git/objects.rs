@@ -106,8 +106,10 @@ impl Repo {
 
     pub(super) fn signature(&self) -> gix::actor::Signature {
         let time = gix::date::Time::now_utc();
+        // git drops these characters, and gix refuses them.
+        let plain = |text: &[u8]| text.iter().copied().filter(|it| !b"<>\n".contains(it)).collect::<Vec<_>>().into();
         match self.inner.committer() {
-            Some(Ok(user)) => gix::actor::Signature { name: user.name.into(), email: user.email.into(), time },
+            Some(Ok(user)) => gix::actor::Signature { name: plain(user.name), email: plain(user.email), time },
             _ => gix::actor::Signature { name: "git-speckit".into(), email: "git-speckit@localhost".into(), time },
         }
     }
@@ -156,12 +158,13 @@ impl Repo {
 
     /// The commit that a revision such as `HEAD~2` names.
     pub fn resolve_commit(&self, revision: &str) -> Result<Oid> {
-        let peeled = format!("{revision}^{{commit}}");
-        let found = if self.reftable {
-            self.git(&["rev-parse", "--verify", "--quiet", "--end-of-options", &peeled]).run_for_oid().ok()
-        } else {
-            self.inner.rev_parse_single(peeled.as_bytes().as_bstr()).ok().map(|id| id.detach())
+        let resolve = |revision: &str| match self.reftable {
+            true => self.git(&["rev-parse", "--verify", "--quiet", "--end-of-options", revision]).run_for_oid().ok(),
+            false => self.inner.rev_parse_single(revision.as_bytes().as_bstr()).ok().map(|id| id.detach()),
         };
+        // All that follows `:/` is the text to look for, and only commits are searched.
+        let peel = if revision.starts_with(":/") { "" } else { "^{commit}" };
+        let found = resolve(&format!("{revision}{peel}"));
         match found {
             Some(id) => Ok(id),
             None => fail!(

@@ -1,12 +1,13 @@
 //! A file's permission bits, of which git keeps only whether it is executable. Windows has none.
 
 use std::collections::HashSet;
+use std::fs::File;
 use std::path::Path;
 
 use bstr::{BStr, ByteSlice};
 
 use super::status::Status;
-use super::{Checkout, RawPath};
+use super::{Checkout, LeafKind, RawPath};
 
 impl Checkout<'_> {
     /// What a file that git writes can be expected to allow. git made the index under the same umask.
@@ -54,4 +55,20 @@ pub(super) fn set_permission_bits(path: &Path, bits: u32) -> std::io::Result<()>
 #[cfg(not(unix))]
 pub(super) fn set_permission_bits(_: &Path, _: u32) -> std::io::Result<()> {
     Ok(())
+}
+
+/// A file that does not exist yet, with the permissions that git would give it.
+#[cfg(unix)]
+pub(super) fn create_file(path: &Path, kind: LeafKind) -> std::io::Result<File> {
+    use std::os::unix::fs::OpenOptionsExt;
+    File::options()
+        .write(true)
+        .create_new(true)
+        .mode(if kind == LeafKind::Executable { 0o777 } else { 0o666 })
+        .open(path)
+}
+
+#[cfg(not(unix))]
+pub(super) fn create_file(path: &Path, _: LeafKind) -> std::io::Result<File> {
+    File::create_new(path)
 }

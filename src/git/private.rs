@@ -33,11 +33,7 @@ impl Repo {
 
     /// The text of `info/exclude` and of the user's own ignore file.
     pub fn private_ignore_rules(&self) -> Vec<u8> {
-        let usual = || {
-            let folder = std::env::var_os("XDG_CONFIG_HOME").filter(|it| !it.is_empty()).map(PathBuf::from);
-            Some(folder.or(std::env::home_dir().map(|home| home.join(".config")))?.join("git/ignore"))
-        };
-        let files = [Some(self.common_dir.join("info/exclude")), self.config_path("core.excludesFile").or_else(usual)];
+        let files = [Some(self.common_dir.join("info/exclude")), self.users_file("core.excludesFile", "ignore")];
         files.into_iter().flatten().flat_map(|path| std::fs::read(path).unwrap_or_default()).collect()
     }
 }

@@ -29,6 +29,7 @@ impl Repo {
         if edits.is_empty() {
             return Ok(());
         }
+        self.require_checkouts_known(edits)?;
         self.unlock_for(edits);
         self.require_objects(edits)?;
         let mut script = String::from("start\0");

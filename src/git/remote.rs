@@ -77,7 +77,13 @@ impl Repo {
     /// remote-tracking branches move along, and none of those is deleted.
     pub fn mirror(&self, remote: &str, refspecs: &[String], timeout: Duration) -> Result<()> {
         let tracking = format!("--refmap=+refs/heads/*:refs/remotes/{remote}/*");
-        self.fetch_with(&["--prune", "--no-prune-tags", &tracking], remote, refspecs, timeout)
+        match self.fetch_with(&["--prune", "--no-prune-tags", &tracking], remote, refspecs, timeout) {
+            // One of those can be in another's way, as a deleted `fix` is for `fix/a`.
+            Err(error) if error.to_string().contains("refs/remotes/") => {
+                self.fetch_with(&["--prune", "--no-prune-tags"], remote, refspecs, timeout)
+            }
+            fetched => fetched,
+        }
     }
 
     pub(super) fn fetch_with(
@@ -165,6 +171,9 @@ impl Repo {
             (format!("remote.{remote}.mirror=false"), format!("remote.{remote}.fetch=^refs/*"));
         let push = self.git(&["-c", &no_mirror]).args(["-c", &no_copies].into_iter().filter(|_| moves_ours));
         let push = push.args(["push", "--porcelain", "--no-follow-tags"]).args((!hooks).then_some("--no-verify"));
+        // With `only`, git pushes nothing of this repository and reports success.
+        let skips_us = self.config_value("push.recurseSubmodules").is_some_and(|it| it == "only");
+        let push = push.args(skips_us.then_some("--recurse-submodules=check"));
         let push = push.args((refspecs.len() > 1).then_some("--atomic")).arg("--").arg(remote).args(refspecs);
         // Only git's wording tells a lost race from a refusal.
         let (end, output) = push.env("LANGUAGE", "en").run_on_network(timeout)?;

@@ -1,14 +1,14 @@
 //! Making a worktree match a snapshot again. Only paths that differ are touched, and only those
 //! that the current snapshot holds are overwritten, so ignored files are never in reach.
 
-use std::io::ErrorKind;
+use std::io::{ErrorKind, Write};
 
 use anyhow::{Context, Result};
 use bstr::{BStr, BString, ByteSlice};
 
-use super::permissions::set_permission_bits;
+use super::permissions::{create_file, set_permission_bits};
 use super::scratch::ScratchIndex;
-use super::{Change, Checkout, LeafKind, Snapshot};
+use super::{Change, Checkout, LeafKind, Oid, Snapshot};
 
 impl Checkout<'_> {
     /// Takes HEAD, index and files from `current`, which the caller has saved, to `target`. Returns
@@ -26,22 +26,29 @@ impl Checkout<'_> {
                 changes.insert(at, Change { path, before: Some(leaf), after: Some(leaf) });
             }
         }
-        let in_the_way = self.write_changes(&changes)?;
-        let was_written =
-            |path: &BString| changes.binary_search_by(|it| it.path.cmp(path)).is_ok() && !in_the_way.contains(path);
-        for file in self.repo.diff(self.repo.empty_tree(), target.unfiltered)? {
-            if let Some(leaf) = file.after.filter(|_| was_written(&file.path)) {
-                self.write_file(file.path.as_bstr(), &self.repo.blob(leaf.id)?)?;
-            }
-        }
+        let in_the_way = self.write_changes_from(&changes, target.unfiltered)?;
         for (path, bits) in &target.extras.permissions {
             if !in_the_way.iter().any(|blocked| blocked == path.as_bstr()) {
                 set_permission_bits(&self.path_of(path.as_bstr()), *bits)?;
             }
         }
         self.restore_index(current, target)?;
+        self.forget_sizes(&changes, current, target)?;
         self.set_head(target.branch.as_deref(), target.head)?;
         Ok(in_the_way)
+    }
+
+    /// git calls a file modified whose size is not the one in the index, whatever its filters make of it.
+    fn forget_sizes(&self, written: &[Change], current: &Snapshot, target: &Snapshot) -> Result<()> {
+        let [staged, before, after] =
+            [target.index, current.unfiltered, target.unfiltered].map(|it| self.repo.files(it));
+        let mut entries = Vec::new();
+        for Change { path, after: leaf, .. } in written {
+            if before.leaf(path)?.or(after.leaf(path)?).is_some() && leaf.is_some() && staged.leaf(path)? == *leaf {
+                entries.push((path.as_bstr(), *leaf));
+            }
+        }
+        self.stage(entries)
     }
 
     pub fn restore_index(&self, current: &Snapshot, target: &Snapshot) -> Result<()> {
@@ -58,6 +65,11 @@ impl Checkout<'_> {
     /// Carries out `changes` on the files alone, through git's filters. Returns the paths that were
     /// left because something that `changes` does not know of is in their place.
     pub fn write_changes(&self, changes: &[Change]) -> Result<Vec<BString>> {
+        self.write_changes_from(changes, self.repo.empty_tree())
+    }
+
+    /// A file that is in `unfiltered` gets those bytes. No filter runs for it, as that may fail.
+    fn write_changes_from(&self, changes: &[Change], unfiltered: Oid) -> Result<Vec<BString>> {
         let is_submodule = |change: &&Change| {
             [change.before, change.after].iter().flatten().any(|leaf| leaf.kind == LeafKind::Submodule)
         };
@@ -67,12 +79,28 @@ impl Checkout<'_> {
         }
         let (in_the_way, writes): (Vec<&Change>, Vec<&Change>) =
             changes.into_iter().filter(|change| change.after.is_some()).partition(|change| self.is_obstructed(change));
-        if !writes.is_empty() {
-            let entries = writes.iter().map(|change| (change.path.as_bstr(), change.after));
+        let (unfiltered, mut entries) = (self.repo.files(unfiltered), Vec::new());
+        for change in writes {
+            match change.after.filter(|leaf| leaf.kind.is_file()).zip(unfiltered.leaf(&change.path)?) {
+                Some((leaf, exact)) => self.write_anew(change.path.as_bstr(), leaf.kind, &self.repo.blob(exact.id)?)?,
+                None => entries.push((change.path.as_bstr(), change.after)),
+            }
+        }
+        if !entries.is_empty() {
             let index = ScratchIndex::new(*self, entries)?;
             index.git(&["checkout-index", "--all", "--force"]).run()?;
         }
         Ok(in_the_way.into_iter().map(|change| change.path.clone()).collect())
+    }
+
+    /// Writes a file as git does: in place of whatever file or link is there, with the usual permissions.
+    fn write_anew(&self, path: &BStr, kind: LeafKind, bytes: &[u8]) -> Result<()> {
+        let full = self.path_of(path);
+        // If it stays, creating the file fails.
+        let _ = std::fs::remove_file(&full);
+        let folder = std::fs::create_dir_all(full.parent().unwrap_or(self.root()));
+        let written = folder.and_then(|()| create_file(&full, kind)?.write_all(bytes));
+        written.with_context(|| format!("cannot write {}", full.display()))
     }
 
     /// Whether writing this path would destroy something that no snapshot holds.

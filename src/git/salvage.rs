@@ -22,6 +22,26 @@ fn git_dirs_under(folder: &Path, found: &mut Vec<PathBuf>) {
     }
 }
 
+/// Whether a submodule's repository has commits that it did not get from its remote.
+fn has_own_commits(git_dir: &Path) -> Result<bool> {
+    // Its own work tree may be gone, and git would then refuse to start.
+    let git = |args: &[&str]| Git::new(git_dir, args).env("GIT_DIR", git_dir).env("GIT_WORK_TREE", git_dir);
+    let own = ["rev-list", "--max-count=1", "HEAD", "--branches", "--glob=refs/stas[h]", "--not", "--remotes"];
+    if git(&own).run()?.is_empty() {
+        return Ok(false);
+    }
+    // What a project pins need not be on a branch. The first checkout after cloning came from the
+    // remote all the same, and so did the tags while HEAD has seen nothing but checkouts.
+    let log = git(&["reflog", "show", "--no-show-signature", "--format=%H %gs", "HEAD", "--"]).output()?.stdout;
+    let log = log.to_str_lossy();
+    let moves: Vec<(&str, &str)> = log.lines().rev().filter_map(|line| line.split_once(' ')).collect();
+    let [(_, first), later @ ..] = &moves[..] else { return Ok(true) };
+    let is_checkout = |(_, action): &&(&str, &str)| action.starts_with("checkout:");
+    let pinned = later.first().filter(is_checkout).map(|(commit, _)| *commit);
+    let tags = later.iter().all(|it| is_checkout(&it)).then_some("--tags");
+    Ok(!first.starts_with("clone:") || !git(&own).args(pinned).args(tags).run()?.is_empty())
+}
+
 impl Checkout<'_> {
     /// Stores these files byte for byte, past git's filters. Returns their tree and permissions.
     pub fn store_exactly(&self, paths: &[BString]) -> Result<(Oid, Vec<(RawPath, u32)>)> {
@@ -65,10 +85,7 @@ impl Checkout<'_> {
         let (modules, mut git_dirs) = (self.worktree.git_dir.join("modules"), Vec::new());
         git_dirs_under(&modules, &mut git_dirs);
         for git_dir in git_dirs {
-            let own = ["rev-list", "--max-count=1", "HEAD", "--branches", "--glob=refs/stas[h]", "--not", "--remotes"];
-            // Its own work tree may be gone, and git would then refuse to start.
-            let listed = Git::new(&git_dir, &own).env("GIT_DIR", &git_dir).env("GIT_WORK_TREE", &git_dir).run()?;
-            if !listed.is_empty() {
+            if has_own_commits(&git_dir)? {
                 let name = git_dir.strip_prefix(&modules).unwrap_or(&git_dir).display();
                 return Ok(Some(format!("the submodule {name} has commits that are not pushed")));
             }

@@ -61,7 +61,7 @@ pub(super) fn suspects(
         && facts.as_flattened() != cached
     {
         // Without it, or with a torn one, the next scan only takes longer.
-        let _ = std::fs::create_dir_all(folder).and_then(|()| std::fs::write(path, facts.as_flattened()));
+        let _ = crate::sharing::make_folder(folder).and_then(|()| std::fs::write(path, facts.as_flattened()));
     }
     Some(suspects)
 }

@@ -23,7 +23,7 @@ pub struct Snapshot {
     pub index: Oid,
     /// Tracked and untracked files, as `git add -A` would store them.
     pub work: Oid,
-    /// The bytes on disk of the changed files that git's filters store, or would write back, differently.
+    /// The bytes on disk of the files that git may not write back as they are.
     pub unfiltered: Oid,
     pub extras: Extras,
 }
@@ -125,7 +125,8 @@ impl Checkout<'_> {
         let (branch, head) = (self.head()?.0, self.head_commit()?);
         let head_tree = self.repo.tree_of(head)?;
         let restricted = listed.as_ref().map(|listed| self.restricted_files(listed, &status)).unwrap_or_default();
-        let intent_to_add = listed.map(|listed| intents::find(&listed, &mut status.tracked)).unwrap_or_default();
+        let intent_to_add =
+            listed.as_ref().map(|listed| intents::find(listed, &mut status.tracked)).unwrap_or_default();
         let staged = status.tracked.iter().filter(|entry| entry.differs_from_head);
         let index = self.repo.edit_tree(head_tree, staged.map(|entry| (entry.path.as_bstr(), entry.staged)))?;
 
@@ -161,7 +162,9 @@ impl Checkout<'_> {
         extras.permissions = Vec::from_iter(BTreeSet::from_iter(captured.permissions.into_iter().chain(restricted)));
         let edits = removed.into_iter().map(|path| (path, None));
         let work = self.repo.edit_tree(index, edits.chain(captured.leaves))?;
-        let unfiltered = self.repo.edit_tree(self.repo.empty_tree(), captured.unfiltered)?;
+        let touched = status.tracked.iter().map(|entry| &entry.path).chain(wanted.iter().map(|(path, _)| path));
+        let touched = touched.map(|path| path.as_bstr()).collect();
+        let unfiltered = self.unfiltered(listed.as_ref(), &status, touched, [head_tree, work])?;
         Ok(Snapshot { branch, head, head_tree, index, work, unfiltered, extras })
     }
 

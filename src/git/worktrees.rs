@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use bstr::ByteSlice;
 
-use super::{Oid, Repo};
+use super::{Oid, RefEdit, Repo};
+use crate::fail;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Worktree {
@@ -74,12 +75,35 @@ impl Repo {
         Ok(super::workdir(&self.inner.main_repo()?).and_then(|path| dunce::canonicalize(path).ok()))
     }
 
+    /// After `git init --separate-git-dir` nothing tells a linked worktree where the main one is. Moving
+    /// its branch would leave its files behind, and its next commit would take the change back.
+    pub(super) fn require_checkouts_known(&self, edits: &[RefEdit]) -> Result<()> {
+        let moved: Vec<&str> =
+            edits.iter().filter(|it| it.old != it.new).filter_map(|it| it.name.strip_prefix("refs/heads/")).collect();
+        if moved.is_empty() || self.main_root()?.is_some() || !self.common_dir.join("index").exists() {
+            return Ok(());
+        }
+        if let Some(branch) = self.head_of(&self.common_dir)?.0.filter(|branch| moved.contains(&branch.as_str()))
+            && self.inner.main_repo()?.config_snapshot().boolean("core.bare") != Some(true)
+        {
+            fail!(
+                CheckoutInTheWay,
+                format!("{branch} is checked out in the main checkout, and git does not record where that is"),
+                "Run the command from the main checkout."
+            );
+        }
+        Ok(())
+    }
+
     /// The branch that HEAD names in this git directory, or else the commit it is detached at.
     pub(super) fn head_of(&self, git_dir: &Path) -> Result<(Option<String>, Option<Oid>)> {
         let head = if self.reftable {
             let ask = |args: &[&str]| self.git(args).env("GIT_DIR", git_dir).output().map(|output| output.stdout);
             let named = ask(&["symbolic-ref", "--quiet", "HEAD"])?;
             if named.is_empty() { ask(&["rev-parse", "HEAD"])? } else { named }
+        } else if let Some(target) = std::fs::read_link(git_dir.join("HEAD")).ok().filter(|it| it.starts_with("refs")) {
+            // As with `core.preferSymlinkRefs`.
+            target.into_os_string().into_encoded_bytes()
         } else {
             std::fs::read(git_dir.join("HEAD")).unwrap_or_default()
         };
@@ -99,7 +123,10 @@ impl Repo {
 
     fn add_worktree_with(&self, path: &Path, options: &[&str], revision: &str) -> Result<Worktree> {
         let add = self.git(&["-c", "checkout.workers=0", "worktree", "add", "--quiet"]);
-        add.args(options).arg("--").arg(path).arg(revision).check_out(self.hook_timeout()?)?;
+        // git removes a worktree whose files it could not write.
+        let (link, add) = (path.join(".git"), add.args(options).arg("--").arg(path).arg(revision));
+        let is_new = !link.exists();
+        add.check_out(self.hook_timeout()?, |_| Ok(is_new && link.exists()))?;
         let path = dunce::canonicalize(path)?;
         let added = self.worktrees()?.into_iter().find(|worktree| worktree.path == path);
         added.ok_or_else(|| anyhow::anyhow!("git does not list the new worktree {}", path.display()))

@@ -28,7 +28,7 @@ use std::process::{Child, Command, Stdio};
 
 use anyhow::{Context, Result};
 
-pub use alive::may_be_alive;
+pub use alive::{is_named_by_a_process, may_be_alive};
 pub use dialogue::Dialogue;
 pub use excerpt::Excerpt;
 pub use job::{End, Flow, Job, Stream, collect, collect_leaving_children, supervise};
@@ -114,8 +114,7 @@ pub fn end_marked(mark: &str) -> usize {
 
 /// Opens a file for a child's output to be appended to, making its folder if need be.
 pub fn open_log(path: &Path) -> Result<File> {
-    let folder = path.parent().map_or(Ok(()), std::fs::create_dir_all);
-    let file = folder.and_then(|()| File::options().create(true).append(true).open(path));
+    let file = crate::sharing::open(path, File::options().append(true));
     file.with_context(|| format!("cannot write {}", path.display()))
 }
 

@@ -47,7 +47,7 @@ pub(super) fn count_step(context: &Context) -> Result<()> {
     file.write_all(b".")?;
     let steps = file.metadata()?.len();
     if steps == 1 {
-        std::fs::write(&since, ".")?;
+        crate::sharing::open(&since, std::fs::File::options().write(true))?.write_all(b".")?;
     }
     if steps < EVERY_STEPS && since.metadata()?.modified()?.elapsed().unwrap_or_default() < AT_LEAST_EVERY {
         return Ok(());

@@ -95,8 +95,7 @@ fn is_deleted(_: &File, path: &std::path::Path) -> bool {
 
 fn lock_file(path: &std::path::Path) -> Result<File> {
     let open = || {
-        std::fs::create_dir_all(path.parent().unwrap_or(path))?;
-        let file = File::options().create(true).truncate(false).write(true).open(path)?;
+        let file = crate::sharing::open(path, File::options().write(true))?;
         file.lock().map(|()| file)
     };
     open().map_err(|cause| {

@@ -12,7 +12,7 @@ pub fn rust_files(folder: &Path) -> Vec<PathBuf> {
 #[test]
 fn imports_point_down_and_only_one_module_knows_git() {
     let layers: Vec<&str> =
-        "cli mcp ui ops runner catalog workflow project spec store forge git config process parallel redact files inert limits error digest wording"
+        "cli mcp ui ops runner catalog workflow project spec store forge git config process parallel redact files inert limits error digest wording sharing"
             .split(' ')
             .collect();
     let source = Path::new(env!("CARGO_MANIFEST_DIR")).join("src");

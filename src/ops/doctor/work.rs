@@ -94,7 +94,8 @@ pub(super) fn locks(context: &Context, exam: &mut Exam) -> Result<()> {
         });
     }
     let indexes = context.repo.worktrees()?.into_iter().map(|worktree| worktree.git_dir.join("index.lock"));
-    for lock in indexes.chain([context.repo.common_dir().join("packed-refs.lock")]) {
+    let of_refs = ["packed-refs.lock", "reftable/tables.list.lock"].map(|name| context.repo.common_dir().join(name));
+    for lock in indexes.chain(of_refs) {
         let made = lock.metadata().and_then(|file| file.modified()).map(Timestamp::from);
         if let Some(made) = made.ok().filter(|made| Timestamp::now().since(*made) > LONGEST_LOCK) {
             let message = format!("{} is {} old, and is in git's way", lock.display(), made.age());

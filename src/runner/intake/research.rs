@@ -9,7 +9,7 @@ use anyhow::{Context as _, Result};
 use crate::catalog::{Context, Loaded};
 use crate::error::Code;
 use crate::files::{Disk, Files};
-use crate::git::Oid;
+use crate::git::{Oid, Worktree};
 use crate::redact::Redactor;
 use crate::runner::agent::Agent;
 use crate::runner::transaction::{Answer, Attempt};
@@ -31,6 +31,7 @@ struct Study<'a> {
     /// Each one's share of what is left of the budget.
     budget: Option<f64>,
     home: &'a Path,
+    worktree: &'a Worktree,
     head: Oid,
     tree: Oid,
 }
@@ -50,6 +51,7 @@ impl Session<'_> {
             redactor: self.redactor(),
             budget: self.budget(&loaded.feature)?.map(|left| left / works.len() as f64),
             home: &home,
+            worktree: &self.worktree,
             head: now.head,
             tree: self.own_tree(&now)?,
         };
@@ -95,7 +97,7 @@ impl Study<'_> {
         let lane = Labelled { observer: self.observer, label: format!("{} ({})", feature.id(), work.lane) };
         let (runner, path) = (Runner::new(context, &lane, self.options.clone()), self.home.join(&work.lane));
         std::fs::create_dir_all(&path).with_context(|| format!("cannot create {}", path.display()))?;
-        let copy = context.repo.copy_aside(&path, self.head, self.tree)?;
+        let copy = context.repo.checkout(self.worktree).copy_aside(&path, self.head, self.tree)?;
         let session = Session::within(&runner, &feature.folder, copy, Held::share(context, feature.id(), &self.claim)?);
         let attempt = session.begin_aside(feature, work, self.agent.name(), self.tree)?;
         let mut answer = Answer::default();

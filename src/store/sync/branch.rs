@@ -65,7 +65,7 @@ impl Store<'_> {
                 format!("Run `git merge {theirs}` on that branch, settle and commit it, then `git speckit sync`.");
             return Err(Failure::new(Code::BranchDiverged, message, hint).exit(Exit::Blocked).into());
         }
-        repo.write_commit(merged.tree, &[theirs, ours], &format!("Merge {branch} with its copy on {remote}\n"))
+        repo.commit_merge(merged.tree, &[theirs, ours], &format!("Merge {branch} with its copy on {remote}\n"))
     }
 }
 

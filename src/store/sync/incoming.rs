@@ -47,7 +47,7 @@ impl Store<'_> {
         self.join(remote, &mut report)?;
         if let Some((stamp, folder)) = stamp.zip(cache.parent()) {
             // Without the cache the next call only takes longer.
-            let _ = std::fs::create_dir_all(folder).and_then(|()| std::fs::write(&cache, stamp));
+            let _ = crate::sharing::make_folder(folder).and_then(|()| std::fs::write(&cache, stamp));
         }
         Ok(report)
     }

@@ -1,6 +1,7 @@
 //! Settings, variables and corners of git that change what its commands do.
 
 use super::repositories::{WITH_SUBMODULE, made_by, works};
+use crate::support::idea::IDEA;
 use crate::support::sandbox::{FEATURE, Sandbox, TASKS, TASKS_PATH};
 
 const SETTINGS: &str = "
@@ -156,4 +157,128 @@ fn another_users_repository_is_refused_until_git_trusts_it() {
         sandbox.sh("git config --global safe.directory \"$PWD\"");
     }
     sandbox.speckit("status").ok();
+}
+
+#[test]
+fn another_users_repository_may_have_many_packs() {
+    let script = "for n in $(seq 40); do git commit -q --allow-empty -m $n; git repack -qd; done
+                  git config --global safe.directory '*'; chown -R 12345 . 2>/dev/null || true";
+    made_by(script, "repo").speckit("checkpoint").ok();
+}
+
+#[test]
+fn a_group_can_share_a_repository() {
+    let sandbox = Sandbox::project_with("--shared=group");
+    sandbox.add_feature(FEATURE, TASKS);
+    sandbox.commit();
+    sandbox.sh("umask 022; git speckit step");
+    assert_eq!(sandbox.sh("find .git/speckit ! -perm -060"), "");
+}
+
+#[test]
+fn a_base_is_not_moved_under_a_checkout_that_cannot_be_found() {
+    let sandbox = made_by("git init -q --separate-git-dir ../apart.git", "repo");
+    sandbox.speckit("step").ok();
+    let worktree = sandbox.sh("git worktree list --porcelain | sed -n 's/^worktree //p' | tail -1");
+    sandbox.speckit_in(worktree.as_ref(), "run").says("Run the command from the main checkout");
+    assert_eq!(sandbox.sh("git status --porcelain"), "");
+    sandbox.speckit("run").ok();
+    assert_eq!(sandbox.sh("git status --porcelain; cat src/*T001.txt"), "T001");
+}
+
+#[test]
+fn an_address_in_angle_brackets_and_a_head_that_is_a_link() {
+    let script = "git config user.email '<ada@example.com>'; git config core.preferSymlinkRefs true
+                  git symbolic-ref HEAD refs/heads/main 2>/dev/null";
+    let sandbox = made_by(script, "repo");
+    works(&sandbox, "main");
+    assert_eq!(sandbox.sh(&format!("git log -1 --format=%ae refs/speckit/features/{FEATURE}")), "ada@example.com");
+}
+
+#[test]
+fn a_submodule_that_is_pinned_off_its_branches_is_no_work_of_ours() {
+    let script = format!(
+        "{WITH_SUBMODULE}; cd ../library; git switch -qd; git commit -q --allow-empty -m release; git tag v1
+         git switch -q main; cd ../repo; git submodule -q add ../library; git -C library checkout -q v1
+         git commit -qam library"
+    );
+    for (work, exit) in [("true", 0), ("git commit -q --allow-empty -m mine; git tag mine", 1)] {
+        let sandbox = made_by(&script, "repo");
+        sandbox.speckit("run").ok();
+        in_worktree(&sandbox, &format!("cd library; {work}"));
+        sandbox.speckit(&format!("worktree remove {FEATURE}")).exits(exit);
+    }
+}
+
+#[test]
+fn settings_are_those_that_git_reads() {
+    let settings = "[user]\nemail = ada@work.example\n[speckit \"gate\"]\nown = \"echo ' #;\\\"' >>$OUT/own\"\n";
+    let has_reftable = Sandbox::empty().sh("git init -q --ref-format=reftable 2>/dev/null || echo no").is_empty();
+    let on_branch = "git config --global 'includeIf.onbranch:**.path' $OUT/work; git speckit run";
+    let cases = [
+        "git -c include.path=$OUT/work speckit run",
+        "cp ~/.gitconfig ..; ln -s . ../link; export HOME=$OUT/link
+         git config --global 'includeIf.gitdir:~/repo/.path' $OUT/work; git speckit run",
+        r#"mkdir -p ../prefix/bin ../prefix/etc; cp ../work ../prefix/etc/gitconfig; git config --global --unset user.email
+           printf '#!/bin/sh\nGIT_CONFIG_SYSTEM=$OUT/prefix/etc/gitconfig exec %s "$@"' "$(command -v git)" >../prefix/bin/git
+           chmod +x ../prefix/bin/git; unset GIT_CONFIG_NOSYSTEM; PATH=$OUT/prefix/bin:$PATH git-speckit run"#,
+    ];
+    let in_reftable = has_reftable.then_some(("--ref-format=reftable", on_branch));
+    for (options, script) in cases.map(|script| ("", script)).into_iter().chain(in_reftable) {
+        let sandbox = Sandbox::project_with(options);
+        sandbox.add_feature(FEATURE, TASKS);
+        sandbox.commit();
+        sandbox.write("../work", settings);
+        sandbox.sh(&format!("export GIT_COMMITTER_NAME=Variable; {script}"));
+        assert!(sandbox.read("../own").starts_with(" #;\"\n"), "{script}");
+        let author = sandbox.sh(&format!("git log -1 --format='%an %ae' refs/speckit/features/{FEATURE}"));
+        assert_eq!(author, "Variable ada@work.example", "{script}");
+    }
+    let sandbox = Sandbox::feature();
+    sandbox.sh(r#"git -c "speckit.gate.test=echo 'a'= b >$OUT/said" speckit verify"#);
+    assert_eq!(sandbox.read("../said"), "a= b\n");
+}
+
+#[test]
+fn a_post_checkout_hook_cannot_fail_a_checkout() {
+    for script in ["[ -f package.json ] && npm ci", "echo 'error: nothing to install'; exit 2"] {
+        let sandbox =
+            made_by("echo eight >>a.txt; git commit -qam 'one more line'; git commit -q --allow-empty -m last", "repo");
+        sandbox.hook("post-checkout", script);
+        sandbox.speckit("verify HEAD~2").ok();
+        sandbox.speckit("verify ':/one more'").ok();
+        sandbox.speckit("run").ok();
+    }
+}
+
+#[test]
+fn a_commit_whose_editor_is_open_keeps_its_lock() {
+    let sandbox = made_by(&format!("git switch -qc {FEATURE}; echo mine >>a.txt"), "repo");
+    sandbox.write("../editor.sh", "touch \"$OUT/editing\"\nuntil [ -e \"$OUT/editing.go\" ] || [ ! -d \"$OUT\" ]; do sleep 0.02; done\necho mine >\"$1\"\n");
+    let mut commit = sandbox.command(&sandbox.repo, "git");
+    let mut commit = commit.env("GIT_EDITOR", "sh \"$OUT/editor.sh\"").args(["commit", "-qa"]).spawn().unwrap();
+    sandbox.wait_for("editing");
+    sandbox.speckit("step").says("index.lock");
+    sandbox.let_go("editing");
+    assert!(commit.wait().unwrap().success());
+    sandbox.speckit("run").ok();
+}
+
+#[test]
+fn an_old_lock_on_a_reftable_is_reported() {
+    let sandbox = made_by("mkdir -p .git/reftable; touch -t 202001010000 .git/reftable/tables.list.lock", "repo");
+    sandbox.speckit("doctor --offline").says("tables.list.lock");
+}
+
+#[test]
+fn researchers_work_in_a_sparse_partial_clone() {
+    let mut sandbox = Sandbox::for_idea("directional");
+    sandbox.sh(r#"mkdir far specs; echo far >far/file; touch specs/.keep; git add -A; git commit -qm far
+                  git config uploadpack.allowFilter true; git clone -q --filter=blob:none --sparse "file://$PWD" ../clone
+                  git -C ../clone sparse-checkout set specs src"#);
+    sandbox.repo = sandbox.root.join("clone");
+    for command in [&format!("new {IDEA}"), "answer 1 disk", "answer 1 light"] {
+        sandbox.speckit(command).exits(3);
+    }
+    assert_eq!(sandbox.calls_of("research"), 3);
 }

@@ -1,6 +1,7 @@
 //! Nothing is lost, whatever goes wrong. `SPECKIT_FAULTS=1000` turns each sample into a full sweep.
 
 mod agents;
+mod filters;
 mod git_settings;
 mod history;
 mod injected;

@@ -170,3 +170,28 @@ fn a_lost_race_and_a_refusal_are_told_apart_in_another_language() {
     sandbox.sh(&format!("cd ../other; git speckit release {FEATURE}; git push -q origin main:refs/heads/feature"));
     sandbox.speckit("step").says("'refs/heads/feature' exists");
 }
+
+#[test]
+fn sync_goes_on_past_a_renamed_branch_and_a_push_of_submodules_only() {
+    let sandbox = Sandbox::feature();
+    sandbox.add_remote();
+    sandbox.sh("git push -q origin main:fix; git speckit init --sync; git config push.recurseSubmodules only
+                git -C ../remote.git branch -m fix fix/a");
+    sandbox.speckit("step").ok();
+    sandbox.speckit("sync").ok();
+    let tip = format!("git rev-parse {BRANCH}");
+    assert_eq!(sandbox.sh(&format!("cd ../remote.git; {tip}")), sandbox.sh(&tip));
+}
+
+#[test]
+fn the_merge_that_sync_pushes_is_signed() {
+    let Some(_) = crate::support::outside::program("ssh-keygen") else { return };
+    let sandbox = Sandbox::feature();
+    sandbox.add_remote();
+    sandbox.sh(r#"ssh-keygen -q -t ed25519 -N '' -f ../key; git config gpg.format ssh; git config commit.gpgSign true
+                  git config user.signingKey "$OUT/key"; git speckit init --sync; git speckit step"#);
+    sandbox.speckit_in(&sandbox.worktree(FEATURE), "undo").ok();
+    sandbox.speckit("sync").ok();
+    let tip = sandbox.sh(&format!("git -C ../remote.git cat-file commit {BRANCH}"));
+    assert!(tip.contains("gpgsig") && tip.contains("with its copy on origin"), "{tip}");
+}
