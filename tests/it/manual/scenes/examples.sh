@@ -62,7 +62,7 @@ cd ../app.worktrees/001-notes
 AS_ID=7 AS_PATH=$PWD
 #: PATH tail
 git speckit handoff
-#: speckit undo|^(undo \S|log|watch (--wait|claim .*(FIX|resume)|work))
+#: -C \S+ speckit diff|speckit undo|^(undo \S|log|watch (--wait|claim .*(FIX|resume)|work))
 git speckit step
 git config speckit.stale development=0
 AS_PATH=../app.worktrees/001-notes
