@@ -92,7 +92,7 @@ impl Catalog<'_> {
 
     fn folder_at(&self, commit: Oid, id: &str) -> Result<Option<Folder>> {
         let repo = &self.context.repo;
-        layout::find_one(&repo.files(repo.tree_of(commit)?), &self.context.roots, id)
+        self.folder_in(&repo.files(repo.tree_of(commit)?), id)
     }
 
     /// The feature with exactly this id. It lists nothing, so its cost does not grow with the repository.
@@ -125,13 +125,12 @@ impl Catalog<'_> {
                 .ok()
                 .map(|at| folders[at].clone()));
         }
-        let roots = &self.context.roots;
         for checkout in self.checkouts() {
-            if let Some(folder) = layout::find_one(&Disk(checkout.path.clone()), roots, id)? {
+            if let Some(folder) = self.folder_in(&Disk(checkout.path.clone()), id)? {
                 return Ok(Some(folder));
             }
         }
-        if let Some(folder) = layout::find_one(&self.base_files, roots, id)? {
+        if let Some(folder) = self.folder_in(&self.base_files, id)? {
             return Ok(Some(folder));
         }
         for name in BRANCH_PREFIXES.map(|prefix| format!("{prefix}{id}")) {
@@ -184,7 +183,9 @@ impl Catalog<'_> {
         };
         let checkouts: Vec<Disk> = self.checkouts().map(|checkout| Disk(checkout.path.clone())).collect();
         for files in checkouts.iter().map(|disk| disk as &dyn Files).chain([self.base_files()]) {
-            layout::find_where(files, roots, is_wanted)?.into_iter().for_each(&mut add);
+            for folder in layout::find_where(files, roots, is_wanted)? {
+                add(self.as_recorded(folder)?);
+            }
         }
         records.values().filter_map(|recorded| self.recorded_folder(&recorded.state)).for_each(&mut add);
         for (name, tip) in self.branches()? {

@@ -7,6 +7,7 @@ mod doubts;
 mod listing;
 mod load;
 mod monorepo;
+mod namesakes;
 mod needs;
 mod numbers;
 mod place;

@@ -112,7 +112,8 @@ impl Catalog<'_> {
             let last = name.rsplit('/').next().unwrap_or(name);
             let sibling = folder.path.strip_suffix(&folder.id).map(|root| worktree.path.join(root).join(last));
             // A branch that is another feature's may hold this one's folder too.
-            let is_others = last != folder.id && sibling.is_some_and(|sibling| sibling.is_dir());
+            let is_namesakes = || self.recorded(last).is_ok_and(|it| it.state.branch.as_deref() == Some(name));
+            let is_others = last != folder.id && (sibling.is_some_and(|sibling| sibling.is_dir()) || is_namesakes());
             let same_number = layout::number(last).is_some_and(|number| Some(number) == layout::number(&folder.id));
             let only_here = !is_on_base && !self.base_checkout().is_some_and(|checkout| holds(checkout, folder));
             let is_renamed = || state.branch.as_ref().is_some_and(|old| repo.was_renamed(name, old));

@@ -35,6 +35,7 @@ impl Context {
             }
         }
         let touched = |folder: Folder| {
+            let folder = self.catalog()?.as_recorded(folder)?;
             let path = format!("{}/{TASKS_FILE}", folder.path);
             let read = |files: &dyn Files| anyhow::Ok(tasks::parse(&files.read(&path)?.unwrap_or_default()));
             let is_same = old.leaf(&path)? == new.leaf(&path)?;

@@ -236,17 +236,16 @@ impl Checkout<'_> {
         Ok(git.run()?.split_str("\0").filter(is_file).map(BString::from).collect())
     }
 
-    /// Checks out the submodules, and returns git's message if that fails.
-    pub fn init_submodules(&self, limits: super::HookLimits) -> Result<Option<String>> {
-        let update = self.git(&["submodule", "update", "--init", "--recursive"]);
-        let (end, output) = update.run_within(limits.timeout, limits.mark)?;
-        Ok((!matches!(end, crate::process::End::Exited(0))).then_some(output))
-    }
-
     /// Checks out `commit`, discarding other changes. Only for checkouts that the tool alone uses.
     pub fn reset_scratch(&self, commit: Oid) -> Result<()> {
         let checkout = self.git(&["checkout", "--quiet", "--force", "--detach", "--no-recurse-submodules"]);
         checkout.oid(commit).check_out(self.repo.hook_timeout()?, |message| self.has_arrived(None, commit, message))?;
-        self.git(&["clean", "--quiet", "--force", "-d"]).run().map(drop)
+        // Twice, for the folder of a submodule that is no more.
+        self.git(&["clean", "--quiet", "--force", "--force", "-d"]).run()?;
+        if self.root().join(".gitmodules").exists() {
+            let reset = "git reset --quiet --hard && git clean --quiet --force --force -d";
+            self.git(&["submodule", "--quiet", "foreach", "--recursive", reset]).run()?;
+        }
+        Ok(())
     }
 }

@@ -87,7 +87,8 @@ impl Repo {
 
 /// Reads one section of a file in git's configuration syntax. Includes are not followed.
 pub fn parse_config_section(text: &str, section: &str) -> Result<Vec<(String, String)>> {
-    let metadata = Metadata::api();
+    // To git a lone CR ends no line, so a comment at the top would swallow the whole file.
+    let (text, metadata) = (text.replace("\r\n", "\n").replace('\r', "\n"), Metadata::api());
     let file = gix::config::File::from_bytes_no_includes(text.as_bytes(), metadata, Default::default())?;
     Ok(section_entries(&file, section, |_| true))
 }

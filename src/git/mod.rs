@@ -37,7 +37,9 @@ mod shallow;
 #[cfg(unix)]
 mod sieve;
 mod snapshot;
+mod sparse;
 mod status;
+mod submodules;
 mod terminal;
 mod touched;
 mod tree_files;
@@ -67,6 +69,7 @@ pub use objects::Commit;
 pub use refs::{RefEdit, branch_ref, is_valid_branch};
 pub use scan::Scan;
 pub use snapshot::{Extras, RawPath, Scope, Snapshot};
+pub use submodules::InSubmodules;
 pub use tree_files::TreeFiles;
 pub use trees::{Change, Leaf, LeafKind, is_under};
 pub use worktrees::Worktree;

@@ -85,8 +85,13 @@ impl Repo {
             return Ok(found);
         }
         // A ref that git is packing or deleting can vanish between listing and reading.
-        let loose = self.inner.refs.loose_iter_prefixed(prefix.try_into()?).into_iter().flatten().flatten();
-        let mut all: BTreeMap<_, _> = loose.map(|found| (found.name, found.target.try_id().map(Oid::from))).collect();
+        let loose = self.inner.refs.loose_iter_prefixed(prefix.try_into()?).into_iter().flatten();
+        let loose: Vec<_> = loose.collect();
+        if prefix.starts_with("refs/speckit/") && loose.iter().any(Result::is_err) {
+            self.require_whole_refs(prefix)?;
+        }
+        let mut all: BTreeMap<_, _> =
+            loose.into_iter().flatten().map(|found| (found.name, found.target.try_id().map(Oid::from))).collect();
         if let Some(packed) = self.packed_refs()? {
             for reference in packed.iter_prefixed(prefix.into())? {
                 let reference = reference?;
@@ -97,6 +102,24 @@ impl Repo {
             found.extend(id.map(|id| (name.as_bstr()[prefix.len()..].to_str_lossy().into_owned(), id)));
         }
         Ok(found)
+    }
+
+    /// Git passes over a ref whose file is empty or garbled, as after a power cut. For us that would be a
+    /// feature without a past.
+    fn require_whole_refs(&self, prefix: &str) -> Result<()> {
+        for entry in std::fs::read_dir(self.common_dir.join(prefix)).into_iter().flatten().flatten() {
+            let name = format!("{prefix}{}", entry.file_name().to_string_lossy());
+            let is_garbled = |text: Vec<u8>| Oid::from_hex(text.trim()).is_err() && !text.starts_with(b"ref: ");
+            if !name.ends_with(".lock") && std::fs::read(entry.path()).is_ok_and(is_garbled) {
+                let file = shell_words::quote(&entry.path().to_string_lossy()).into_owned();
+                crate::fail!(
+                    DamagedRecord,
+                    format!("the file of the ref {name} is empty or garbled"),
+                    format!("Run `rm {file}`. With sync on, `git speckit sync` then brings back what was shared.")
+                );
+            }
+        }
+        Ok(())
     }
 
     /// A text that differs whenever a ref directly under one of `prefixes` has changed. None while a

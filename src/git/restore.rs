@@ -73,11 +73,11 @@ impl Checkout<'_> {
         let is_submodule = |change: &&Change| {
             [change.before, change.after].iter().flatten().any(|leaf| leaf.kind == LeafKind::Submodule)
         };
-        let changes: Vec<&Change> = changes.iter().filter(|change| !is_submodule(change)).collect();
+        let (submodules, changes): (Vec<&Change>, Vec<&Change>) = changes.iter().partition(is_submodule);
         for change in changes.iter().filter(|change| change.after.is_none()) {
             self.remove_file(change.path.as_bstr())?;
         }
-        let (in_the_way, writes): (Vec<&Change>, Vec<&Change>) =
+        let (mut in_the_way, writes): (Vec<&Change>, Vec<&Change>) =
             changes.into_iter().filter(|change| change.after.is_some()).partition(|change| self.is_obstructed(change));
         let (unfiltered, mut entries) = (self.repo.files(unfiltered), Vec::new());
         for change in writes {
@@ -89,6 +89,14 @@ impl Checkout<'_> {
         if !entries.is_empty() {
             let index = ScratchIndex::new(*self, entries)?;
             index.git(&["checkout-index", "--all", "--force"]).run()?;
+        }
+        for change in submodules {
+            let Some(leaf) = change.after.filter(|leaf| leaf.kind == LeafKind::Submodule) else { continue };
+            // Without a folder, git takes a submodule that is not checked out for deleted.
+            let _ = std::fs::create_dir_all(self.path_of(change.path.as_bstr()));
+            if !self.move_submodule(&change.path, leaf.id)? {
+                in_the_way.push(change);
+            }
         }
         Ok(in_the_way.into_iter().map(|change| change.path.clone()).collect())
     }

@@ -133,8 +133,9 @@ impl Repo {
     }
 
     /// Deletes the folder with all that is in it, ignored files too, or forgets one that is gone.
-    /// The caller has saved whatever matters. A locked worktree is refused.
+    /// The caller has saved the files that matter. A locked worktree is refused.
     pub fn delete_worktree(&self, worktree: &Worktree) -> Result<()> {
+        self.keep_submodule_commits(worktree)?;
         self.git(&["worktree", "remove", "--force", "--"]).arg(&worktree.path).run().map(drop)
     }
 }

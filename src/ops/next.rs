@@ -63,6 +63,7 @@ pub(super) fn command(loaded: &Loaded, decision: &Decision) -> Option<String> {
             return Some(crate::runner::intake::reply_command(loaded.feature.id(), *wait));
         }
         Decision::Wait(Wait::Person, _) => "run",
+        Decision::Wait(Wait::TaskFile, _) => "tasks",
         Decision::Wait(Wait::Landing, _) => "land",
         Decision::Wait(Wait::Dependency, _) => return Some(command_for("run", &loaded.feature.waits_for[0])),
         Decision::Done => return None,

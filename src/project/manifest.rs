@@ -1,5 +1,5 @@
 //! Reading other tools' manifests just far enough to see what they declare. A broken one declares
-//! nothing, and is left for its own tool to report when the gate runs.
+//! nothing, and is reported by `doctor`, and by its own tool when the gate runs.
 
 use anyhow::Result;
 use serde_json::Value;
@@ -38,6 +38,23 @@ impl<'a> Root<'a> {
     pub fn text(&self, name: &str) -> Result<String> {
         Ok(read(self.files, name)?.unwrap_or_default())
     }
+}
+
+/// Each manifest here that cannot be parsed, and why.
+pub fn broken_manifests(files: &dyn Files) -> Result<Vec<(&'static str, String)>> {
+    let mut broken = Vec::new();
+    for name in ["package.json", "Cargo.toml", "pyproject.toml"] {
+        let Some(text) = read(files, name)? else { continue };
+        let why = match is_toml(name) {
+            false => serde_json::from_str::<Value>(&text).err().map(|error| error.to_string()),
+            true => Document::parse(text.as_str()).err().map(|error| {
+                let before = text.bytes().take(error.span().map_or(0, |span| span.start));
+                format!("{} at line {}", error.message().trim(), before.filter(|byte| *byte == b'\n').count() + 1)
+            }),
+        };
+        broken.extend(why.map(|why| (name, why)));
+    }
+    Ok(broken)
 }
 
 /// A TOML document as the JSON that says the same.

@@ -22,6 +22,7 @@ mod workspaces;
 
 pub use environment::gate_env;
 pub use gate_changes::changes_gate;
+pub use manifest::broken_manifests;
 pub use output::{excerpt, has_no_tests};
 pub use paths::{
     AGENT_FILES, is_agent_file, is_foreign_ignore_file, is_leftover, is_lockfile, is_security_code, is_test_file,

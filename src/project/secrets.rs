@@ -1,8 +1,10 @@
 //! Telling a file that holds credentials, by its name or by what is in it.
 
+use std::borrow::Cow;
+
 use bstr::ByteSlice;
 
-use super::paths::file_name;
+use super::paths::{file_name, is_test_file};
 
 const NAMES: [&str; 22] = [
     ".dev.vars",
@@ -29,6 +31,7 @@ const NAMES: [&str; 22] = [
     "id_ed25519",
 ];
 const EXAMPLES: [&str; 6] = ["example", "sample", "template", "dist", "defaults", "schema"];
+const SOURCES: [&str; 9] = ["rs", "go", "java", "kt", "rb", "c", "cpp", "cs", "swift"];
 const IN_FOLDERS: [&str; 2] = [".docker/config.json", ".kube/config"];
 
 /// Whether the file looks like one that holds credentials.
@@ -37,7 +40,11 @@ pub fn is_secret(path: &str, content: &[u8]) -> bool {
     let name = name.trim_end_matches('~');
     let name = [".bak", ".backup", ".old"].iter().find_map(|copy| name.strip_suffix(copy)).unwrap_or(name);
     let extension = name.rsplit_once('.').map_or("", |(_, extension)| extension);
-    // A key may follow a long chain of certificates. Far down in other files, it is a test's.
+    let content = &*match encoding_rs::Encoding::for_bom(content) {
+        Some((encoding, _)) => Cow::Owned(encoding.decode(content).0.into_owned().into_bytes()),
+        None => Cow::Borrowed(content),
+    };
+    // A key may follow a long chain of certificates. Far down in a test or in code, it is a fixture.
     let is_bundle = ["pem", "key", "crt", "cer", "asc", "ovpn"].contains(&extension);
     let first_bytes = if is_bundle { content } else { &content[..content.len().min(8192)] };
     let is_code = ["js", "mjs", "ts", "py", "md"].contains(&extension);
@@ -49,7 +56,10 @@ pub fn is_secret(path: &str, content: &[u8]) -> bool {
         || [".env.", ".env-", ".env_"].iter().any(|start| name.starts_with(start)) && !is_code
         || name.starts_with("client_secret") && extension == "json"
         || may_hold_one && first_bytes.to_str_lossy().lines().any(spells_out_a_secret);
-    has_private_key(first_bytes) || by_name && !name.split(['.', '-', '_']).any(|part| EXAMPLES.contains(&part))
+    let may_have_fixtures = is_code || is_test_file(path) || SOURCES.contains(&extension);
+    spells_out_a_key(if may_have_fixtures { first_bytes } else { content })
+        || has_private_key(first_bytes)
+        || by_name && !name.split(['.', '-', '_']).any(|part| EXAMPLES.contains(&part))
 }
 
 fn has_private_key(bytes: &[u8]) -> bool {
@@ -57,6 +67,18 @@ fn has_private_key(bytes: &[u8]) -> bool {
     bytes.lines().any(|line| line.trim_start().starts_with(b"-----BEGIN") && line.contains_str("PRIVATE KEY"))
         || bytes.contains_str("\"private_key\": \"-----BEGIN")
         || bytes.starts_with(b"PuTTY-User-Key-File")
+}
+
+/// A key's header with a key after it, wherever that stands and however its line breaks are written.
+fn spells_out_a_key(bytes: &[u8]) -> bool {
+    const HEADER_END: &str = "PRIVATE KEY-----";
+    const SHORTEST_LINE: usize = 40;
+    bytes.find_iter(HEADER_END).any(|at| {
+        let is_start = bytes[at.saturating_sub(32)..at].contains_str("BEGIN");
+        let next = bytes[at + HEADER_END.len()..].iter().skip_while(|byte| b"\\rn\r\n\t ".contains(byte));
+        let body = next.take(SHORTEST_LINE).take_while(|byte| byte.is_ascii_alphanumeric() || b"+/\\".contains(byte));
+        is_start && body.count() == SHORTEST_LINE
+    })
 }
 
 /// `password = value`, where the value is not taken from a variable or a template.

@@ -194,6 +194,8 @@ impl CatchUp<'_> {
         let mut moved = Snapshot { head: target, head_tree: tree, index, work, ..before.clone() };
         forget_details(repo, &mut moved, &repo.diff(before.work, work)?)?;
         replaced.extend(checkout.restore(&now, &moved)?);
+        let runner = super::Runner::new(self.context, self.observer, super::Options::default());
+        super::workspace::follow_submodules(&runner, worktree, now.head_tree, tree, &crate::store::new_id())?;
         store.write(|transaction| {
             transaction.clear_running(worktree)?;
             transaction.set_kept(worktree, feature, None)?;

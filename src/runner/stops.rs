@@ -36,6 +36,14 @@ impl Runner<'_> {
                 Code::NeedsPerson,
                 format!("Tick them in {}, then run `{}`.", loaded.tasks_path().display(), command("run")),
             ),
+            Wait::TaskFile => (
+                Code::BadTaskFile,
+                format!(
+                    "Correct {}, or delete it to have the tasks written anew. `{}` lists the lines.",
+                    loaded.tasks_path().display(),
+                    command("tasks")
+                ),
+            ),
             Wait::Detail | Wait::Answers | Wait::Route | Wait::Approach => {
                 (Code::NeedsAnswer, format!("Run `{}`.", command("answer")))
             }

@@ -129,7 +129,7 @@ impl<'a> Place<'a> {
             self.is_feature && (!layout.nests_features() || matches!(name, "contracts" | "checklists"));
         if name.is_empty()
             || name.starts_with('.')
-            || name.contains(['\\', '\0'])
+            || name.contains(['\0', std::path::MAIN_SEPARATOR])
             || name.trim_start_matches('_').eq_ignore_ascii_case("archive")
             || belongs_to_feature
             || self.depth == limits::FOLDER_DEPTH
@@ -142,7 +142,10 @@ impl<'a> Place<'a> {
         // Git keeps no empty folder, and listing one cannot tell it from a missing one.
         let is_numbered =
             layout.numbers_features() && self.depth == 0 && name::is_numbered(name) && !entries.is_empty();
-        let is_feature = is_numbered || entries.iter().any(|entry| !entry.is_dir && own_files.contains(&&*entry.name));
+        // A name that is not UTF-8 cannot be opened as it is listed. As a feature, it is refused by name.
+        let is_garbled = !self.is_feature && entries.is_empty() && name.contains(char::REPLACEMENT_CHARACTER);
+        let is_feature =
+            is_numbered || is_garbled || entries.iter().any(|entry| !entry.is_dir && own_files.contains(&&*entry.name));
         Ok(Some((Place { id, depth: self.depth + 1, is_feature, ..*self }, entries)))
     }
 

@@ -75,13 +75,22 @@ impl Docs {
             crate::fail!(BadFeatureName, message, "Rename the folder.");
         }
         let entries = files.list(&folder.path)?;
+        let is_garbled = entries.is_empty() && folder.path.contains(char::REPLACEMENT_CHARACTER);
+        if is_garbled || folder.path.contains('\\') {
+            let why = if is_garbled { "is not UTF-8" } else { "holds a backslash" };
+            crate::fail!(BadFeatureName, format!("the name of {} {why}", folder.path), "Rename the folder.");
+        }
         let has = |name: &str| entries.iter().any(|entry| entry.name == name);
         let read = |name: &str| if has(name) { files.read(&format!("{}/{name}", folder.path)) } else { Ok(None) };
         let checked =
             |name: &str, bytes: &[u8]| checked_markdown(bytes, &format!("{}/{name}", folder.path)).map(String::from);
         let text = |name: &str| read(name)?.map(|bytes| checked(name, &bytes)).transpose();
-        let filled = read(TASKS)?.filter(|bytes| !template::is_blank(Kind::Tasks, &markdown(bytes)));
-        let tasks = filled.map(|bytes| tasks::parse(&bytes)).unwrap_or_default();
+        let written = read(TASKS)?.unwrap_or_default();
+        let mut tasks = tasks::parse(&written);
+        // A template's samples are no tasks. A file that only looks blank keeps the lines that say why.
+        if !tasks.tasks.is_empty() && template::is_blank(Kind::Tasks, &markdown(&written)) {
+            tasks = TaskFile::default();
+        }
         tasks.check(&format!("{}/{TASKS}", folder.path))?;
         let document = |kind, name| {
             let Some(text) = text(name)?.filter(|text| !template::is_blank(kind, text)) else { return Ok(None) };

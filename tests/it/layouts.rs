@@ -151,3 +151,23 @@ fn a_spec_waits_for_those_it_depends_on_and_a_bad_dependency_is_named() {
     assert!(sandbox.calls().is_empty());
     assert_eq!(sandbox.json("run --all")["completed"], json!(["accounts", "notes"]));
 }
+
+#[test]
+fn a_feature_keeps_its_id_when_another_project_gets_one_of_its_name() {
+    for (first, state) in [("run", "done"), ("step", "active")] {
+        let sandbox = Sandbox::project();
+        let add = |project: &str| {
+            sandbox.add_feature("001-auth", crate::support::sandbox::TASKS);
+            sandbox.sh(&format!("mkdir -p {project}/.specify; touch {project}/.specify/x; mv specs {project}"));
+            sandbox.commit();
+        };
+        add("web");
+        sandbox.speckit(first).ok();
+        add("api");
+        let (web, api) = (sandbox.status("001-auth"), sandbox.status("api/specs/001-auth"));
+        assert_eq!([&web["path"], &web["state"], &api["state"]], ["web/specs/001-auth", state, "todo"]);
+        sandbox.agent("SPECKIT_FEATURE=${dir%%/*}; build");
+        sandbox.speckit("run --all").ok();
+        assert_eq!(sandbox.sh("cat */specs/*/tasks.md | grep -c 'x]'"), "6");
+    }
+}

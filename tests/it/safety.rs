@@ -201,3 +201,22 @@ fn looking_at_a_clone_runs_none_of_its_commands() {
     client.close();
     assert_nothing_ran(&sandbox);
 }
+
+#[test]
+fn a_private_key_is_not_committed_however_it_is_wrapped() {
+    let sandbox = Sandbox::feature();
+    let (header, body) = (format!("-----BEGIN {} KEY-----", "PRIVATE"), "MIIE".repeat(16));
+    let key = format!("{header}\n{body}\n");
+    let files = [
+        ("compact.json", format!("{{\"key\":{key:?}}}").into_bytes()),
+        ("conf.sh", format!("KEY=\"{key}\"").into_bytes()),
+        ("bom", format!("\u{feff}{key}").into_bytes()),
+        ("wide", format!("\u{feff}{key}").encode_utf16().flat_map(u16::to_le_bytes).collect()),
+        ("late", ("# comment\n".repeat(20_000) + &key).into_bytes()),
+        ("parser.py", format!("HEADER = '{header}'\n").into_bytes()),
+    ];
+    files.iter().for_each(|(name, bytes)| sandbox.write(&format!("../keys/{name}"), bytes));
+    sandbox.agent("build; cp -r \"$OUT/keys\" .");
+    sandbox.speckit("run").ok();
+    assert_eq!(sandbox.sh("git ls-files keys"), "keys/parser.py");
+}

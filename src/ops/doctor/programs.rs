@@ -8,6 +8,7 @@ use super::{Exam, Level, files_here};
 use crate::catalog::Context;
 use crate::error::{Code, Failure};
 use crate::git::Repo;
+use crate::project::{Within, broken_manifests};
 use crate::runner::agent::first_program;
 use crate::runner::{gates, prompt};
 use crate::store::Step;
@@ -56,7 +57,22 @@ pub(super) fn agents(context: &Context, exam: &mut Exam) -> Result<()> {
     Ok(())
 }
 
+fn manifests(context: &Context, exam: &mut Exam) -> Result<()> {
+    let files = files_here(context);
+    let mut broken = Vec::from_iter(broken_manifests(&files)?.into_iter().map(|(name, why)| (name.to_owned(), why)));
+    for project in &context.subprojects {
+        let own = broken_manifests(&Within(&files, project))?;
+        broken.extend(own.into_iter().map(|(name, why)| (format!("{project}/{name}"), why)));
+    }
+    for (path, why) in broken {
+        let message = format!("{path} cannot be parsed, so its gates and workspaces are not detected: {why}");
+        exam.add(Level::Error, Failure::new(Code::UnreadableFile, message, "Correct the file."));
+    }
+    Ok(())
+}
+
 pub(super) fn gates(context: &Context, exam: &mut Exam) -> Result<()> {
+    manifests(context, exam)?;
     let all = gates::resolve(context, None, &files_here(context))?;
     if all.is_empty() {
         let hint = "Set one with `git config speckit.gate.test COMMAND`.";

@@ -3,7 +3,8 @@
 use anyhow::Result;
 
 use crate::ops::survey::{Look, Subject, Survey};
-use crate::ops::worktree::{self, Inventory};
+use crate::ops::worktree;
+use crate::runner::workspace::Inventory;
 use crate::store::Fix;
 
 /// The survey, with every fix withheld that has something in its way.
@@ -15,10 +16,9 @@ pub(super) fn withhold(mut survey: Survey) -> Survey {
 }
 
 fn obstacle(survey: &Survey, look: &Look) -> Result<Option<String>> {
-    let checkout = survey.context.repo.checkout(&look.worktree);
     match look.ruling.fix {
         Some(Fix::Prune) if look.facts.is_held => Ok(Some("its holder is alive".to_owned())),
-        Some(Fix::Prune) => checkout.submodule_at_risk(),
+        Some(Fix::Prune) => Ok(Inventory::take(survey.context, &look.worktree, None)?.at_risk()),
         Some(Fix::Remove) if !look.facts.is_clean => Ok(Some("it has uncommitted changes".to_owned())),
         Some(Fix::Remove) => match worktree::refusal(survey, look) {
             Some(refusal) => Ok(Some(refusal.message)),

@@ -1,7 +1,6 @@
 //! `worktree add`, `remove` and `restore`. A worktree is removed only once all that exists nowhere
 //! else is in a ref, and its branch always stays.
 
-mod inventory;
 mod remove;
 mod restore;
 
@@ -11,7 +10,6 @@ use anyhow::Result;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-pub(super) use inventory::Inventory;
 pub use remove::{Removed, remove};
 pub(super) use remove::{needs_teardown, refusal, take_away, tear_down};
 pub(super) use restore::undo_removals;

@@ -7,17 +7,17 @@ use bstr::ByteSlice;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::Inventory;
 use crate::catalog::Context;
 use crate::error::{Code, Exit, Failure};
 use crate::fail;
 use crate::forge::PullState;
-use crate::git::{Extras, RawPath, Snapshot};
+use crate::git::{Extras, Snapshot};
 use crate::ops::shown;
 use crate::ops::survey::{Look, Survey};
 use crate::process::{self, Job};
 use crate::runner::Held;
-use crate::store::{Claim, Removal, SavedKind, Timestamp, new_id};
+use crate::runner::workspace::Inventory;
+use crate::store::{Claim, new_id};
 use crate::wording::first_of;
 use crate::workflow::board::{Place, PullFact};
 
@@ -113,7 +113,9 @@ fn inventory(context: &Context, look: &Look, discard_large: bool) -> Result<Inve
     }
     let inventory = Inventory::take(context, &look.worktree, None)?;
     match inventory.at_risk() {
-        Some(why) if inventory.foreign.is_some() => fail!(WouldLoseWork, why, "Push or move that first."),
+        Some(why) if inventory.foreign.is_some() || inventory.unpushed.is_some() => {
+            fail!(WouldLoseWork, why, "Push or move that first.")
+        }
         Some(why) if !discard_large => {
             fail!(WouldLoseWork, why, "Move it away, or pass --discard-large to delete it.")
         }
@@ -142,21 +144,8 @@ pub(in crate::ops) fn take_away(context: &Context, look: &Look, batch: &str, dis
     if look.head.is_some_and(|head| head != snapshot.head) {
         fail!(WorktreeBusy, "a commit was made in it just now", "Look again with `git speckit watch`.");
     }
-    let (ignored, permissions) = checkout.store_exactly(&inventory.small)?;
     let here = crate::ops::current_worktree(repo)?;
-    let about = Removal {
-        name: worktree.path.file_name().unwrap_or_default().to_string_lossy().into_owned(),
-        path: RawPath::new(worktree.path.as_os_str().as_encoded_bytes()),
-        timestamp: Timestamp::now(),
-        removed_from: here.map(|here| here.id()),
-        batch: batch.to_owned(),
-        permissions,
-    };
-    let about = context.store().write(|transaction| {
-        let label = format!("before removing {}", about.name);
-        let saved = transaction.save(SavedKind::Backup, &label, worktree, &snapshot, None, &[])?;
-        transaction.keep_removed(about, &saved, ignored)
-    })?;
+    let about = inventory.back_up(context, worktree, &snapshot, here.as_ref(), batch)?;
     let _lock = context.store().lock("worktrees")?;
     repo.delete_worktree(worktree).with_context(|| format!("its backup is in {}", about.ref_name()))?;
     context.store().write(|transaction| transaction.forget_worktree(worktree))?;

@@ -99,17 +99,14 @@ fn bring_back(context: &Context, removed: &Removed) -> Result<Restored> {
     };
     drop(lock);
     let checkout = repo.checkout(&worktree);
+    let failure = checkout.init_submodules(HookLimits { timeout: context.settings.gate_timeout, mark: &new_id() })?;
+    warnings.extend(failure.map(|output| format!("its submodules are missing: {output}")));
     let left = checkout.restore(
         &checkout.snapshot(context.scope(None), None)?,
         &Snapshot { branch: branch.clone(), ..saved.clone() },
     )?;
     checkout.write_exactly(removed.ignored, &removed.about.permissions)?;
     warnings.extend(left.iter().map(|path| format!("{path} is only in {}", removed.saved.ref_name())));
-    if worktree.path.join(".gitmodules").exists() {
-        let failure =
-            checkout.init_submodules(HookLimits { timeout: context.settings.gate_timeout, mark: &new_id() })?;
-        warnings.extend(failure.map(|output| format!("its submodules are missing: {}", output.trim())));
-    }
     store.write(|transaction| {
         // Which of its changes are a feature's unfinished work goes back with them.
         if removed.saved.about.worktree == worktree.id() && branch == saved.branch {

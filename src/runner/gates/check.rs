@@ -8,7 +8,7 @@ use bstr::{BString, ByteSlice};
 use super::{EXCERPT_LIMIT, job, private_ignore_rules};
 use crate::error::Code;
 use crate::files::Disk;
-use crate::git::{Change, Oid, Snapshot, Worktree, is_under};
+use crate::git::{Change, InSubmodules, Oid, Snapshot, Worktree, is_under};
 use crate::limits;
 use crate::process::{self, End, Excerpt, Flow};
 use crate::project;
@@ -66,11 +66,21 @@ impl Check<'_> {
             return Ok(Checked { results, ..Checked::default() });
         }
         if let Some((worktree, before)) = self.near
-            && self.holds_only_the_tree(worktree, before)?
+            && let checkout = context.repo.checkout(worktree)
+            && let inside = checkout.in_submodules(self.tree)?
         {
-            let checkout = context.repo.checkout(worktree);
+            let left_out = workspace::work_in_submodules(worktree, &inside);
+            if left_out.is_some() || !self.holds_only_the_tree(worktree, before, &inside)? {
+                let mut checked = self.run_in(&self.clean_checkout()?, &proof)?;
+                if let Some((files, (_, output))) = left_out.zip(checked.failures.last_mut()) {
+                    *output += &format!("\nIt ran without the uncommitted files inside a submodule: {files}");
+                }
+                return Ok(checked);
+            }
             let (mut checked, is_untouched) = checkout.watching(before.work, || self.run_in(worktree, &proof))?;
-            if is_untouched {
+            let inside = checkout.in_submodules(self.tree)?;
+            let is_edited_inside = !inside.moved.is_empty() || !inside.edited.is_empty();
+            if is_untouched && !is_edited_inside {
                 return Ok(checked);
             }
             let after = checkout.snapshot(context.scope(None), Some(before))?;
@@ -80,7 +90,7 @@ impl Check<'_> {
                 .into_iter()
                 .partition(|change| project::is_lockfile(&change.name()));
             // Someone edited the files under the gates, so what they saw may not be the tree.
-            if others.iter().any(|change| change.before.is_some()) {
+            if is_edited_inside || others.iter().any(|change| change.before.is_some()) {
                 checked = self.run_in(&self.clean_checkout()?, &proof)?;
             }
             return Ok(Checked { after: Some(after), lockfiles, ..checked });
@@ -88,11 +98,15 @@ impl Check<'_> {
         self.run_in(&self.clean_checkout()?, &proof)
     }
 
-    fn holds_only_the_tree(&self, worktree: &Worktree, snapshot: &Snapshot) -> Result<bool> {
+    fn holds_only_the_tree(&self, worktree: &Worktree, snapshot: &Snapshot, inside: &InSubmodules) -> Result<bool> {
         let repo = &self.runner.context.repo;
+        if !inside.moved.is_empty() || repo.checkout(worktree).is_sparse()? {
+            return Ok(false);
+        }
         // A new rule in `.gitignore` may hide a part of the work that the gates depend on. One that also
         // hides itself is in no tree.
         let ignored = snapshot.extras.ignored.iter().map(|path| path.as_bstr().to_str_lossy());
+        let ignored = ignored.chain(inside.ignored.iter().map(|path| path.to_str_lossy()));
         let hidden: Vec<_> = ignored.filter(|path| !project::is_leftover(path)).collect();
         let is_rule = |change: &Change| change.path.ends_with(b".gitignore");
         if hidden.iter().any(|path| project::is_foreign_ignore_file(path))
@@ -146,6 +160,7 @@ impl Check<'_> {
             }
         };
         self.scratch.replace(Some(scratch.clone()));
+        repo.checkout(&scratch).fill()?;
         if let Some((worktree, snapshot)) = self.near {
             // Local configuration such as `.env` is as much a part of the place as the set-up is.
             for path in snapshot.extras.ignored.iter().map(|path| path.as_bstr().to_path_lossy()) {
@@ -157,6 +172,13 @@ impl Check<'_> {
             }
         }
         workspace::provision(self.runner, self.subject, self.near.map(|(worktree, _)| worktree), &scratch, self.mark)?;
+        if let Some(path) = repo.checkout(&scratch).in_submodules(self.tree)?.moved.first() {
+            crate::fail!(
+                SetupFailed,
+                format!("a clean checkout for the gates cannot get the commit of the submodule {path}"),
+                "Fetch that commit into the submodule, or have it pushed, and run again."
+            );
+        }
         Ok(scratch)
     }
 

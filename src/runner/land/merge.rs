@@ -107,6 +107,7 @@ impl Session<'_> {
                 hint,
             ));
         }
+        self.merge_submodules(self.context.repo.tree_of(self.checkout().head_commit()?)?, commit)?;
         for (path, bytes) in &conflicts.settled {
             self.checkout().write_file(path.as_bstr(), bytes)?;
         }

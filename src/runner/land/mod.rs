@@ -9,6 +9,7 @@ mod qa;
 mod repair;
 mod route;
 mod squash;
+mod submodules;
 
 use std::fmt::Write;
 
@@ -125,6 +126,7 @@ impl Session<'_> {
                 left.join(", ")
             ));
         }
+        self.left_in_submodules(now.work)?.into_iter().for_each(|warning| self.runner.warn(warning));
         if own == now.head_tree && tick_summaries(&loaded.feature, tasks.clone())? == tasks {
             return Ok(Ok(loaded));
         }

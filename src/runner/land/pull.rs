@@ -26,6 +26,7 @@ impl Session<'_> {
             return note_merged(self.context, &loaded);
         }
         let feature = &loaded.feature;
+        self.require_submodules_pushed(feature, self.context.base_tip()?, false)?;
         let proven = proceed!(self.prove_tip(feature));
         let pull = self.propose(route, feature, branch, open, &proven)?;
         self.require_qa(forge, feature, &pull, proven.tip)?;

@@ -35,6 +35,7 @@ impl Session<'_> {
             if loaded.feature.merged {
                 return note_merged(context, &loaded);
             }
+            self.require_submodules_pushed(&loaded.feature, base, !pushes)?;
             let proven = proceed!(self.prove_tip(&loaded.feature));
             self.require_proof(&loaded.feature, &proven)?;
             let commit = self.squash(&loaded.feature, &proven, base)?;

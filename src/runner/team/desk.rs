@@ -8,10 +8,11 @@ use anyhow::Result;
 use crate::catalog::{Context, Loaded};
 use crate::git::{Oid, Worktree, branch_ref, is_valid_branch};
 use crate::runner::transaction::{Open, carry};
-use crate::runner::workspace::{self, first_free, plain_name};
+use crate::runner::workspace::{self, Inventory, first_free, plain_name};
 use crate::runner::{Runner, Session};
 use crate::spec::tasks::Task;
 use crate::store::{Kept, SavedKind};
+use crate::wording::first_of;
 use crate::workflow::Feature;
 
 const DEFAULT_PATTERN: &str = "task/{feature}/{task}";
@@ -103,6 +104,7 @@ impl Session<'_> {
             (start, parked) = if merged.conflicts.is_empty() { (tip, Some(merged.tree)) } else { (fork, Some(work)) };
             self.back_up(&format!("before {branch} was taken up"), &[branch_ref(&branch)])?;
         }
+        let left = repo.tree_of(self.checkout().head_commit()?)?;
         if self.checkout().switch(&branch, start, false).is_err() {
             // Git trips over a worktree that is being added, and refuses to overwrite what a gate left.
             let _lock = self.store().lock("worktrees")?;
@@ -111,8 +113,10 @@ impl Session<'_> {
             self.checkout().switch(&branch, start, is_ours)?;
         }
         self.worktree.branch = Some(branch);
-        let Some(work) = parked else { return Ok(()) };
         let head_tree = repo.tree_of(start)?;
+        workspace::reveal(self.context, &self.worktree, &self.folder)?;
+        self.follow_submodules(&self.worktree, left, head_tree)?;
+        let Some(work) = parked else { return Ok(()) };
         self.write(|transaction| {
             transaction.set_kept(&self.worktree, self.id(), Some(Kept { head_tree, baseline: head_tree, work }))
         })?;
@@ -153,8 +157,8 @@ impl Session<'_> {
         self.checkout().set_head(None, self.checkout().head_commit()?)
     }
 
-    /// Removes the desk. It stays while it has an open step for the next run to finish, or is in use as
-    /// the current folder.
+    /// Removes the desk. It stays while it has an open step for the next run to finish, is in use as
+    /// the current folder, or holds work that cannot be saved.
     pub fn clear_desk(&self) -> Result<()> {
         let (repo, desk) = (&self.context.repo, &self.worktree);
         if Open::find(self.context, desk)?.is_some() {
@@ -171,7 +175,21 @@ impl Session<'_> {
                 self.runner.warn(format!("{} stays: it holds files that are too large to save", desk.path.display()));
                 return Ok(());
             }
-            if !repo.diff(now.head_tree, now.work)?.iter().all(|change| is_equipment(change.path.as_ref())) {
+            let inventory = Inventory::take(self.context, desk, None)?.only_work(self.checkout());
+            if let Some(why) = inventory.at_risk() {
+                self.runner.warn(format!("{} stays: {why}", desk.path.display()));
+                return self.get_up();
+            }
+            if !inventory.small.is_empty() {
+                let backup = inventory.back_up(self.context, desk, &now, None, &self.held.claim.id)?;
+                let names: Vec<String> = inventory.small.iter().map(ToString::to_string).collect();
+                self.runner.warn(format!(
+                    "git ignores {}, left in {}; `git speckit worktree restore {}` brings that back",
+                    first_of(&names, 8, ", "),
+                    desk.path.display(),
+                    shell_words::quote(&backup.name)
+                ));
+            } else if !repo.diff(now.head_tree, now.work)?.iter().all(|change| is_equipment(change.path.as_ref())) {
                 let saved = self.back_up("before a worker's worktree was removed", &[])?;
                 self.runner.note(format!("What was left uncommitted in {} is in {saved}", desk.path.display()));
             }

@@ -57,6 +57,9 @@ impl Session<'_> {
     /// With `merging`, the step's commit will be a merge of that commit.
     pub fn begin(&self, loaded: &Loaded, next: &Next, agent: &str, merging: Option<Oid>) -> Result<Open> {
         let (feature, work, progress) = (&loaded.feature, &next.work, &loaded.feature.state.progress);
+        if let Some(problem) = (work.step == Step::Implement).then(|| feature.graph().problem()).flatten() {
+            return Err(problem.failure(&feature.file(crate::workflow::TASKS)).into());
+        }
         let mut before = self.snapshot_on_branch()?;
         let mut gates = Vec::new();
         if notes_gates(work) {

@@ -70,6 +70,8 @@ impl Session<'_> {
         }
         ruling.warnings.extend(candidate.left_out);
         ruling.warnings.extend(newly_hidden(before, now, evidence.touched));
+        self.check_merged_submodules(open, now, &mut ruling)?;
+        ruling.warnings.extend(self.left_in_submodules(now.work)?);
         let skipped = now.extras.skipped.iter().map(|path| path.as_bstr());
         ruling.warnings.extend(skipped.map(|path| {
             format!(
@@ -81,6 +83,24 @@ impl Session<'_> {
         let by_agent = own.iter().filter(|change| was_touched(&change.name()) && !is_unsaved(change));
         self.rescue_users_changes(before, by_agent, &mut ruling)?;
         Ok((ruling, changed))
+    }
+
+    /// A submodule has no conflict markers, so without this the other side's commit would be dropped.
+    fn check_merged_submodules(&self, open: &Open, now: &Snapshot, ruling: &mut Ruling) -> Result<()> {
+        let (repo, attempt) = (&self.context.repo, &open.attempt);
+        let theirs = attempt.merging.map_or(Ok(open.before().head_tree), |commit| repo.tree_of(commit.0))?;
+        for (path, other) in self.checkout().gitlinks(theirs)? {
+            if attempt.conflicts.iter().any(|conflict| *conflict == path)
+                && let Some(own) = repo.files(now.work).leaf(&path)?
+                && !self.checkout().submodule_includes(&path, own.id, other)?
+            {
+                ruling
+                    .problems
+                    .push(format!("the submodule {path} lacks {other}: merge that into it, and commit there"));
+                ruling.unresolved.push(path.to_string());
+            }
+        }
+        Ok(())
     }
 
     /// An agent that stashes or resets takes the user's uncommitted changes with it.

@@ -15,7 +15,7 @@ use super::{Open, carry, forget_details, tip_lock};
 use crate::catalog::Loaded;
 use crate::error::Code;
 use crate::fail;
-use crate::git::{Oid, Snapshot, Worktree, branch_ref};
+use crate::git::{Leaf, LeafKind, Oid, Snapshot, Worktree, branch_ref};
 use crate::process::interrupt;
 use crate::runner::{Outcome, Session, blocked, gates, interrupted};
 use crate::store::{Id, SavedKind, Step, Work};
@@ -116,7 +116,12 @@ impl Session<'_> {
             if tip == open.before().head || self.has_joined(open, now.head)? {
                 return Ok(Some(turn));
             }
-            let merged = carry(repo, &self.folder, open.before().head_tree, now.work, repo.tree_of(tip)?)?;
+            let mut merged = carry(repo, &self.folder, open.before().head_tree, now.work, repo.tree_of(tip)?)?;
+            // A submodule cannot show both sides. It stays at the task's commit, into which the other is to be merged.
+            for (path, id) in self.checkout().gitlinks(now.work)?.iter().filter(|it| merged.conflicts.contains(&it.0)) {
+                let own = Leaf { kind: LeafKind::Submodule, id: *id };
+                merged.tree = repo.edit_tree(merged.tree, [(path.as_bstr(), Some(own))])?;
+            }
             // Conflicts are resolved one task at a time, or each resolution would spoil all the others.
             if !merged.conflicts.is_empty() && self.runner.resolving.borrow().is_none() {
                 drop(turn);
@@ -158,6 +163,7 @@ impl Session<'_> {
         let Snapshot { branch, head, head_tree, index, .. } = open.before().clone();
         let target = self.with_work(Snapshot { branch, head, head_tree, index, ..now.clone() }, files)?;
         self.checkout().restore(now, &target)?;
+        self.follow_submodules(&self.worktree, now.head_tree, head_tree)?;
         Ok(target)
     }
 
@@ -200,7 +206,8 @@ impl Session<'_> {
                 "The task's work is kept. Try again."
             );
         }
-        match self.checkout_of(&turn.branch)? {
+        let follower = self.checkout_of(&turn.branch)?;
+        match follower.clone() {
             _ if tip != open.before().head => {}
             None => self.write(|transaction| transaction.set(&branch_ref(&turn.branch), Some(commit)))?,
             // A team leaves one undo point for all its tasks, which spares each a look at this worktree.
@@ -213,6 +220,9 @@ impl Session<'_> {
                 checkout.restore(&now, &self.moved(&now, commit, &worktree)?)?;
                 checkout.refresh_index()?;
             }
+        }
+        if let Some(worktree) = follower {
+            self.follow_submodules(&worktree, open.before().head_tree, repo.tree_of(commit)?)?;
         }
         Ok(steady)
     }

@@ -7,9 +7,11 @@ use super::holds::hold;
 use super::proof::Passing;
 use super::{Answer, message};
 use crate::catalog::code_change;
+use crate::files::Files;
 use crate::git::{Change, Oid};
 use crate::runner::Session;
 use crate::runner::gates::Checked;
+use crate::spec::text::markdown;
 use crate::store::{GateResult, Happened, Hold, Id, Passed, Step};
 use crate::workflow::Docs;
 use crate::workflow::intake::replies;
@@ -28,7 +30,8 @@ impl Session<'_> {
         answer: &Answer,
     ) -> Result<Box<Passed>> {
         let (repo, before, redactor) = (&self.context.repo, passing.open.before(), self.redactor());
-        let docs = Docs::read(&repo.files(passing.work), &self.folder)?;
+        let mut docs = Docs::read(&repo.files(passing.work), &self.folder)?;
+        docs.spec = self.spec_as_read(passing.work, docs.spec)?;
         let passed = self.describe_pass(passing, commit, checked.results, &ruling, answer, &docs)?;
         let holds =
             ruling.holds.into_iter().map(|reason| hold(reason, commit, false)).chain(self.settings_hold(passing.open)?);
@@ -70,6 +73,16 @@ impl Session<'_> {
             self.runner.observer.notice(crate::runner::Notice::Sequel { feature: self.id(), line: epic.summary() });
         }
         Ok(passed)
+    }
+
+    /// The spec that `tree` has `stored`, as it is on disk. Behind a filter such as Git LFS the two differ,
+    /// and the spec would seem to change after every plan.
+    fn spec_as_read(&self, tree: Oid, stored: Option<String>) -> Result<Option<String>> {
+        let path = self.file(self.folder.layout.spec_file());
+        let on_disk = self.disk().read(&path).ok().flatten().map(|bytes| markdown(&bytes).into_owned());
+        let is_filtered =
+            stored.is_some() && on_disk != stored && self.checkout().with_files(tree, &[path.into()])? == tree;
+        Ok(if is_filtered { on_disk } else { stored })
     }
 
     fn describe_pass(

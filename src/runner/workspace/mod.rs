@@ -2,7 +2,9 @@
 
 mod doubts;
 mod inputs;
+mod inventory;
 mod provision;
+mod submodules;
 
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
@@ -11,7 +13,9 @@ use anyhow::Result;
 
 pub use doubts::doubt_ticks;
 pub use inputs::{import, is_imported};
-pub use provision::{carried, copy, is_pending, provision};
+pub use inventory::Inventory;
+pub use provision::{carried, copy, is_pending, provision, reveal};
+pub use submodules::{follow_submodules, update_command, work_in_submodules};
 
 use super::Runner;
 use super::transaction::Open;
@@ -125,6 +129,7 @@ pub fn prepare(runner: &Runner, folder: &Folder, mark: &str) -> Result<Worktree>
     };
     repo.checkout(&worktree).require_valid()?;
     wait_until_added(runner, &worktree)?;
+    reveal(context, &worktree, folder)?;
     if is_pending(context, &worktree)? {
         let source = catalog.base_checkout().or(catalog.here()).filter(|source| source.path != worktree.path);
         provision(runner, &folder.id, source, &worktree, mark)?;

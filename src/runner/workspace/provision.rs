@@ -13,6 +13,8 @@ use crate::git::{HookLimits, Worktree, is_under};
 use crate::process::End;
 use crate::project::{self, AGENT_FILES};
 use crate::runner::{Doing, Notice, Runner, gates, interrupted};
+use crate::spec::layout::Folder;
+use crate::workflow::rules::PROGRESS_TABLE;
 
 /// Lists the untracked files that the set-up left. It lives and dies with the worktree, and is
 /// written last, so a set-up that failed or was killed is done again.
@@ -31,6 +33,30 @@ pub fn carried(worktree: &Worktree) -> HashSet<BString> {
     std::fs::read(ready_file(worktree)).unwrap_or_default().split_str("\0").map(BString::from).collect()
 }
 
+/// Whether this file has been written since the worktree became ready.
+pub(super) fn is_written_since_ready(worktree: &Worktree, path: &Path) -> bool {
+    let written = |path: &Path| path.symlink_metadata().and_then(|file| file.modified()).ok();
+    written(path) > written(&ready_file(worktree))
+}
+
+/// Makes a sparse checkout show the folders that steps read and write.
+pub fn reveal(context: &Context, worktree: &Worktree, folder: &Folder) -> Result<()> {
+    let (repo, checkout) = (&context.repo, context.repo.checkout(worktree));
+    if folder.is_bare_branch() || !checkout.is_sparse()? {
+        return Ok(());
+    }
+    let (files, mut hidden) = (repo.files(repo.tree_of(checkout.head_commit()?)?), Vec::new());
+    let is_absent = |path: &str| !worktree.path.join(path).exists();
+    for path in AGENT_FILES.into_iter().filter(|path| is_absent(path)) {
+        hidden.extend(files.folder(path)?.map(|_| path));
+    }
+    if files.leaf(PROGRESS_TABLE)?.is_some() && is_absent(PROGRESS_TABLE) {
+        hidden.extend(PROGRESS_TABLE.rsplit_once('/').map(|(folder, _)| folder));
+    }
+    hidden.extend(is_absent(&folder.path).then_some(folder.path.as_str()));
+    if hidden.is_empty() { Ok(()) } else { checkout.widen(&hidden) }
+}
+
 /// Copies what `source` has that git does not, and runs the project's set-up.
 pub fn provision(
     runner: &Runner,
@@ -45,15 +71,8 @@ pub fn provision(
     for path in &untracked {
         copy(&source.unwrap_or(worktree).path.join(path.to_path_lossy()), &checkout.path_of(path.as_bstr()))?;
     }
-    if worktree.path.join(".gitmodules").exists()
-        && let Some(output) = checkout.init_submodules(HookLimits { timeout: settings.gate_timeout, mark })?
-    {
-        let path = shell_words::quote(&worktree.path.to_string_lossy()).into_owned();
-        runner.warn(format!(
-            "submodules are missing; run `git -C {path} submodule update --init --recursive`: {}",
-            output.trim()
-        ));
-    }
+    let limits = HookLimits { timeout: settings.gate_timeout, mark };
+    super::submodules::warn_of_missing(runner, worktree, checkout.init_submodules(limits)?);
     let command = match settings.values.has("worktreeSetup") {
         true => settings.values.text("worktreeSetup").map(str::to_owned),
         false => detected_setup(context, &Disk(worktree.path.clone()))?,
@@ -79,6 +98,7 @@ pub fn provision(
         untracked.extend(
             added.map(|change| change.path).chain(after.extras.skipped.iter().map(|path| path.as_bstr().into())),
         );
+        untracked.extend(checkout.in_submodules(after.head_tree)?.untracked);
     }
     Ok(std::fs::write(ready_file(worktree), bstr::join("\0", untracked))?)
 }

@@ -99,8 +99,8 @@ fn misspelling(line: &Line, is_stray_id: impl Fn(&str) -> bool) -> Option<&'stat
         return row.split('|').take(2).any(is_stray_id).then_some("a table row with a task id that is not counted");
     }
     let unbulleted = content.trim_start_matches(|c: char| c.is_ascii_digit() || "-*+.)•–—\\ \t".contains(c));
-    if let Some((inside, rest)) = unbulleted.strip_prefix('[').and_then(|rest| rest.split_once(']'))
-        && matches!(inside.trim_matches([' ', '\\']), "" | "x" | "X")
+    if let Some((inside, rest)) = unbulleted.strip_prefix(['[', '［']).and_then(|rest| rest.split_once([']', '］']))
+        && matches!(inside.trim_matches([' ', '\u{3000}', '\\']), "" | "x" | "X")
         && !rest.starts_with(['(', '[', ':'])
     {
         return Some("a box that is not written as `- [ ] ` or `- [x] `");

@@ -107,6 +107,9 @@ pub struct Setback {
     pub needs_fix: bool,
     pub ticked: BTreeSet<String>,
     pub reply: serde_json::Map<String, serde_json::Value>,
+    /// Nothing of the last attempt is left in the worktree.
+    #[serde(default)]
+    pub rolled_back: bool,
     /// What the last attempt had changed before it was rolled back.
     #[serde(default)]
     pub undone: Vec<String>,
@@ -129,6 +132,7 @@ impl Setback {
             needs_fix: false,
             ticked: BTreeSet::new(),
             reply: serde_json::Map::new(),
+            rolled_back: false,
             undone: Vec::new(),
             conflicts: Vec::new(),
         }
@@ -141,6 +145,7 @@ impl Setback {
         self.ticked.extend(failed.ticked.iter().cloned());
         self.reply.extend(failed.reply.clone());
         self.needs_fix |= failed.cause == Cause::Check || !failed.conflicts.is_empty();
+        self.rolled_back = failed.rolled_back;
         self.undone.clone_from(&failed.undone);
         if failed.cause == Cause::Check || !failed.conflicts.is_empty() {
             self.conflicts.clone_from(&failed.conflicts);

@@ -39,7 +39,11 @@ impl Case<'_> {
         } else {
             ""
         };
-        Some((chosen, format!("{} is the next ready task{joined}", file.tasks[first].id)))
+        let reason = match self.feature.graph().problem() {
+            Some(problem) => format!("{} is open, but its step will not start: {problem}", file.tasks[first].id),
+            None => format!("{} is the next ready task{joined}", file.tasks[first].id),
+        };
+        Some((chosen, reason))
     }
 
     /// The ready task with the highest priority. A task that waits for a person holds up only those

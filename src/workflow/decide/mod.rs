@@ -32,6 +32,8 @@ pub enum Wait {
     Unblock,
     Dependency,
     Person,
+    /// The task file has lines that look like tasks, and none of them counts.
+    TaskFile,
     Detail,
     Answers,
     Route,

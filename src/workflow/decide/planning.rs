@@ -1,12 +1,12 @@
 //! Everything up to the first implement step, and again when the spec changes.
 
-use super::{Case, Decision, required};
+use super::{Case, Decision, Wait, required};
 use crate::spec::docs::traits::Rating;
 use crate::spec::docs::{findings, markers};
-use crate::store::{Step, Work};
+use crate::store::{Setback, Step, Work};
 use crate::wording::count;
 use crate::workflow::steps::BEFORE_PLAN;
-use crate::workflow::{Feature, intake};
+use crate::workflow::{Feature, TASKS, intake};
 
 fn step(step: Step, reason: impl Into<String>) -> Option<Decision> {
     Some(required(Work::new(step), reason))
@@ -14,7 +14,8 @@ fn step(step: Step, reason: impl Into<String>) -> Option<Decision> {
 
 impl Case<'_> {
     pub(super) fn planning(&self) -> Option<Decision> {
-        intake::opening(self.feature, self.policy)
+        self.uncounted_tasks()
+            .or_else(|| intake::opening(self.feature, self.policy))
             .or_else(|| self.specification())
             .or_else(|| self.clarification())
             .or_else(|| intake::planning(self.feature))
@@ -23,6 +24,15 @@ impl Case<'_> {
             .or_else(|| intake::approval(self.feature))
             .or_else(|| self.task_list())
             .or_else(|| self.analysis())
+    }
+
+    /// A task list that nobody can read is somebody's work all the same, and planning would replace it.
+    fn uncounted_tasks(&self) -> Option<Decision> {
+        let Feature { docs, state, .. } = self.feature;
+        let first = docs.tasks.unplaced.first().filter(|_| docs.tasks.tasks.is_empty())?;
+        let is_agents = |setback: &Setback| setback.work.goal() == Step::Tasks && !setback.rolled_back;
+        let reason = format!("{}:{}: no task is counted ({})", self.feature.file(TASKS), first.line, first.why);
+        (!state.progress.setbacks.get("").is_some_and(is_agents)).then_some(Decision::Wait(Wait::TaskFile, reason))
     }
 
     /// The spec, for a step that is allowed and only makes sense before any task is done.

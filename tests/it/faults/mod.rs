@@ -9,6 +9,7 @@ mod jobs;
 mod machine;
 mod remotes;
 mod repositories;
+mod submodules;
 mod unattended;
 
 use crate::support::sandbox::{FEATURE, Sandbox};

@@ -226,3 +226,26 @@ fn spec_kits_own_scripts_find_a_project_in_a_subfolder() {
     assert!(sandbox.read("../paths").contains(&format!(r#""IMPL_PLAN":"{}""#, plan.display())));
     assert!(sandbox.prompt(1).starts_with("Read apps/web/.claude/skills/speckit-plan/SKILL.md"));
 }
+
+#[test]
+fn a_sparse_checkout_without_the_features_folder_is_proven_whole() {
+    for run in ["run", "run --jobs 2"] {
+        let script = "mkdir far; echo far >far/file; git add far; git commit -qm far; git sparse-checkout set src";
+        let sandbox = made_by(script, "repo");
+        sandbox.write(TASKS_PATH, (1..=4).map(|id| format!("- [ ] T00{id} [P] One\n")).collect::<String>());
+        sandbox.sh("git add --sparse specs; git commit -qm tasks; git sparse-checkout reapply");
+        sandbox.set("gate.test", "test -e far/file");
+        sandbox.speckit(run).ok().ends_with("FEATURE_COMPLETE: 001-notes");
+        assert_eq!(sandbox.sh("git sparse-checkout list"), "src");
+        assert!(!sandbox.repo.join("far").exists());
+    }
+}
+
+#[test]
+fn a_filtered_spec_is_planned_once() {
+    let script = "git config filter.turn.clean 'tr a-z n-za-m'; git config filter.turn.smudge 'tr a-z n-za-m'
+                  echo 'spec.md filter=turn' >.gitattributes; git add --renormalize .; git add -A; git commit -qm turn";
+    let sandbox = made_by(script, "repo");
+    sandbox.speckit("run --max-iterations 5").ok();
+    assert_eq!(sandbox.calls(), ["implement T001 T002", "implement T003"]);
+}
