@@ -110,6 +110,12 @@ impl Catalog<'_> {
         Ok(is_in_checkout || self.base_files.folder(&folder.path)?.is_some())
     }
 
+    /// The base branch's checkout, if it has the feature's folder and that is not committed.
+    pub fn holder_of_uncommitted(&self, folder: &Folder) -> Result<Option<&Worktree>> {
+        let is_uncommitted = self.base_files.folder(&folder.path)?.is_none() && self.is_on_base(folder)?;
+        Ok(self.base_checkout().filter(|_| is_uncommitted))
+    }
+
     /// Whether it was cleared, and all that is left is a copy on some other branch.
     fn is_discarded(&self, folder: &Folder, state: &State) -> Result<bool> {
         Ok(state.cleared && !self.is_on_base(folder)? && self.roadmap()?.feature(&folder.id).is_none())

@@ -2,14 +2,15 @@
 
 use anyhow::Result;
 
+use super::landing::{Fate, Landed};
 use super::{Catalog, Context, Place, Source, cached};
 use crate::files::Files;
-use crate::git::{Oid, is_under};
+use crate::git::{Change, Oid, is_under};
 use crate::spec::docs::depends;
 use crate::spec::layout::{self, Folder, Layout};
 use crate::spec::tasks;
 use crate::spec::text::{fingerprint, markdown};
-use crate::store::{GateResult, Progress, Recorded, State, Step};
+use crate::store::{GateResult, Progress, Recorded, Step};
 use crate::workflow::rules::{PROGRESS_TABLE, is_instructions};
 use crate::workflow::steps::WRAP_UP;
 use crate::workflow::{CodeChange, Decision, Docs, Feature, TASKS, decide, open_tasks};
@@ -20,6 +21,8 @@ pub struct Loaded {
     pub place: Place,
     /// It was done once, and is taken up again.
     pub reopens: bool,
+    /// Its record still has a landing that the base branch has lost. `feature` is without that.
+    pub is_dropped: bool,
 }
 
 impl Loaded {
@@ -53,6 +56,9 @@ impl Loaded {
         if progress.verified_ticks.as_ref().is_none_or(|ticks| *ticks != self.feature.docs.ticks_fingerprint()) {
             return Ok(false);
         }
+        if self.ticked_without_code(context)?.is_some() {
+            return Ok(false);
+        }
         match &self.place.branch {
             Some((_, tip)) if progress.last_commit.is_none_or(|last| last.0 != *tip) => {
                 Ok(GateResult::prove(&context.store().gate_results(context.repo.tree_of(*tip)?)?))
@@ -62,14 +68,20 @@ impl Loaded {
     }
 }
 
-/// What `tree`, on top of the commit `tip`, changes since it left the base branch.
-pub fn code_change(context: &Context, folder: &Folder, tip: Oid, tree: Oid) -> Result<CodeChange> {
+/// The code that `tree`, on top of the commit `tip`, changes since it left `start`.
+pub(super) fn code_between(context: &Context, folder: &Folder, start: Oid, tip: Oid, tree: Oid) -> Result<Vec<Change>> {
     let repo = &context.repo;
-    let fork = repo.merge_base(context.base_tip()?, tip)?.map_or(Ok(repo.empty_tree()), |fork| repo.tree_of(fork))?;
+    let fork = repo.merge_base(start, tip)?.map_or(Ok(repo.empty_tree()), |fork| repo.tree_of(fork))?;
     let mut changes = repo.diff(fork, tree)?;
     changes.retain(|change| {
         !is_under(&change.path, &folder.path) && !is_instructions(&change.name()) && change.path != PROGRESS_TABLE
     });
+    Ok(changes)
+}
+
+/// What `tree`, on top of the commit `tip`, changes since it left the base branch.
+pub fn code_change(context: &Context, folder: &Folder, tip: Oid, tree: Oid) -> Result<CodeChange> {
+    let changes = code_between(context, folder, context.base_tip()?, tip, tree)?;
     let listing: String = changes
         .iter()
         .map(|change| match change.after {
@@ -131,9 +143,16 @@ impl Catalog<'_> {
         let mut place =
             if state.progress.landed.is_some() { self.place_on_base(folder)? } else { self.place(folder, &state)? };
         let mut docs = read(&place)?;
-        let (mut merged, mut reopens) = (false, false);
+        let landed =
+            state.progress.landed.as_ref().map(|landing| Landed { catalog: self, folder, state: &state, landing });
+        let fate = landed.map(|landed| landed.fate(&docs)).transpose()?;
+        let (mut merged, reopens, is_dropped) = (false, fate == Some(Fate::Reopened), fate == Some(Fate::Dropped));
+        if is_dropped {
+            state.progress.drop_landing();
+            place = self.place(folder, &state)?;
+            docs = read(&place)?;
+        }
         if state.progress.landed.is_some() {
-            reopens = self.has_new_tasks(&state, folder, &docs)?;
             merged = !reopens;
             if reopens {
                 state.progress = Progress::reopened();
@@ -154,16 +173,7 @@ impl Catalog<'_> {
         }
         let mut feature = Feature::new(folder.clone(), docs, state);
         feature.merged = merged;
-        Ok(Loaded { feature, place, reopens })
-    }
-
-    fn has_new_tasks(&self, state: &State, folder: &Folder, docs: &Docs) -> Result<bool> {
-        let Some(landing) = &state.progress.landed else { return Ok(false) };
-        let with_optional = self.context.policy.optional_tasks;
-        let is_new =
-            |index: &usize| docs.tasks.tasks[*index].optional || !landing.tasks.contains(&docs.tasks.tasks[*index].key);
-        let has_new = open_tasks(folder.layout, &docs.tasks, with_optional).iter().any(is_new);
-        Ok(has_new && landing.commit.map_or(Ok(false), |commit| self.context.repo.is_ancestor(commit.0, self.base))?)
+        Ok(Loaded { feature, place, reopens, is_dropped })
     }
 
     /// Whether all of the feature's tasks are ticked on the base branch. `docs` is its current copy.
@@ -221,5 +231,5 @@ impl Catalog<'_> {
 }
 
 fn is_named(id: &str, name: &str) -> bool {
-    id == name || layout::matches(id, name)
+    id == name || layout::resembles(id, name)
 }

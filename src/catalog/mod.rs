@@ -4,6 +4,7 @@
 
 mod context;
 mod doubts;
+mod landing;
 mod listing;
 mod load;
 mod monorepo;
@@ -15,6 +16,7 @@ mod select;
 mod shallow;
 mod subprojects;
 mod touched;
+mod trace;
 mod unreadable;
 
 use std::cell::RefCell;
@@ -31,6 +33,7 @@ pub use place::{Place, Source};
 pub use select::{Selection, Target};
 pub use subprojects::within;
 pub use touched::Touched;
+pub use trace::Stranded;
 pub use unreadable::PassedOver;
 
 use crate::error::Failure;

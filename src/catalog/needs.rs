@@ -7,7 +7,7 @@ use crate::error::{Code, Failure};
 use crate::fail;
 use crate::inert::command_for;
 use crate::spec::docs::depends;
-use crate::spec::layout::Folder;
+use crate::spec::layout::{self, Folder};
 use crate::workflow::Feature;
 
 /// How a feature stands for those that depend on it.
@@ -53,7 +53,7 @@ impl Catalog<'_> {
         });
         let mut needs = Vec::new();
         for (name, place, needs_tasks) in in_spec.chain(in_roadmap) {
-            let Ok(folder) = self.find(&name) else {
+            let Some(folder) = self.find_needed(&name)? else {
                 fail!(
                     UnknownDependency,
                     format!("{place}: {} depends on `{name}`, which is not one feature", feature.id()),
@@ -63,6 +63,15 @@ impl Catalog<'_> {
             needs.push(Need { folder, place, needs_tasks });
         }
         Ok(needs)
+    }
+
+    /// A document may still have a feature's earlier number.
+    fn find_needed(&self, name: &str) -> Result<Option<Folder>> {
+        if let Ok(folder) = self.find(name) {
+            return Ok(Some(folder));
+        }
+        let mut alike = self.folders()?.iter().filter(|folder| layout::resembles(&folder.id, name));
+        Ok(alike.next().filter(|_| alike.next().is_none()).cloned())
     }
 
     /// The unfinished features that this one names. Each is followed to the end of its own

@@ -41,7 +41,7 @@ impl Catalog<'_> {
         let (feature, progress) = (&loaded.feature, &loaded.feature.state.progress);
         Ok(if !feature.id().starts_with(|c: char| c.is_ascii_digit()) || layout::number(feature.id()).is_none() {
             Some("it has no number".to_owned())
-        } else if feature.merged || self.is_on_base(&feature.folder)? {
+        } else if feature.merged || self.base_files.folder(&feature.folder.path)?.is_some() {
             Some(format!("its folder is on {}", self.context.base))
         } else if self.roadmap()?.feature(feature.id()).is_some() {
             Some("the roadmap lists it".to_owned())

@@ -165,6 +165,7 @@ pub enum Code {
     NoCheckpoint,
     UnknownCheckpoint,
     NothingToUndo,
+    LandingStays,
     NothingToClear,
     UnlandedWork,
 

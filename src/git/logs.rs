@@ -7,6 +7,8 @@ use super::{Checkout, Oid, Repo, branch_ref};
 const STASH: &str = "refs/stash";
 
 pub(super) struct LogEntry {
+    /// What the ref pointed at before. A reftable does not tell.
+    before: Option<Oid>,
     /// What the ref pointed at afterwards.
     pub commit: Oid,
     pub message: String,
@@ -26,8 +28,9 @@ impl Repo {
     pub(super) fn reflog(&self, git_dir: &std::path::Path, name: &str) -> Vec<LogEntry> {
         let entry = |line: &[u8]| {
             let (fields, message) = line.split_once_str("\t").unwrap_or((line, b""));
-            let commit = Oid::from_hex(fields.split_str(" ").nth(1)?).ok()?;
-            Some(LogEntry { commit, message: message.to_str_lossy().into_owned() })
+            let mut ids = fields.split_str(" ").map(|id| Oid::from_hex(id).ok());
+            let (before, commit) = (ids.next()?, ids.next()??);
+            Some(LogEntry { before, commit, message: message.to_str_lossy().into_owned() })
         };
         if !self.reftable {
             return std::fs::read(git_dir.join("logs").join(name))
@@ -46,6 +49,12 @@ impl Repo {
         self.reflog(&self.common_dir, &branch_ref(branch)).iter().any(|entry| entry.message.starts_with(&sign))
     }
 
+    /// All that the ref's log says it has pointed at. Those commits may have been pruned since.
+    pub fn former_tips(&self, name: &str) -> std::collections::BTreeSet<Oid> {
+        let ids = self.reflog(&self.common_dir, name).into_iter().flat_map(|entry| [entry.before, Some(entry.commit)]);
+        ids.flatten().filter(|id| !id.is_null()).collect()
+    }
+
     /// The entries of `git stash list`, which all worktrees share.
     pub fn stashes(&self) -> Vec<Oid> {
         self.reflog(&self.common_dir, STASH).into_iter().map(|entry| entry.commit).collect()
@@ -58,7 +67,7 @@ impl Checkout<'_> {
         let log = self.repo.reflog(&self.worktree.git_dir, "HEAD");
         let Some(at) = log.iter().rposition(|entry| entry.commit == start) else { return Route::Unknown };
         let (mut made, mut route) = (Vec::new(), Route::Committed);
-        for LogEntry { commit, message } in &log[at + 1..] {
+        for LogEntry { commit, message, .. } in &log[at + 1..] {
             let action = message.split(':').next().unwrap_or_default();
             if !(matches!(action, "reset" | "checkout") || action.ends_with("(start)")) {
                 made.push(commit);

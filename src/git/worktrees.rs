@@ -18,6 +18,9 @@ pub struct Worktree {
     pub is_main: bool,
 }
 
+/// Starts the reason for the lock on a worktree that is being filled from a backup. That one's ref follows.
+const BEING_RESTORED: &str = "git speckit is restoring ";
+
 impl Worktree {
     /// False when the folder is gone or has lost its link to the repository.
     pub fn is_valid(&self) -> bool {
@@ -26,6 +29,12 @@ impl Worktree {
 
     pub fn is_locked(&self) -> bool {
         self.git_dir.join("locked").exists()
+    }
+
+    /// The ref of the backup that it is still being filled from.
+    pub fn being_restored_from(&self) -> Option<String> {
+        let reason = std::fs::read_to_string(self.git_dir.join("locked")).ok()?;
+        Some(reason.trim_end().strip_prefix(BEING_RESTORED)?.to_owned())
     }
 
     /// Whether `git worktree add` has yet to check its files out. Git writes the index after them.
@@ -119,6 +128,21 @@ impl Repo {
 
     pub fn add_detached_worktree(&self, path: &Path, commit: Oid) -> Result<Worktree> {
         self.add_worktree_with(path, &["--detach"], &commit.to_string())
+    }
+
+    /// One on `branch`, or else detached at `head`, that is locked from the start as unfinished.
+    pub fn add_worktree_to_restore(
+        &self,
+        path: &Path,
+        branch: Option<&str>,
+        head: Oid,
+        backup: &str,
+    ) -> Result<Worktree> {
+        let reason = format!("--reason={BEING_RESTORED}{backup}");
+        match branch {
+            Some(branch) => self.add_worktree_with(path, &["--lock", &reason], branch),
+            None => self.add_worktree_with(path, &["--lock", &reason, "--detach"], &head.to_string()),
+        }
     }
 
     fn add_worktree_with(&self, path: &Path, options: &[&str], revision: &str) -> Result<Worktree> {

@@ -10,8 +10,10 @@ use crate::catalog::{Catalog, Context, Loaded};
 use crate::error::{Code, Exit, Failure};
 use crate::fail;
 use crate::git::Worktree;
+use crate::runner::team::desk;
+use crate::runner::transaction::Open;
 use crate::runner::{Held, Notice, Observer, command_for, workspace};
-use crate::store::{Id, new_id};
+use crate::store::{Cleared, Id};
 use crate::wording::count;
 use crate::workflow::Feature;
 
@@ -26,6 +28,9 @@ pub struct Report {
     pub events: u64,
     pub branch: Option<String>,
     pub worktree: Option<String>,
+    /// What its tasks were done in, side by side.
+    pub task_branches: Vec<String>,
+    pub task_worktrees: Vec<String>,
     /// The work among that which is not on the base branch.
     pub unlanded: Vec<String>,
     /// What belongs to the feature and stays.
@@ -35,13 +40,13 @@ pub struct Report {
 }
 
 impl Report {
-    /// What would go, and the worktree among it.
-    fn plan<'a>(
+    /// What would go, and the worktrees among it.
+    fn plan(
         catalog: &Catalog,
-        loaded: &'a Loaded,
+        loaded: &Loaded,
         branch: Option<&String>,
-        checkout: Option<&'a Worktree>,
-    ) -> Result<(Report, Option<&'a Worktree>)> {
+        checkout: Option<&Worktree>,
+    ) -> Result<(Report, Vec<Worktree>)> {
         let (context, repo, feature) = (catalog.context, &catalog.context.repo, &loaded.feature);
         let home = workspace::home(context)?;
         let home = dunce::canonicalize(&home).unwrap_or(home);
@@ -52,9 +57,8 @@ impl Report {
             worktree: own.map(|worktree| shown(&worktree.path)),
             ..Report::default()
         };
-        if let Some(name) = branch
-            && let Some(tip) = repo.find_branch(name)?
-        {
+        let tip = branch.map_or(Ok(None), |name| repo.find_branch(name))?;
+        if let Some((name, tip)) = branch.zip(tip) {
             if let Some(users) = checkout.filter(|_| own.is_none()) {
                 report.kept.push(format!("{name}, which is checked out in your {}", users.path.display()));
             } else {
@@ -64,23 +68,37 @@ impl Report {
                 report.unlanded.extend((commits > 0).then(|| count(commits, "commit")));
             }
         }
-        if let Some(worktree) = own.filter(|worktree| worktree.is_valid())
-            && !repo.checkout(worktree).snapshot(context.scope(None), None)?.is_clean()
-        {
-            report.unlanded.push("uncommitted changes".to_owned());
+        for (name, commit) in desk::task_branches(context, feature, tip)? {
+            if !repo.is_ancestor(commit, tip.unwrap_or(catalog.base))? {
+                report.unlanded.push(format!("the work on {name}"));
+            }
+            report.task_branches.push(name);
+        }
+        let desks: Vec<Worktree> = desk::desks(context, feature.id())?.into_iter().map(|(_, desk)| desk).collect();
+        report.task_worktrees = desks.iter().map(|desk| shown(&desk.path)).collect();
+        let worktrees: Vec<Worktree> = own.cloned().into_iter().chain(desks).collect();
+        for worktree in worktrees.iter().filter(|worktree| worktree.is_valid()) {
+            if !repo.checkout(worktree).snapshot(context.scope(None), None)?.is_clean() {
+                report.unlanded.push("uncommitted changes".to_owned());
+                break;
+            }
         }
         if !feature.merged && !feature.state.progress.answers.is_empty() {
             report.unlanded.push("your answers".to_owned());
         }
         report.kept.extend(published(catalog, &loaded.feature, branch)?);
-        Ok((report, own))
+        Ok((report, worktrees))
+    }
+
+    fn branches(&self) -> Vec<String> {
+        self.branch.iter().chain(&self.task_branches).cloned().collect()
     }
 
     fn listing(&self) -> String {
         let mut lines =
             vec![format!("To be removed from {}:", self.feature), "  state     its recorded progress".to_owned()];
-        lines.extend(self.branch.iter().map(|name| format!("  branch    {name}")));
-        lines.extend(self.worktree.iter().map(|path| format!("  worktree  {path}")));
+        lines.extend(self.branches().iter().map(|name| format!("  branch    {name}")));
+        lines.extend(self.worktree.iter().chain(&self.task_worktrees).map(|path| format!("  worktree  {path}")));
         lines.extend(self.kept.iter().map(|kept| format!("Kept: {kept}")));
         lines.join("\n")
     }
@@ -97,7 +115,9 @@ fn published(catalog: &Catalog, feature: &Feature, branch: Option<&String>) -> R
     if let Some(pull) = feature.state.progress.pull.as_ref().filter(|_| !feature.merged) {
         kept.push(pull.url.clone());
     }
-    if catalog.is_on_base(&feature.folder)? {
+    if let Some(checkout) = catalog.holder_of_uncommitted(&feature.folder)? {
+        kept.push(format!("{}, which is not committed", checkout.path.join(&feature.folder.path).display()));
+    } else if catalog.is_on_base(&feature.folder)? {
         kept.push(format!("{} on {}", feature.folder.path, context.base));
     }
     Ok(kept)
@@ -122,14 +142,15 @@ pub fn clear(context: &Context, observer: &dyn Observer, feature: &str, yes: boo
             format!("Its files in {} are yours: remove them with git.", loaded.feature.folder.path)
         );
     }
-    let (mut report, own) = Report::plan(&catalog, &loaded, branch, branch.and_then(|name| catalog.worktree_on(name)))?;
-    let survey = own.map(|worktree| Survey::of_one(context, worktree)).transpose()?;
-    let look = survey.as_ref().and_then(|survey| survey.looks.first());
-    let refusal = survey.as_ref().zip(look).and_then(|(survey, look)| worktree::refusal(survey, look));
-    if let Some(refusal) = refusal.filter(|refusal| !NO_OBSTACLES.contains(&refusal.code)) {
-        return Err(
-            anyhow::Error::from(refusal).context(format!("{} is not removed", report.worktree.unwrap_or_default()))
-        );
+    let (mut report, worktrees) =
+        Report::plan(&catalog, &loaded, branch, branch.and_then(|name| catalog.worktree_on(name)))?;
+    let surveys = worktrees.iter().map(|worktree| Survey::of_one(context, worktree)).collect::<Result<Vec<_>>>()?;
+    for (survey, look) in surveys.iter().filter_map(|survey| Some((survey, survey.looks.first()?))) {
+        if let Some(refusal) = worktree::refusal(survey, look).filter(|it| !NO_OBSTACLES.contains(&it.code)) {
+            return Err(
+                anyhow::Error::from(refusal).context(format!("{} is not removed", look.worktree.path.display()))
+            );
+        }
     }
     observer.notice(Notice::Note(report.listing()));
     let unlanded = format!("{id} has work that has not landed: {}", report.unlanded.join(", "));
@@ -141,15 +162,32 @@ pub fn clear(context: &Context, observer: &dyn Observer, feature: &str, yes: boo
         report.error = Some(Failure::new(Code::UnlandedWork, unlanded, hint).exit(Exit::Blocked));
         return Ok(report);
     }
-    if let Some(look) = look.filter(|look| worktree::needs_teardown(context, look)) {
-        worktree::tear_down(context, look)?;
+    // A `clear` that was cut short has used the same name, so what it removed is found again.
+    let tip = branch.map_or(Ok(None), |name| context.repo.find_branch(name))?;
+    let batch = format!("clear {id} at {}", tip.unwrap_or(catalog.base));
+    for look in surveys.iter().flat_map(|survey| &survey.looks) {
+        if let Some(open) = Open::find(context, &look.worktree)? {
+            crate::process::end_marked(&open.attempt.claim);
+        }
+        if worktree::needs_teardown(context, look) {
+            worktree::tear_down(context, look)?;
+        }
+        worktree::take_away(context, look, &batch, false)?;
     }
-    let backup = look.map(|look| worktree::take_away(context, look, &new_id(), false)).transpose()?;
     let _held = Held::acquire(context, id, None, None)?;
-    context
-        .store()
-        .write(|transaction| transaction.clear(id, report.branch.as_deref(), backup.map(|removed| removed.name)))?;
+    let backup = context.store().removed()?.into_iter().find(|it| it.about.batch == batch).map(|it| it.about.name);
+    context.store().write(|transaction| transaction.clear(id, &report.branches(), backup))?;
     Ok(Report { cleared: true, ..report })
+}
+
+/// The name of the newest backup of each worktree that went with the feature, in the order in which they went.
+fn backups_of(context: &Context, cleared: &Cleared) -> Result<Vec<String>> {
+    let (removed, mut paths) = (context.store().removed()?, std::collections::HashSet::new());
+    let batch = removed.iter().find(|it| Some(&it.about.name) == cleared.backup.as_ref()).map(|it| &it.about.batch);
+    let own = removed.iter().filter(|it| Some(&it.about.batch) == batch && paths.insert(it.about.path.as_bstr()));
+    let mut names: Vec<String> = own.map(|it| it.about.name.clone()).collect();
+    names.reverse();
+    Ok(names)
 }
 
 /// Brings back the feature that was cleared last, unless the tool has done something here since.
@@ -163,10 +201,8 @@ pub(super) fn undo(context: &Context) -> Result<Option<Acknowledgement>> {
     }
     store.write(|transaction| transaction.unclear(&cleared))?;
     let mut message = "brought back".to_owned();
-    if let Some(name) = &cleared.backup
-        && store.removed().is_ok_and(|all| all.iter().any(|it| it.about.name == *name))
-    {
-        let restored = worktree::restore(context, name)?;
+    for name in backups_of(context, &cleared)? {
+        let restored = worktree::restore(context, &name)?;
         message += &format!(", in {}", restored.path);
         message.extend(restored.warnings.iter().map(|warning| format!("; {warning}")));
     }

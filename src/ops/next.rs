@@ -117,6 +117,9 @@ fn decided(catalog: &Catalog, target: &Target, with_prompt: bool) -> Result<Repo
     };
     let decision = loaded.decide(context)?;
     let mut report = Report::of(&loaded, &decision);
+    if let Some(stranded) = loaded.stranded(context)? {
+        (report.reason, report.command) = (stranded.reason, Some(stranded.command));
+    }
     if loaded.feature.state.clock > 0 && !loaded.feature.merged {
         report.holders = context.store().live_claims(loaded.feature.id())?.iter().map(Claim::held_by).collect();
     }

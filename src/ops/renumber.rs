@@ -9,7 +9,7 @@ use bstr::{BString, ByteSlice};
 use super::{Acknowledgement, sync};
 use crate::catalog::Context;
 use crate::fail;
-use crate::git::{CommitOutcome, Oid, Snapshot, branch_ref};
+use crate::git::{Checkout, CommitOutcome, Oid, Snapshot, Worktree, branch_ref};
 use crate::runner::transaction::subject;
 use crate::runner::{Observer, Options, Runner, Session, command_for, sharing, workspace};
 use crate::spec::layout::{self, Folder};
@@ -33,6 +33,8 @@ pub fn renumber(
     let session = Session::open(&runner, old)?;
     session.recover()?;
     session.checkout().require_no_operation()?;
+    let origin = catalog.holder_of_uncommitted(old)?;
+    origin.map(|_| session.load_with_inputs()).transpose()?;
 
     let _lock = context.store().lock("numbers")?;
     let number = number.map_or_else(|| context.catalog()?.highest_number().map(|highest| highest + 1), Ok)?;
@@ -41,7 +43,7 @@ pub fn renumber(
     let path = format!("{}{id}", old.path.strip_suffix(&old.id).unwrap_or_default());
     let change = Move::plan(&session, Folder { id, path, ..old.clone() })?;
     change.record(number)?;
-    change.follow()?;
+    change.follow(origin)?;
     Ok(Acknowledgement {
         message: format!("it was {}, and goes on in {} on {}", old.id, change.new.path, change.branch),
         next: Some(command_for("run", &change.new.id)),
@@ -133,17 +135,26 @@ impl<'a> Move<'a> {
         recorded.or_else(|error| context.store().write(|transaction| transaction.set(&name, earlier)).and(Err(error)))
     }
 
-    /// Brings the worktree, and what only this clone knows of the feature, along.
-    fn follow(&self) -> Result<()> {
+    /// Renames the folder on disk, and in the checkout's `index`.
+    fn move_in(&self, checkout: Checkout, index: Oid) -> Result<()> {
+        let folder = checkout.root().join(&self.session.folder.path);
+        if folder.exists() {
+            std::fs::rename(folder, checkout.root().join(&self.new.path))?;
+        }
+        let staged = self.session.context.repo.diff(index, self.moved(index)?)?;
+        checkout.stage(staged.iter().map(|change| (change.path.as_bstr(), change.after)))
+    }
+
+    /// Brings the worktree, and what only this clone knows of the feature, along. So too the folder in
+    /// `origin`, where it is not committed.
+    fn follow(&self, origin: Option<&Worktree>) -> Result<()> {
         let (session, new, before) = (self.session, &self.new, &self.before);
         let (context, store, checkout) = (session.context, session.store(), session.checkout());
-        let folder = checkout.root().join(&session.folder.path);
-        if folder.exists() {
-            std::fs::rename(folder, checkout.root().join(&new.path))?;
-        }
-        let staged = context.repo.diff(before.index, self.moved(before.index)?)?;
-        checkout.stage(staged.iter().map(|change| (change.path.as_bstr(), change.after)))?;
+        self.move_in(checkout, before.index)?;
         checkout.set_head(Some(&self.branch), self.commit)?;
+        if let Some(origin) = origin.map(|origin| context.repo.checkout(origin)) {
+            self.move_in(origin, origin.snapshot(context.scope(None), None)?.index)?;
+        }
 
         for name in ["land", "rating"] {
             if let Some(value) = context.settings.values.text(&format!("{}.{name}", session.id())) {
@@ -152,6 +163,7 @@ impl<'a> Move<'a> {
         }
         let (old, now) = (session.id(), checkout.snapshot(context.scope(Some(&new.path)), None)?);
         let (memo, terms) = (store.memo(old)?, store.terms(old)?);
+        let imported = origin.and(memo.imported).map(|tree| self.moved(tree)).transpose()?;
         let kept = store.kept(&session.worktree, old)?.map(|Kept { head_tree, baseline, work }| {
             anyhow::Ok(Kept {
                 head_tree: self.moved(head_tree)?,
@@ -164,7 +176,7 @@ impl<'a> Move<'a> {
                 transaction.set(&branch_ref(own), None)?;
             }
             transaction.set_shared_point(old, None)?;
-            transaction.amend_memo(&new.id, |own| *own = Memo { imported: None, ..memo })?;
+            transaction.amend_memo(&new.id, |own| *own = Memo { imported, ..memo })?;
             terms.map(|terms| transaction.set_terms(&new.id, &terms)).transpose()?;
             transaction.set_kept(&session.worktree, &new.id, kept.transpose()?)?;
             // The last step's checkpoint would take the worktree back to an id that has ended.

@@ -27,7 +27,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Instant;
 
 pub use held::Held;
-pub use land::{forge, note_merged};
+pub use land::{before_landing, forge, note_merged};
 pub use session::{Session, redactor};
 pub use stops::{answer_command, unanswered};
 

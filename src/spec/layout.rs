@@ -12,7 +12,7 @@ use anyhow::Result;
 
 use self::kinds::DEFAULT_ROOTS;
 pub use self::kinds::Layout;
-pub use self::name::{matches, number, slug};
+pub use self::name::{matches, number, resembles, slug};
 use crate::fail;
 use crate::files::{Entry, Files};
 use crate::limits;

@@ -17,7 +17,7 @@ pub struct Cleared {
     events: Option<Id>,
     /// The refs that were deleted, and what they pointed at.
     refs: Vec<(String, Id)>,
-    /// The name of its worktree's backup.
+    /// The name of a worktree's backup. Those of its other worktrees are in the same batch.
     pub backup: Option<String>,
 }
 
@@ -34,11 +34,12 @@ impl Store<'_> {
 }
 
 impl Transaction<'_> {
-    /// Ends the feature's events with a tombstone, and deletes its branch and what this clone remembers of it.
-    pub fn clear(&mut self, feature: &str, branch: Option<&str>, backup: Option<String>) -> Result<()> {
+    /// Ends the feature's events with a tombstone, and deletes its branches and what this clone remembers of it.
+    pub fn clear(&mut self, feature: &str, branches: &[String], backup: Option<String>) -> Result<()> {
         let (name, events) = (local_ref(Local::Cleared, feature), self.recorded(feature)?.tip.map(Id));
         let mut refs = Vec::new();
-        for name in [memo_ref(feature), local_ref(Local::Shared, feature)].into_iter().chain(branch.map(branch_ref)) {
+        let branches = branches.iter().map(|name| branch_ref(name));
+        for name in [memo_ref(feature), local_ref(Local::Shared, feature)].into_iter().chain(branches) {
             refs.extend(self.get(&name)?.map(|id| (name.clone(), Id(id))));
             self.set(&name, None)?;
         }

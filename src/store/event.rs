@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::intake::Stage;
 use super::{
-    Cost, Discovery, Failed, GateResult, Handoff, Hold, Id, Passed, Progress, PullRef, Repair, Step, TaskRef,
+    Cost, Discovery, Failed, GateResult, Handoff, Hold, Id, Landing, Passed, Progress, PullRef, Repair, Step, TaskRef,
     Timestamp, Waiting, Work,
 };
 use crate::wording::count;
@@ -125,11 +125,13 @@ pub enum Happened {
     /// `watch` has set stalled work moving.
     RepairClaimed(Repair),
     Landed {
-        commit: Option<Id>,
-        head: Option<Id>,
+        #[serde(flatten)]
+        landing: Landing,
         how: String,
-        verified: bool,
-        tasks: Vec<String>,
+    },
+    /// The base branch has lost the landing, so the feature is to land again.
+    LandingDropped {
+        commit: Id,
     },
     /// `undo` or `rollback` took the feature back to how it stood earlier.
     Restored {
@@ -253,8 +255,11 @@ impl Happened {
             Happened::Paused => "paused".to_owned(),
             Happened::Resumed => "resumed".to_owned(),
             Happened::PullOpened(pull) => format!("pushed {} to {}", pull.head.short(), pull.url),
-            Happened::Landed { commit: Some(commit), how, .. } => format!("landed as {} ({how})", commit.short()),
+            Happened::Landed { landing: Landing { commit: Some(commit), .. }, how } => {
+                format!("landed as {} ({how})", commit.short())
+            }
             Happened::Landed { how, .. } => format!("landed ({how})"),
+            Happened::LandingDropped { commit } => format!("{} is no longer on the base branch", commit.short()),
             Happened::Restored { landing_undone: true, .. } => "landing undone".to_owned(),
             Happened::Restored { checkpoint, .. } => format!("taken back to checkpoint {checkpoint}"),
             Happened::Void { was, .. } => format!("void, as its claim was taken over: {was}"),

@@ -32,6 +32,7 @@ mod work;
 
 pub use checkpoints::{Kept, Saved, SavedKind};
 pub use claims::{Claim, ClaimRequest, Claims, Holder};
+pub use cleared::Cleared;
 pub use event::{CUSTOM_AGENT, Event, Happened, NO_AGENT, agent_label};
 pub use expiry::{Keepsake, Tombstone};
 pub use history::Recorded;
@@ -43,7 +44,7 @@ pub use record::{Id, decode as decode_record};
 pub use removed::{Removal, Removed};
 pub use setup::{WrittenFile, WrittenSetting};
 pub use size::{Size, bytes_in_words, room_of};
-pub use state::{Awaited, Progress, Setback, State, Waiting};
+pub use state::{Awaited, Landing, Progress, Setback, State, Waiting};
 pub use step::Step;
 pub use sync::{Exchange, Exchanged, Remote};
 pub use time::Timestamp;

@@ -5,7 +5,7 @@ mod progress;
 
 use serde::{Deserialize, Serialize};
 
-pub use self::progress::{Awaited, Progress, Setback, Waiting};
+pub use self::progress::{Awaited, Landing, Progress, Setback, Waiting};
 use super::{Cost, Event, Happened, Timestamp, Watched};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

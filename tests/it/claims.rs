@@ -197,3 +197,14 @@ fn a_run_holds_its_claim_for_exactly_as_long_as_it_lives() {
     assert!(is_untouched && !sandbox.is_running("agent"));
     assert_eq!(sandbox.events("step_passed").len(), 1);
 }
+
+#[test]
+fn undo_from_outside_leaves_a_holders_worktree_alone() {
+    let sandbox = Sandbox::feature();
+    sandbox.speckit("next --claim").ok();
+    let worktree = sandbox.worktree("001-notes");
+    sandbox.sh_in(&worktree, "echo work >work.txt");
+    sandbox.speckit("undo 1").exits(4);
+    assert!(worktree.join("work.txt").exists());
+    sandbox.speckit_in(&worktree, "undo 1").ok();
+}

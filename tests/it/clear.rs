@@ -92,3 +92,56 @@ fn another_clone_answers_and_its_sync_does_not_bring_a_cleared_feature_back() {
     b.sync();
     assert_eq!(ids(b.speckit("status --json").ok().json()), [ID]);
 }
+
+#[test]
+fn what_a_killed_team_has_left_goes_too_and_comes_back() {
+    let sandbox = Sandbox::project();
+    sandbox.add_feature(
+        FEATURE,
+        "## Phase 1: All\n\n- [ ] T001 [P] a.rs\n- [ ] T002 [P] b.rs\n- [ ] T003 [P] c.rs\n- [ ] T004 [P] d.rs\n",
+    );
+    sandbox.agent("build; pause $SPECKIT_TASKS");
+    let mut run = sandbox.spawn("run --jobs 2");
+    ["T001", "T002"].iter().for_each(|task| sandbox.wait_for(task));
+    run.kill().and_then(|()| run.wait()).unwrap();
+    let state = || sandbox.sh("git worktree list; git branch; cat ../repo.worktrees/*/src/* 2>/dev/null || true");
+    let before = state();
+    sandbox.speckit("clear 1 --yes").ok().says("task/001-notes/T001").says(".worker-2").says("not committed");
+    assert_eq!(sandbox.sh("git worktree list | wc -l; git branch").trim(), "1\n* main");
+    assert!(!sandbox.is_running("T001"));
+    sandbox.speckit("undo").ok();
+    assert_eq!(state(), before);
+    sandbox.speckit("clear 1 --yes").ok();
+    sandbox.agent("build");
+    sandbox.speckit("run --jobs 2").ok();
+}
+
+/// Kills the command as soon as its `git worktree VERB` has ended.
+fn kill_after(sandbox: &Sandbox, verb: &str, command: &str) {
+    sandbox.sh(&format!(
+        r#"mkdir -p ../shim
+        printf '#!/bin/sh\ncase "$*" in *"worktree {verb}"*) %s "$@"; kill -9 $PPID;; *) exec %s "$@";; esac\n' \
+            "$(command -v git)" "$(command -v git)" >../shim/git
+        chmod +x ../shim/git
+        ! PATH="$OUT/shim:$PATH" git-speckit {command}"#
+    ));
+}
+
+#[test]
+fn a_clear_or_its_undo_that_is_killed_is_finished_by_running_it_again() {
+    for meanwhile in ["true", "mv ../repo.worktrees/001-notes ../away"] {
+        let sandbox = Sandbox::feature();
+        sandbox.speckit("step").ok();
+        let worktree = sandbox.worktree(FEATURE);
+        sandbox.sh_in(&worktree, "echo mine >mine.txt; echo ignored >my.log");
+        kill_after(&sandbox, "remove", "clear 1 --yes");
+        sandbox.speckit("clear 1 --yes").ok();
+        kill_after(&sandbox, "add", "undo");
+        sandbox.speckit("step").exits(3).says("git speckit worktree restore");
+        sandbox.sh(meanwhile);
+        sandbox.speckit("undo").ok();
+        assert_eq!(sandbox.sh_in(&worktree, "cat mine.txt my.log"), "mine\nignored");
+        assert!(!sandbox.sh("git worktree list").contains("locked"));
+        sandbox.speckit("step").ok();
+    }
+}

@@ -1,5 +1,6 @@
 //! Every integration test, in one binary so that gix is linked once.
 
+mod after_landing;
 mod agent_clis;
 mod ci;
 mod claims;

@@ -282,3 +282,14 @@ fn a_pull_request_goes_to_the_only_branch_of_a_remote_with_another_name() {
     assert_eq!(forge.pulls()[0].base, "develop");
     assert_eq!(sandbox.sh("(git branch -a; git ls-remote upstream) | grep -cE 'main|master|origin' || true"), "0");
 }
+
+#[test]
+fn a_merge_that_was_forced_off_the_base_lands_in_a_new_pull_request() {
+    on_each_forge(|sandbox, forge| {
+        sandbox.speckit("land").ok();
+        sandbox
+            .sh("git -C ../remote.git update-ref refs/heads/main main~; git fetch -q; git reset -q --hard origin/main");
+        sandbox.speckit("land 1").ok();
+        assert_eq!((forge.pulls().len(), sandbox.sh("head -1 a.txt")), (2, "feature".into()));
+    });
+}

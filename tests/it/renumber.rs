@@ -73,3 +73,19 @@ fn a_number_that_is_in_use_or_on_the_base_branch_stays() {
     sandbox.speckit("renumber tags").exits(4);
     assert_eq!(ids(sandbox.speckit("status --json")), ["001-notes", "002-tags"]);
 }
+
+#[test]
+fn a_folder_that_is_not_committed_moves_too_and_the_old_number_names_nothing() {
+    for before in ["true", "git speckit step", "git add specs; git speckit step"] {
+        let sandbox = Sandbox::project();
+        sandbox.add_feature("002-b", TASKS);
+        sandbox.sh(before);
+        sandbox.speckit("renumber 002-b 7").ok();
+        assert_eq!(ids(sandbox.speckit("status --json")), ["007-b"]);
+        for command in ["clear 003-b --yes", "undo 003-b", "run 003-b"] {
+            sandbox.speckit(command).exits(1).says("unknown_feature").says("Did you mean 007-b?");
+        }
+        sandbox.speckit("run 7-b").ok();
+        assert_eq!((sandbox.sh("git status --porcelain; ls specs"), sandbox.calls().len()), ("007-b".into(), 2));
+    }
+}

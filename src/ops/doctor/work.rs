@@ -10,7 +10,7 @@ use crate::error::{Code, Failure};
 use crate::git::Worktree;
 use crate::ops::{live_claim_of, shown, watch};
 use crate::runner::transaction::Open;
-use crate::runner::{command_for, command_in};
+use crate::runner::{command_for, command_in, workspace};
 use crate::store::Timestamp;
 
 /// `git commit` holds the index's lock while its editor is open.
@@ -67,6 +67,9 @@ fn one_worktree(context: &Context, worktree: &Worktree, exam: &mut Exam) -> Resu
     } else if let Err(error) = context.repo.checkout(worktree).require_valid() {
         exam.add(Level::Warning, Failure::of(&error));
     }
+    if let Err(error) = workspace::require_restored(context, worktree) {
+        exam.add(Level::Error, Failure::of(&error));
+    }
     if let Some(target) = store.restoring(worktree)? {
         let message = format!("a rollback or an undo in {path} was cut short");
         let hint = format!("Finish it with `{} {}`.", command_in(&worktree.path, "rollback"), target.id());
@@ -76,7 +79,12 @@ fn one_worktree(context: &Context, worktree: &Worktree, exam: &mut Exam) -> Resu
         && live_claim_of(context, &open)?.is_none()
     {
         let (feature, work) = (&open.attempt.feature, &open.attempt.work);
-        let how = if open.is_answered() { "goes on from its gates" } else { "saves the attempt and repeats it" };
+        let is_done = context.catalog()?.load_id(feature).is_ok_and(|loaded| loaded.feature.merged);
+        let how = match (is_done, open.is_answered()) {
+            (true, _) => "saves the attempt and ends it, as the feature is done",
+            (_, true) => "goes on from its gates",
+            _ => "saves the attempt and repeats it",
+        };
         let hint = format!("`{}` {how}.", command_for("step", feature));
         let message = format!("{work} of {feature} was cut short in {path}");
         exam.add(Level::Warning, Failure::new(Code::StepUnfinished, message, hint));

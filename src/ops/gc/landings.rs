@@ -54,11 +54,11 @@ impl Landings {
         let mut landings = Vec::new();
         for (_, event) in store.events(store.recorded(&state.feature)?.tip.as_slice()).unwrap_or_default() {
             match event.happened {
-                Happened::Landed { commit, head, .. } => landings.push(Landing {
+                Happened::Landed { landing, .. } => landings.push(Landing {
                     time: event.timestamp,
                     path: state.path.clone(),
-                    commit: commit.map(|id| id.0),
-                    head: head.map(|id| id.0).filter(|head| store.repo.has_object(*head)),
+                    commit: landing.commit.map(|id| id.0),
+                    head: landing.head.map(|id| id.0).filter(|head| store.repo.has_object(*head)),
                 }),
                 // A landing that was undone may have left the base branch, or not.
                 Happened::Restored { progress, .. } if progress.landed.is_none() && !progress.reopened => {

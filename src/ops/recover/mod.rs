@@ -1,5 +1,6 @@
 //! `checkpoint` and `diff`, and in `restore` the two ways back: `rollback` and `undo`.
 
+mod landing;
 mod of_feature;
 mod restore;
 

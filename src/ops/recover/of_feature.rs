@@ -4,16 +4,17 @@ use anyhow::Result;
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use super::landing::base_at;
 use super::restore::undo_change;
 use super::{Restored, Undone};
 use crate::catalog::{Context, Loaded};
 use crate::fail;
-use crate::git::branch_ref;
+use crate::git::Worktree;
 use crate::ops::locate::locate;
 use crate::ops::{clear, shown};
 use crate::runner::command_for;
 use crate::spec::layout;
-use crate::store::Saved;
+use crate::store::{Holder, Saved};
 
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct RestoredFeature {
@@ -49,6 +50,14 @@ pub fn undo_feature(context: &Context, wanted: &str) -> Result<Undone> {
             "If its worktree was removed, `git speckit worktree restore` lists the backups."
         );
     };
+    // Only from inside is it the holder itself that goes back.
+    if catalog.here() != Some(worktree) {
+        let (clone, here) = (store.clone_id(), catalog.here().map(Worktree::id));
+        let is_callers = |holder: &Holder| holder.clone == clone && here.is_some() && holder.worktree == here;
+        if let Some(claim) = store.live_claims(id)?.iter().find(|claim| !is_callers(&claim.holder)) {
+            return Err(claim.refusal(id).into());
+        }
+    }
     if is_behind_landing(context, &loaded, &point)? {
         fail!(
             NothingToUndo,
@@ -63,9 +72,7 @@ pub fn undo_feature(context: &Context, wanted: &str) -> Result<Undone> {
 
 /// Whether going back to `point` would take back a step whose work stays on the base branch.
 fn is_behind_landing(context: &Context, loaded: &Loaded, point: &Saved) -> Result<bool> {
-    let moves_base = point.snapshot.branch.as_ref() == Some(&context.base)
-        || point.about.refs.iter().any(|(name, _)| *name == branch_ref(&context.base));
-    if moves_base || !loaded.feature.merged {
+    if base_at(context, point).is_some() || !loaded.feature.merged {
         return Ok(false);
     }
     let Some((feature, tip)) = &point.about.feature else { return Ok(true) };

@@ -77,6 +77,7 @@ pub(super) fn undo_change(catalog: &Catalog) -> Result<Restored> {
             elsewhere(catalog, "undo")?.unwrap_or("There is nothing to take back.".to_owned())
         );
     };
+    super::landing::require_undoable(catalog.context, &point)?;
     // An undo that was cut short is finished, and not undone.
     let unfinished = if point.about.label == BEFORE_UNDO { store.restoring(worktree)? } else { None };
     restore(catalog, &unfinished.unwrap_or(point), BEFORE_UNDO)

@@ -41,7 +41,10 @@ impl Run<'_> {
         self.report.feature = Some(folder.id.clone());
         require_settled(context, loaded.place.worktree.as_ref().filter(|_| !loaded.feature.merged))?;
         match loaded.decide(context)? {
-            Decision::Done => return self.take(runner, folder, runner::note_merged(context, &loaded)?),
+            Decision::Done => {
+                runner.end_leftover_steps(folder)?;
+                return self.take(runner, folder, runner::note_merged(context, &loaded)?);
+            }
             // With a worktree, edits made elsewhere since may have ended the wait.
             Decision::Wait(wait, reason) if loaded.place.branch.is_none() => {
                 if runner.consult(&loaded, wait)? {

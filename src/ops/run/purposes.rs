@@ -4,12 +4,12 @@
 use anyhow::Result;
 
 use super::{DEFAULT_STEPS, Report, Request, run};
-use crate::catalog::{Context, Target};
+use crate::catalog::{Context, Stranded, Target};
 use crate::config::Land;
 use crate::error::Code;
 use crate::ops::{Acknowledgement, intake, sync};
 use crate::runner::{Notice, Observer, Options, blocked, command_for};
-use crate::store::Step;
+use crate::store::{Happened, Id, Step};
 use crate::workflow::{Decision, open_tasks};
 
 fn only(feature: &str) -> Target {
@@ -22,7 +22,19 @@ pub fn land(mut context: Context, observer: &dyn Observer, feature: Option<&str>
     context.policy.land.take_if(|how| *how == Land::None);
     context.policy.lands_new = true;
     sync::refresh(&context, observer)?;
-    let loaded = context.catalog()?.select_one(feature)?;
+    let mut loaded = context.catalog()?.select_one(feature)?;
+    match loaded.stranded(&context)? {
+        Some(stranded) if stranded.can_land && feature.is_some() => {
+            let ticked = Happened::TickedOnBase { commit: Id(context.base_tip()?) };
+            context.store().write(|transaction| transaction.append(loaded.feature.id(), ticked))?;
+            loaded = context.catalog()?.load(&loaded.feature.folder)?;
+        }
+        Some(Stranded { reason, command, .. }) => {
+            let hint = format!("Run `{command}` on {}.", context.base);
+            return Err(blocked(Code::UnlandedWork, format!("{}: {reason}", loaded.feature.id()), hint));
+        }
+        None => {}
+    }
     let id = loaded.feature.id();
     if let Decision::Do(next) = loaded.decide(&context)?
         && next.work.step != Step::Land

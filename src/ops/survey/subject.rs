@@ -187,7 +187,10 @@ impl Subject {
         let next = match &self.decision {
             Decision::Wait(Wait::Unblock, why) => return Ok(Stage::Blocked(why.clone())),
             _ if is_over => return Ok(Stage::Building),
-            Decision::Done => return Ok(Stage::Building),
+            Decision::Done => {
+                let why = self.loaded.ticked_without_code(context)?.map(|_| "only its ticks are on the base branch");
+                return Ok(why.map_or(Stage::Building, |why| Stage::Waiting(why.to_owned())));
+            }
             _ if state.paused => return Ok(Stage::Waiting("paused".to_owned())),
             Decision::Wait(Wait::Landing, _) if state.watched.handoff.is_some() => return Ok(Stage::Building),
             Decision::Wait(_, why) => return Ok(Stage::Waiting(why.clone())),

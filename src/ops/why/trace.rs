@@ -150,7 +150,7 @@ impl<'a> Tracer<'a> {
                         (None, Some(_)) => lap.steps.len(),
                     });
                 }
-                Happened::Landed { commit, head, .. } => {
+                Happened::Landed { landing: crate::store::Landing { commit, head, .. }, .. } => {
                     (lap.landed_as, lap.head) = (commit.map(|id| id.0), head.map(|id| id.0));
                     laps.push(std::mem::take(&mut lap));
                 }

@@ -9,7 +9,7 @@ use crate::catalog::Context;
 use crate::fail;
 use crate::git::{HookLimits, Snapshot, Worktree, branch_ref};
 use crate::ops::shown;
-use crate::store::{Removed, Timestamp, new_id};
+use crate::store::{Removed, SavedKind, Timestamp, new_id};
 
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct Backup {
@@ -72,9 +72,16 @@ pub(in crate::ops) fn undo_removals(context: &Context, here: &Worktree) -> Resul
     own.into_iter().map(|removed| bring_back(context, &removed).map(|restored| (removed, restored))).collect()
 }
 
-fn bring_back(context: &Context, removed: &Removed) -> Result<Restored> {
+/// The worktree to fill: a new one, or the one that an earlier try has left. It is locked until it is complete.
+fn make_place(context: &Context, removed: &Removed) -> Result<Worktree> {
     let (repo, store, saved) = (&context.repo, context.store(), &removed.saved.snapshot);
-    let (path, mut warnings) = (removed.about.path.as_bstr().to_path_lossy(), Vec::new());
+    let (path, backup) = (removed.about.path.as_bstr().to_path_lossy(), removed.about.ref_name());
+    let _lock = store.lock("worktrees")?;
+    let there = repo.worktrees()?.into_iter().find(|worktree| worktree.path == path);
+    let is_ours = there.as_ref().and_then(Worktree::being_restored_from).as_ref() == Some(&backup);
+    if let Some(begun) = there.as_ref().filter(|it| is_ours && it.is_valid() && !it.is_being_added()) {
+        return Ok(begun.clone());
+    }
     if std::fs::read_dir(&path).map_or(path.exists(), |mut entries| entries.next().is_some()) {
         fail!(
             PathTaken,
@@ -82,29 +89,44 @@ fn bring_back(context: &Context, removed: &Removed) -> Result<Restored> {
             "Move that away, and try again."
         );
     }
-    let (lock, worktrees) = (store.lock("worktrees")?, repo.worktrees()?);
-    let mut branch = saved.branch.clone();
-    if let Some(name) = &saved.branch {
+    // Git still counts on a folder that was moved away.
+    if let Some(gone) = there.filter(|_| !path.exists()) {
+        is_ours.then(|| repo.checkout(&gone).unlock()).transpose()?;
+        repo.delete_worktree(&gone)?;
+        store.write(|transaction| transaction.forget_worktree(&gone))?;
+    }
+    let mut branch = saved.branch.as_deref();
+    if let Some(name) = branch {
         let tip = repo.find_branch(name)?;
-        if tip.is_some_and(|tip| tip != saved.head) || worktrees.iter().any(|other| other.branch == saved.branch) {
-            warnings.push(format!("{name} has moved on or is checked out elsewhere, so HEAD is detached where it was"));
+        if tip.is_some_and(|tip| tip != saved.head) || repo.worktrees()?.iter().any(|it| it.branch == saved.branch) {
             branch = None;
         } else if tip.is_none() {
             store.write(|transaction| transaction.set(&branch_ref(name), Some(saved.head)))?;
         }
     }
-    let worktree = match &branch {
-        Some(name) => repo.add_worktree(&path, name)?,
-        None => repo.add_detached_worktree(&path, saved.head)?,
-    };
-    drop(lock);
+    repo.add_worktree_to_restore(&path, branch, saved.head, &backup)
+}
+
+fn bring_back(context: &Context, removed: &Removed) -> Result<Restored> {
+    let (repo, store, saved) = (&context.repo, context.store(), &removed.saved.snapshot);
+    let worktree = make_place(context, removed)?;
+    let (branch, mut warnings) = (worktree.branch.clone(), Vec::new());
+    if let Some(name) = saved.branch.as_ref().filter(|_| branch.is_none()) {
+        warnings.push(format!("{name} has moved on or is checked out elsewhere, so HEAD is detached where it was"));
+    }
     let checkout = repo.checkout(&worktree);
+    checkout.clear_stale_locks();
     let failure = checkout.init_submodules(HookLimits { timeout: context.settings.gate_timeout, mark: &new_id() })?;
     warnings.extend(failure.map(|output| format!("its submodules are missing: {output}")));
-    let left = checkout.restore(
-        &checkout.snapshot(context.scope(None), None)?,
-        &Snapshot { branch: branch.clone(), ..saved.clone() },
-    )?;
+    let now = checkout.snapshot(context.scope(None), None)?;
+    // Somebody may have worked in what an earlier try left.
+    if now.head != saved.head || !(now.is_clean() || now.work == saved.work) {
+        let label = format!("before restoring {}", removed.about.name);
+        let found =
+            store.write(|transaction| transaction.save(SavedKind::Backup, &label, &worktree, &now, None, &[]))?;
+        warnings.push(format!("what was there is in {}", found.ref_name()));
+    }
+    let left = checkout.restore(&now, &Snapshot { branch: branch.clone(), ..saved.clone() })?;
     checkout.write_exactly(removed.ignored, &removed.about.permissions)?;
     warnings.extend(left.iter().map(|path| format!("{path} is only in {}", removed.saved.ref_name())));
     store.write(|transaction| {
@@ -114,5 +136,6 @@ fn bring_back(context: &Context, removed: &Removed) -> Result<Restored> {
         }
         transaction.set(&removed.about.ref_name(), None)
     })?;
+    checkout.unlock()?;
     Ok(Restored { name: removed.about.name.clone(), path: shown(&worktree.path), branch, warnings })
 }

@@ -10,6 +10,11 @@ use crate::runner::{Session, workspace};
 use crate::store::SavedKind;
 use crate::workflow::Feature;
 
+/// The label of what is saved before the base branch moves.
+pub fn before_landing(feature: &str) -> String {
+    format!("before landing {feature}")
+}
+
 impl Session<'_> {
     /// After a landing on the remote, brings the local base along where that is a fast-forward.
     pub(super) fn follow(&self, feature: &Feature, fetch: impl FnOnce() -> Result<Option<Oid>>) {
@@ -41,7 +46,7 @@ impl Session<'_> {
             {
                 fail!(BaseMoving, format!("{} moved during the landing", self.context.base), "Run again.");
             }
-            let label = format!("before landing {}", self.id());
+            let label = before_landing(self.id());
             let saved = transaction.save(
                 SavedKind::Backup,
                 &label,
@@ -74,7 +79,7 @@ impl Session<'_> {
         // The feature's files that were never committed here arrive with it. They become its
         // version first: any other, left by a kill, would be taken for an edit of the user's.
         let (mut inputs, mut in_the_way) = (Vec::new(), Vec::new());
-        let label = format!("before landing {}", self.id());
+        let label = before_landing(self.id());
         let earlier =
             self.store().undo_point(worktree)?.filter(|it| it.about.label == label && it.snapshot.head == before.head);
         let mut was_cut_short = false;

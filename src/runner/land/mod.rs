@@ -3,6 +3,7 @@
 mod base;
 mod checks;
 mod description;
+mod leftover;
 mod merge;
 mod pull;
 mod qa;
@@ -15,19 +16,20 @@ use std::fmt::Write;
 
 use anyhow::Result;
 
+pub use base::before_landing;
 use route::Route;
 pub use route::forge;
 
 use super::transaction::tick_summaries;
 use super::{Outcome, Session, blocked, command_for, gates};
-use crate::catalog::{Context, Loaded};
+use crate::catalog::{Context, Loaded, Stranded};
 use crate::config::Land;
 use crate::error::Code;
 use crate::fail;
 use crate::files::Files;
 use crate::forge::Forge;
 use crate::git::Oid;
-use crate::store::{Cause, Failed, GateResult, Happened, Id, Progress, Step, Waiting, Work};
+use crate::store::{Cause, Failed, GateResult, Happened, Id, Landing, Progress, Step, Waiting, Work};
 use crate::workflow::{Feature, Next, TASKS};
 
 /// The branch's tip, and the gates' results on it.
@@ -216,7 +218,7 @@ impl Session<'_> {
         how: &str,
         verified: bool,
     ) -> Result<Outcome> {
-        self.record(landed_event(feature, commit, head, how, verified))?;
+        self.record(landed_event(self.context, feature, commit, head, how, verified)?)?;
         let mut summary = format!("landed on {}", self.context.base);
         if let Some(commit) = commit {
             write!(summary, " as {}", Id(commit).short())?;
@@ -227,13 +229,33 @@ impl Session<'_> {
     }
 }
 
-fn landed_event(feature: &Feature, commit: Option<Oid>, head: Option<Oid>, how: &str, verified: bool) -> Happened {
-    let tasks = feature.tasks().iter().map(|task| task.key.clone()).collect();
-    Happened::Landed { commit: commit.map(Id), head: head.map(Id), how: how.to_owned(), verified, tasks }
+fn landed_event(
+    context: &Context,
+    feature: &Feature,
+    commit: Option<Oid>,
+    head: Option<Oid>,
+    how: &str,
+    verified: bool,
+) -> Result<Happened> {
+    let (repo, base) = (&context.repo, context.base_tip()?);
+    let folder = commit.map_or(Ok(None), |commit| repo.files(repo.tree_of(commit)?).folder(&feature.folder.path))?;
+    let is_here = commit.map_or(Ok(false), |commit| repo.is_ancestor(commit, base))?;
+    let landing = Landing {
+        commit: commit.map(Id),
+        head: head.map(Id),
+        folder: folder.map(Id),
+        seen_in: is_here.then(|| context.store().clone_id()),
+        verified,
+        tasks: feature.tasks().iter().map(|task| task.key.clone()).collect(),
+    };
+    Ok(Happened::Landed { landing, how: how.to_owned() })
 }
 
 /// Records that a feature that we worked on has reached the base branch some other way.
 pub fn note_merged(context: &Context, loaded: &Loaded) -> Result<Outcome> {
+    if let Some(Stranded { reason, command, .. }) = loaded.stranded(context)? {
+        return Ok(Outcome::Finished { reason: format!("{reason}; `{command}` brings that over") });
+    }
     let (feature, base) = (&loaded.feature, context.base_tip()?);
     let is_unrecorded = feature.state.branch.is_some() && feature.state.progress.landed.is_none();
     if is_unrecorded {
@@ -247,7 +269,7 @@ pub fn note_merged(context: &Context, loaded: &Loaded) -> Result<Outcome> {
     if is_unrecorded && !context.store().live_claims(feature.id())?.iter().any(is_run_elsewhere) {
         let head = loaded.place.branch.as_ref().map(|(_, tip)| *tip);
         let happened =
-            landed_event(feature, Some(base), head, "found on the base branch", loaded.is_verified(context)?);
+            landed_event(context, feature, Some(base), head, "found on the base branch", loaded.is_verified(context)?)?;
         context.store().write(|transaction| match transaction.recorded(feature.id())?.state.progress.landed {
             None => transaction.append(feature.id(), happened).map(drop),
             Some(_) => Ok(()),

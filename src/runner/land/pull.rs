@@ -168,6 +168,13 @@ impl Session<'_> {
         if head.is_some_and(|head| head != tip && repo.is_ancestor(head, tip).unwrap_or(false)) {
             return Ok(None);
         }
+        // So does the work of a merge that the base has lost.
+        if let Some(Id(dropped)) = feature.state.progress.dropped
+            && pull.merge_commit.as_ref().is_none_or(|commit| commit.parse().ok() == Some(dropped))
+            && !route.fetch_base()?.map_or(Ok(false), |(tip, _)| repo.is_ancestor(dropped, tip))?
+        {
+            return Ok(None);
+        }
         self.require_our_base(feature, pull)?;
         self.follow(feature, || Ok(route.fetch_base()?.map(|(tip, _)| tip)));
         let commit =

@@ -217,3 +217,29 @@ impl Session<'_> {
         self.store().write(|transaction| merged.iter().try_for_each(|name| transaction.set(name, None)))
     }
 }
+
+/// The branches that were made for the feature's tasks: those at its desks, those with parked work, and
+/// those that hold nothing that `tip`, of the feature's own branch, lacks. None that is in use elsewhere.
+pub fn task_branches(context: &Context, feature: &Feature, tip: Option<Oid>) -> Result<Vec<(String, Oid)>> {
+    let (repo, desks) = (&context.repo, desks(context, feature.id())?);
+    let mut others = repo.worktrees()?;
+    others.retain(|worktree| desks.iter().all(|(_, desk)| desk != worktree));
+    let mut found = std::collections::BTreeMap::new();
+    for name in desks.into_iter().filter_map(|(_, desk)| desk.branch) {
+        found.extend(repo.find_branch(&name)?.map(|commit| (name, commit)));
+    }
+    for task in feature.tasks() {
+        let name = branch_name(context, feature, task)?;
+        if let Some(commit) = repo.find_branch(&name)?
+            && (feature.state.progress.setbacks.contains_key(&task.key)
+                || tip.map_or(Ok(false), |tip| repo.is_ancestor(commit, tip))?)
+        {
+            found.insert(name, commit);
+        }
+    }
+    found.retain(|name, _| {
+        let mut in_use = others.iter().filter_map(|it| it.branch.as_ref()).chain(&feature.state.branch);
+        *name != context.base && in_use.all(|other| other != name)
+    });
+    Ok(found.into_iter().collect())
+}

@@ -111,6 +111,14 @@ pub fn prepare(runner: &Runner, folder: &Folder, mark: &str) -> Result<Worktree>
                 let (message, hint) = (format!("{} is done", folder.id), "`git speckit status` lists what is left.");
                 return Err(Failure::new(Code::AlreadyDone, message, hint).exit(Exit::Held).into());
             }
+            if let Some(commit) = loaded.feature.state.progress.dropped.filter(|_| loaded.is_dropped) {
+                runner.note(format!("{} no longer has {}, so {} lands again", context.base, commit.short(), folder.id));
+                context
+                    .store()
+                    .write(|transaction| transaction.append(&folder.id, Happened::LandingDropped { commit }))?;
+                runner.catch_up(&folder.id)?;
+                return prepare(runner, folder, mark);
+            }
             if let Some(worktree) = left_in_a_step(&catalog, &loaded)? {
                 return Ok(worktree);
             }
@@ -127,6 +135,7 @@ pub fn prepare(runner: &Runner, folder: &Folder, mark: &str) -> Result<Worktree>
             add(runner, &plain_name(&folder.id), &branch)?
         }
     };
+    require_restored(context, &worktree)?;
     repo.checkout(&worktree).require_valid()?;
     wait_until_added(runner, &worktree)?;
     reveal(context, &worktree, folder)?;
@@ -165,6 +174,18 @@ fn left_in_a_step(catalog: &Catalog, loaded: &Loaded) -> Result<Option<Worktree>
         }
     }
     Ok(None)
+}
+
+/// Refuses a worktree that has only a part of its backup.
+pub fn require_restored(context: &Context, worktree: &Worktree) -> Result<()> {
+    match worktree.being_restored_from() {
+        Some(backup) if context.repo.find_ref(&backup)?.is_some() => Err(super::blocked(
+            Code::RestoreUnfinished,
+            format!("bringing back {} was cut short", worktree.path.display()),
+            format!("Finish it with `{}`.", super::command_for("worktree restore", &backup)),
+        )),
+        _ => Ok(()),
+    }
 }
 
 /// Git goes on filling a worktree after the run that asked for it is killed.

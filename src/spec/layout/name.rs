@@ -9,8 +9,15 @@ pub fn number(id: &str) -> Option<u64> {
     split(last_folder(id)).0.parse().ok()
 }
 
-/// Whether `wanted` is the id's number, or its name with any number or none in front.
+/// Whether `wanted` is the id's number, its name, or both.
 pub fn matches(id: &str, wanted: &str) -> bool {
+    let (own, given) = (split(last_folder(id)).0, split(wanted).0);
+    let is_same_number = given.is_empty() || given == own || number(id).is_some_and(|it| given.parse() == Ok(it));
+    id == wanted || (is_same_number && resembles(id, wanted))
+}
+
+/// The same with any number in front of the name, as a document has it from before a renumbering.
+pub fn resembles(id: &str, wanted: &str) -> bool {
     let (prefix, name) = split(wanted);
     if name.is_empty() {
         return number(id).is_some_and(|number| prefix.parse() == Ok(number));
@@ -94,7 +101,8 @@ mod tests {
         for (id, wanted, expected) in [
             ("012-albums", "12", true),
             ("012-albums", "Albums", true),
-            ("012-albums", "003-albums", true),
+            ("012-albums", "12-albums", true),
+            ("012-albums", "003-albums", false),
             ("team/012-albums", "012", true),
             ("20260418-104204-albums", "albums", true),
             ("012-albums", "012-search", false),

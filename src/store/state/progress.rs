@@ -43,6 +43,9 @@ pub struct Progress {
     pub pull: Option<PullRef>,
     pub waiting: Option<Waiting>,
     pub landed: Option<Landing>,
+    /// The commit of an earlier landing, which the base branch has lost.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub dropped: Option<Id>,
     /// The feature was done once, so ticks on the base branch no longer mean that it is.
     pub reopened: bool,
     /// For a feature that was started with `new`.
@@ -85,6 +88,12 @@ impl Waiting {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Landing {
     pub commit: Option<Id>,
+    /// The tip of the feature's branch that it stands for.
+    pub head: Option<Id>,
+    /// The tree of the feature's folder in `commit`.
+    pub folder: Option<Id>,
+    /// The clone that recorded it, if its own base branch had `commit` by then.
+    pub seen_in: Option<String>,
     pub verified: bool,
     /// The keys of its tasks. A task added later opens the feature again.
     pub tasks: Vec<String>,
@@ -218,8 +227,9 @@ impl Progress {
             Happened::ReviewCarried { code } => self.reviewed_code = Some(code.clone()),
             Happened::Stage(stage) => self.reach(stage),
             Happened::PullOpened(pull) => self.pull = Some(pull.clone()),
-            Happened::Landed { commit, verified, tasks, .. } => {
-                self.landed = Some(Landing { commit: *commit, verified: *verified, tasks: tasks.clone() });
+            Happened::LandingDropped { .. } => self.drop_landing(),
+            Happened::Landed { landing, .. } => {
+                self.landed = Some(landing.clone());
                 (self.waiting, self.blocked) = (None, None);
                 self.setbacks.clear();
             }
@@ -231,6 +241,13 @@ impl Progress {
     /// That of a feature which was done, and begins again.
     pub fn reopened() -> Progress {
         Progress { reopened: true, ..Progress::default() }
+    }
+
+    /// Back to where only landing is left.
+    pub fn drop_landing(&mut self) {
+        if let Some(landing) = self.landed.take() {
+            (self.dropped, self.pull) = (landing.commit, None);
+        }
     }
 
     fn skip(&mut self, step: Step, code: Option<&String>) {
