@@ -1,4 +1,4 @@
-//! What reflogs say: where HEAD has been, and what is in the stash.
+//! What git notes of its own doings: where HEAD has been, what is being merged, and what is in the stash.
 
 use bstr::ByteSlice;
 
@@ -62,6 +62,11 @@ impl Repo {
 }
 
 impl Checkout<'_> {
+    /// The other commit of a merge that is under way. It is a file with reftable too.
+    pub fn merge_head(&self) -> Option<Oid> {
+        Oid::from_hex(std::fs::read(self.worktree.git_dir.join("MERGE_HEAD")).ok()?.lines().next()?).ok()
+    }
+
     /// Since HEAD was last at `start`.
     pub fn route_since(&self, start: Oid) -> Route {
         let log = self.repo.reflog(&self.worktree.git_dir, "HEAD");

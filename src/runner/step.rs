@@ -13,6 +13,16 @@ use crate::store::{Cause, Happened, Step};
 use crate::workflow::steps::{Writes, profile};
 use crate::workflow::{Decision, Feature, Next, Wait};
 
+/// Whether an attempt whose agent has ended stays open after this error.
+fn can_wait(open: &Open, error: &anyhow::Error) -> bool {
+    match Failure::of(error).code {
+        Code::CommitFailed | Code::SetupFailed => true,
+        // Nobody else works at a worker's desk, so its files need not be put in order.
+        Code::Interrupted | Code::UncommittedOverlap => open.is_at_a_desk(),
+        _ => false,
+    }
+}
+
 impl Session<'_> {
     /// The feature as it stands once people's edits from their own checkout have come over.
     pub fn load_with_inputs(&self) -> Result<Loaded> {
@@ -72,7 +82,7 @@ impl Session<'_> {
         let budget = agent.as_ref().map(|_| self.budget(feature)).transpose()?.flatten();
         let begin = || self.begin(loaded, next, agent.as_ref().map_or(NO_AGENT, Agent::name), merging);
         let (mut open, neighbour) = match agent {
-            Some(_) => self.look_around(loaded, begin).map(|(open, neighbour)| (open, Some(neighbour)))?,
+            Some(_) => self.look_around(loaded, begin)?,
             None => (begin()?, None),
         };
         let mut answer = Answer::default();
@@ -83,7 +93,7 @@ impl Session<'_> {
             Some(agent) => self.call(agent, loaded, next, &open.attempt, budget, &mut answer),
             None => Ok(None),
         });
-        let saved = neighbour.map_or(Ok(()), |neighbour| self.save_what_is_gone(&open.attempt, &neighbour));
+        let saved = neighbour.map_or(Ok(()), |neighbour| self.save_overwritten(&open.attempt, &neighbour));
         match acted.and_then(|crash| saved.map(|()| crash)) {
             Ok(None) => self.conclude(open, feature, &answer),
             Ok(Some(crash)) => self.set_back(&open, Refusal::new(Cause::Crash, crash), &answer, false),
@@ -102,12 +112,7 @@ impl Session<'_> {
                 self.set_back(&open, refusal, answer, true)
             }
             // The agent's part is done and journalled, so the next run goes on from the gates.
-            Err(error)
-                if open.is_answered()
-                    && (Failure::is(&error, Code::CommitFailed) || Failure::is(&error, Code::SetupFailed)) =>
-            {
-                Err(error)
-            }
+            Err(error) if open.is_answered() && can_wait(&open, &error) => Err(error),
             Err(error) => {
                 let keep = !Failure::is(&error, Code::ClaimSuperseded) && !interrupt::requested();
                 self.abandon(&open, error, answer, keep)

@@ -451,3 +451,57 @@ fn the_graph_is_shown_in_each_form_and_a_dry_run_changes_nothing() {
     sandbox.speckit("run --jobs 2").exits(1).says("dependency_cycle");
     assert!(sandbox.calls().is_empty());
 }
+
+#[test]
+fn tasks_that_agents_add_count_against_the_limit() {
+    let sandbox = with_tasks(FAN);
+    sandbox.set("gate.test", "true");
+    sandbox.agent(
+        r#"build; next=$(($(wc -l <"$OUT/calls") + 100))
+        case $SPECKIT_TASKS in T004 | T[1-9]*) echo "- [ ] T$next More" >>"$dir/tasks.md" ;; esac"#,
+    );
+    sandbox.speckit(RUN).exits(5).says("the limit of 50 steps");
+    assert!(sandbox.calls().len() <= 55);
+}
+
+#[test]
+fn a_cause_that_fails_every_task_stops_the_team_early() {
+    let tasks: String = (1..=12).map(|number| format!("- [ ] T{number:03} [P] Part {number}\n")).collect();
+    let sandbox = with_tasks(&tasks);
+    sandbox.set("maxRetries", "0");
+    sandbox.agent("false");
+    sandbox.speckit(RUN).exits(3).says("3 tasks in a row");
+    assert!(sandbox.calls().len() <= 5, "{:?}", sandbox.calls());
+    sandbox.agent("build");
+    sandbox.speckit("unblock").ok();
+    sandbox.speckit(RUN).ok();
+}
+
+#[test]
+fn ctrl_c_keeps_what_the_workers_have_finished() {
+    let sandbox = with_tasks(FAN);
+    let wait = r#"touch "$OUT/gate"; until [ -e "$OUT/gate.go" ] || [ ! -d "$OUT" ]; do sleep 0.02; done"#;
+    sandbox.set("gate.test", &format!("if [ -e src ]; then {wait}; fi"));
+    let run = sandbox.spawn(RUN);
+    sandbox.wait_for("gate");
+    let answered = "git for-each-ref --format='%(contents:body)' refs/speckit/local/running | grep -c 'answered.:\\['";
+    crate::support::sandbox::wait_until("three answers", || sandbox.sh(&format!("{answered} || true")) == "3");
+    sandbox.sh(&format!("kill -INT {}", run.id()));
+    Ran::of(run).exits(130);
+    sandbox.let_go("gate");
+    sandbox.speckit(RUN).ok();
+    assert_eq!((sandbox.calls().len(), committed(&sandbox)), (4, "T001 T002 T003 T004".to_owned()));
+}
+
+#[test]
+fn a_worker_that_resets_to_resolve_keeps_its_other_edits() {
+    let sandbox = with_tasks(FAN);
+    sandbox.sh("touch T001.txt T002.txt T003.txt T004.txt; git add .; git commit -qm more");
+    sandbox.agent(
+        r#"[ $SPECKIT_STEP = implement ] && echo own >$SPECKIT_TASKS.txt || git reset -q --hard
+        echo $SPECKIT_TASKS >>a.txt; tick $SPECKIT_TASKS"#,
+    );
+    sandbox.speckit("run --jobs 3").ok();
+    assert!(sandbox.calls().iter().any(|call| call.starts_with("resolve")));
+    assert_eq!(sandbox.sh("cat T00?.txt; grep -c T00 a.txt"), "own\nown\nown\nown\n4");
+}

@@ -101,6 +101,15 @@ impl<'a> Copies<'a> {
                 versions.push(Version { path: change.path, blob: leaf.id, unfiltered: unfiltered.map(|leaf| leaf.id) });
             }
         }
+        // What a clean filter strips is in no commit, although git calls the file unchanged.
+        for change in repo.diff(repo.empty_tree(), snapshot.unfiltered)? {
+            let [stored, committed] = [snapshot.work, snapshot.head_tree].map(|it| repo.files(it).leaf(&change.path));
+            let (Some(exact), Some(stored), committed) = (change.after, stored?, committed?) else { continue };
+            let lines = |id| repo.blob(id).map(|bytes| bytes.replace("\r\n", "\n"));
+            if committed == Some(stored) && exact.id != stored.id && lines(exact.id)? != lines(stored.id)? {
+                versions.push(Version { path: change.path, blob: exact.id, unfiltered: None });
+            }
+        }
         Ok(versions)
     }
 

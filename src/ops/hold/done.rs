@@ -10,7 +10,7 @@ use crate::error::{Code, Failure};
 use crate::fail;
 use crate::git::Worktree;
 use crate::ops::{here, live_claim_of};
-use crate::runner::transaction::{Open, Verdict};
+use crate::runner::transaction::{Open, Verdict, step_lock};
 use crate::runner::{Held, Observer, Options, Runner, Session, blocked, command_for, command_in, sharing};
 use crate::store::{Claim, GateResult, Happened, Id, SavedKind, Step};
 use crate::workflow::{Decision, Feature, obstacle};
@@ -76,6 +76,7 @@ pub fn done(context: &Context, observer: &dyn Observer, id: Option<&str>, reply:
     };
     let session =
         Session::within(&runner, &catalog.find(&feature)?, worktree.clone(), Held::resume(context, &feature, claim)?);
+    let _alone = context.store().lock(&step_lock(worktree))?;
     let Some(mut open) = Open::find(context, worktree)?.filter(|open| open.attempt.claim == session.held.claim.id)
     else {
         fail!(

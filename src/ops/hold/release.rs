@@ -6,7 +6,7 @@ use super::{find_claim, worktree_of};
 use crate::catalog::Context;
 use crate::error::{Code, Failure};
 use crate::ops::{Acknowledgement, named_task};
-use crate::runner::transaction::{Answer, Open, Refusal};
+use crate::runner::transaction::{Answer, Open, Refusal, step_lock};
 use crate::runner::{Held, Observer, Options, Runner, Session, sharing};
 use crate::store::{Cause, Claim};
 
@@ -71,6 +71,7 @@ pub fn give_up(context: &Context, observer: &dyn Observer, feature: &str, claim:
     };
     let session =
         Session::within(&runner, &catalog.find(feature)?, worktree.clone(), Held::resume(context, feature, claim)?);
+    let _alone = context.store().lock(&step_lock(worktree))?;
     if let Some(mut open) = Open::find(context, worktree)?.filter(|open| open.attempt.claim == session.held.claim.id) {
         session.oversee_late(&mut open)?;
         session.set_back(&open, Refusal::new(Cause::Outside, "it was released"), &Answer::default(), true)?;

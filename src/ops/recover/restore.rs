@@ -9,7 +9,7 @@ use crate::catalog::{Catalog, Context};
 use crate::fail;
 use crate::git::{Worktree, branch_ref};
 use crate::ops::{Acknowledgement, clear, here, live_claim_of, worktree};
-use crate::runner::transaction::{Open, bring_back};
+use crate::runner::transaction::{Open, bring_back, step_lock};
 use crate::store::{Happened, Id, Local, Removed, Saved, SavedKind, Transaction};
 
 const BEFORE_UNDO: &str = "before undo";
@@ -101,6 +101,7 @@ fn end_dead_step(context: &Context, worktree: &Worktree) -> Result<bool> {
 fn restore(catalog: &Catalog, target: &Saved, label: &str) -> Result<Restored> {
     let (context, worktree) = (catalog.context, here(catalog)?);
     let (store, checkout) = (context.store(), context.repo.checkout(worktree));
+    let _alone = store.lock(&step_lock(worktree))?;
     let ends_step = end_dead_step(context, worktree)?;
     if !ends_step {
         checkout.require_no_operation()?;

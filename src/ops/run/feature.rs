@@ -125,6 +125,10 @@ impl Run<'_> {
         let mut seat = None;
         if self.request.jobs.is_some() {
             let loaded = session.load_with_inputs()?;
+            let feature = &loaded.feature;
+            if self.first_tasks.0 != feature.id() || self.first_tasks.1.is_empty() {
+                self.first_tasks = (feature.id().to_owned(), feature.tasks().iter().map(|it| it.id.clone()).collect());
+            }
             // Landing mostly waits for others, and must not keep a worker from its seat meanwhile.
             let needs_seat = loaded.decide(session.context)?.step().is_some_and(|step| step != Step::Land);
             if self.team_up(session, loaded)? {
@@ -152,8 +156,9 @@ impl Run<'_> {
 
     /// Whether a step may start while so many others are `under_way`.
     pub(super) fn check_limits_beside(&self, runner: &Runner, under_way: usize) -> Result<()> {
-        let is_counted =
-            |step: &&StepReport| step.tasks.is_empty() && self.report.feature.as_ref() == Some(&step.feature);
+        // Tasks that agents add could go on for ever.
+        let is_free = |step: &StepReport| step.tasks.first().is_some_and(|id| self.first_tasks.1.contains(id));
+        let is_counted = |step: &&StepReport| !is_free(step) && self.report.feature.as_ref() == Some(&step.feature);
         let steps = match self.request.tasks_are_free {
             true => self.report.steps.iter().filter(is_counted).count(),
             false => self.crew.steps.load(Ordering::Relaxed) + under_way,

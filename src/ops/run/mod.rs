@@ -96,6 +96,8 @@ struct Run<'a> {
     report: Report,
     /// This run has taken a feature to its end, and not only found it there.
     has_finished: bool,
+    /// The feature that a team last took up, and the ids of the tasks that it had at first.
+    first_tasks: (String, std::collections::HashSet<String>),
     crew: &'a Crew,
     /// The feature in hand is one of several.
     is_epic: bool,
@@ -103,7 +105,7 @@ struct Run<'a> {
 
 impl<'a> Run<'a> {
     fn new(request: &'a Request, crew: &'a Crew, report: Report) -> Run<'a> {
-        Run { request, report, has_finished: false, crew, is_epic: false }
+        Run { request, report, has_finished: false, first_tasks: Default::default(), crew, is_epic: false }
     }
 
     fn all(&mut self, context: &Context, observer: &dyn Observer) -> Result<()> {

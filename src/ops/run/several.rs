@@ -150,7 +150,12 @@ impl Run<'_> {
                 let settled = match next {
                     Ok(Some(loaded)) => {
                         let folder = loaded.feature.folder.clone();
-                        let mut run = Run { report: Report::default(), has_finished: false, ..*self };
+                        let mut run = Run {
+                            report: Report::default(),
+                            has_finished: false,
+                            first_tasks: Default::default(),
+                            ..*self
+                        };
                         let (offshoot, observer, sender) = (runner.offshoot(), runner.observer, sender.clone());
                         under_way += 1;
                         scope.spawn(move || {

@@ -22,8 +22,8 @@ pub struct Checked {
     pub failures: Vec<(String, String)>,
     /// The worktree afterwards, if the gates ran in it and anything may have changed.
     pub after: Option<Snapshot>,
-    /// The lockfiles that the gates wrote there.
-    pub lockfiles: Vec<Change>,
+    /// What the gates wrote there that belongs in the commit: lockfiles, and repairs to the files that it changes.
+    pub written: Vec<Change>,
 }
 
 impl Checked {
@@ -83,19 +83,42 @@ impl Check<'_> {
             if is_untouched && !is_edited_inside {
                 return Ok(checked);
             }
-            let after = checkout.snapshot(context.scope(None), Some(before))?;
-            let (lockfiles, others): (Vec<_>, Vec<_>) = context
+            let mut after = checkout.snapshot(context.scope(None), Some(before))?;
+            let (mut written, others): (Vec<_>, Vec<_>) = context
                 .repo
                 .diff(before.work, after.work)?
                 .into_iter()
                 .partition(|change| project::is_lockfile(&change.name()));
             // Someone edited the files under the gates, so what they saw may not be the tree.
             if is_edited_inside || others.iter().any(|change| change.before.is_some()) {
-                checked = self.run_in(&self.clean_checkout()?, &proof)?;
+                let clean = self.clean_checkout()?;
+                checked = self.run_in(&clean, &proof)?;
+                let (repairs, strays) = self.edits_by_gates(&clean, before, others)?;
+                written.extend(repairs);
+                // Left in place, they would pass for the user's.
+                if !strays.is_empty() {
+                    checkout.write_changes(&strays.iter().map(Change::reversed).collect::<Vec<_>>())?;
+                    after = checkout.snapshot(context.scope(None), Some(before))?;
+                }
             }
-            return Ok(Checked { after: Some(after), lockfiles, ..checked });
+            return Ok(Checked { after: Some(after), written, ..checked });
         }
         self.run_in(&self.clean_checkout()?, &proof)
+    }
+
+    /// Those of `edits` that the gates made in the `clean` checkout too, where nobody else writes: the ones
+    /// to files that are about to be committed, and the rest.
+    fn edits_by_gates(
+        &self,
+        clean: &Worktree,
+        before: &Snapshot,
+        mut edits: Vec<Change>,
+    ) -> Result<(Vec<Change>, Vec<Change>)> {
+        let (context, repo) = (self.runner.context, &self.runner.context.repo);
+        let (there, head) = (repo.checkout(clean).snapshot(context.scope(None), None)?, repo.files(before.head_tree));
+        let there = repo.files(there.work);
+        edits.retain(|edit| edit.before.is_some() && there.leaf(&edit.path).is_ok_and(|leaf| leaf == edit.after));
+        Ok(edits.into_iter().partition(|edit| head.leaf(&edit.path).is_ok_and(|leaf| leaf != edit.before)))
     }
 
     fn holds_only_the_tree(&self, worktree: &Worktree, snapshot: &Snapshot, inside: &InSubmodules) -> Result<bool> {

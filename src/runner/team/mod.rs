@@ -18,7 +18,7 @@ use anyhow::Result;
 use self::seats::Seat;
 use self::worker::{Report, Worker};
 use super::transaction::{Answer, Open, Refusal};
-use super::{Held, Notice, Outcome, Session};
+use super::{Held, Notice, Outcome, Session, blocked, command_for};
 use crate::catalog::{Context, Loaded};
 use crate::error::{Code, Failure};
 use crate::git::{Oid, Worktree};
@@ -32,6 +32,8 @@ pub use self::seats::Seats;
 const LOOK_AGAIN: Duration = Duration::from_secs(2);
 /// How often it looks for a seat that another team has given up.
 const LOOK_FOR_SEAT: Duration = Duration::from_millis(10);
+/// So many tasks in a row that use up their retries point to a cause that is not in them.
+const MOST_FAILING_IN_A_ROW: usize = 3;
 
 pub struct Staffing<'a> {
     /// The most workers on the feature, and on one of its phases.
@@ -80,6 +82,8 @@ struct Lead<'scope, 'a> {
     reports: (Sender<Report>, Receiver<Report>),
     /// Tasks for which a worker found nothing to do, and which are not handed out again.
     declined: HashSet<String>,
+    /// How many tasks have used up their retries since a step last passed.
+    failing_in_a_row: usize,
     /// Once set, no step starts. With an error, that is how the team ends.
     stop: Option<Result<()>>,
     has_started: bool,
@@ -109,6 +113,7 @@ impl Session<'_> {
                 members,
                 reports,
                 declined,
+                failing_in_a_row: 0,
                 stop: None,
                 has_started: false,
             };
@@ -178,6 +183,18 @@ fn widest(feature: &Feature, staffing: &Staffing) -> usize {
         epics.map(|tasks| tasks.len().min(staffing.per_epic)).sum()
     };
     feature.graph().waves(&feature.docs.tasks).iter().map(width).max().unwrap_or(1).min(staffing.in_all)
+}
+
+fn all_failing(feature: &str) -> anyhow::Error {
+    blocked(
+        Code::StepFailed,
+        format!("{MOST_FAILING_IN_A_ROW} tasks in a row used up their retries, so no others were started"),
+        format!(
+            "`{}` shows why. Once that is put right, run `{}` and run again.",
+            command_for("log", feature),
+            command_for("unblock", feature)
+        ),
+    )
 }
 
 /// What workers can see only once it is committed: which tasks there are, and people's other edits.
@@ -267,6 +284,9 @@ impl<'a> Lead<'_, 'a> {
                 continue;
             }
             self.supervisor.check_limits(under_way)?;
+            if self.failing_in_a_row >= MOST_FAILING_IN_A_ROW {
+                return Err(all_failing(session.id()));
+            }
             let Some(seat) = self.staffing.seats.try_take() else { return Ok(true) };
             if under_way == self.members.len() {
                 self.hire()?;
@@ -288,8 +308,16 @@ impl<'a> Lead<'_, 'a> {
         let index = report.worker as usize - 1;
         let Some(assigned) = self.members[index].busy.take() else { return };
         match report.result {
-            Ok(Some(outcome)) => self.supervisor.ended(&outcome),
-            Ok(None) => self.declined.extend(assigned.keys.first().cloned()),
+            Ok(Some(outcome)) => {
+                if matches!(outcome, Outcome::Passed(_)) {
+                    self.failing_in_a_row = 0;
+                }
+                self.supervisor.ended(&outcome);
+            }
+            Ok(None) => {
+                self.declined.extend(assigned.keys.first().cloned());
+                self.failing_in_a_row += usize::from(report.is_spent);
+            }
             Err(error) if !matches!(self.stop, Some(Err(_))) => self.stop = Some(Err(error)),
             Err(_) => {}
         }

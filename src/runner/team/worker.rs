@@ -28,6 +28,8 @@ pub struct Report {
     pub result: Result<Option<Outcome>>,
     /// The desk has work that a further step can repair.
     pub goes_on: bool,
+    /// The task has had its retries.
+    pub is_spent: bool,
 }
 
 impl Worker {
@@ -37,11 +39,11 @@ impl Worker {
         let (id, worker) = (&self.folder.id, self.number);
         let observer = Labelled { observer, label: format!("{id} worker {worker}") };
         let runner = self.offshoot.runner(&observer);
-        let report = |result, goes_on| drop(reports.send(Report { worker, result, goes_on }));
+        let report = |result, goes_on, is_spent| drop(reports.send(Report { worker, result, goes_on, is_spent }));
         let desk = desk::open(&runner, id, worker, self.source.1, &self.source.0, &self.claim.id);
         let mut session = match desk.and_then(|desk| Ok((desk, Held::share(runner.context, id, &self.claim)?))) {
             Ok((desk, held)) => Session::within(&runner, &self.folder, desk, held),
-            Err(error) => return orders.recv().map_or((), |_| report(Err(error), false)),
+            Err(error) => return orders.recv().map_or((), |_| report(Err(error), false, false)),
         };
         let mut goes_on = false;
         for key in orders {
@@ -56,7 +58,7 @@ impl Worker {
             if !goes_on {
                 runner.resolving.take();
             }
-            report(result, goes_on);
+            report(result, goes_on, session.blocking_step.take().is_some());
         }
         runner.resolving.take();
         if let Err(error) = session.clear_desk() {

@@ -76,7 +76,7 @@ impl Session<'_> {
         }
         let mut attempt = Attempt {
             required: next.required,
-            baseline: Id(self.baseline(&before, self.store().kept(&self.worktree, self.id())?)?),
+            baseline: Id(self.baseline(&before, self.unproven_work(&before)?)?),
             merging: merging.map(Id),
             joins,
             origin: loaded.place.origin.as_ref().filter(|_| agent != NO_AGENT).map(Worktree::id),

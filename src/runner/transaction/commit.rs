@@ -7,7 +7,6 @@ use bstr::ByteSlice;
 use super::Open;
 use crate::git::{CommitOutcome, Oid, Snapshot, is_under};
 use crate::runner::Session;
-use crate::store::SavedKind;
 
 impl Session<'_> {
     pub(super) fn commit(
@@ -22,8 +21,7 @@ impl Session<'_> {
         let parent = if self.keeps_agents_commits(open, now, baseline, tree)? { now.head } else { before.head };
         if now.head != parent {
             let label = format!("the agent's own commits in {}", open.attempt.work);
-            let saved =
-                self.write(|transaction| transaction.save(SavedKind::Attempt, &label, &self.worktree, now, None, &[]))?;
+            let saved = self.write(|transaction| self.save_work(transaction, open, now, &label))?;
             self.runner.note(format!(
                 "The step's own commit replaces those made during it, which are in {}",
                 saved.ref_name()

@@ -8,7 +8,6 @@ use super::{Answer, Open};
 use crate::git::{Change, Oid, RawPath, Snapshot, is_under};
 use crate::project::is_leftover;
 use crate::runner::Session;
-use crate::store::SavedKind;
 use crate::wording::first_of;
 use crate::workflow::rules::{self, Evidence, Ruling};
 use crate::workflow::{Monorepo, TASKS};
@@ -126,8 +125,7 @@ impl Session<'_> {
     pub(super) fn put_back(&self, open: &Open, now: Snapshot, paths: &[String]) -> Result<Snapshot> {
         let repo = &self.context.repo;
         let label = format!("{} before changes were put back", open.attempt.work);
-        let saved =
-            self.write(|transaction| transaction.save(SavedKind::Attempt, &label, &self.worktree, &now, None, &[]))?;
+        let saved = self.write(|transaction| self.save_work(transaction, open, &now, &label))?;
         self.runner.note(format!("What the agent left is in {}", saved.ref_name()));
         let mut changes = repo.diff(now.work, open.attempt.start.0)?;
         changes.retain(|change| paths.iter().any(|path| *path == change.name()));

@@ -34,6 +34,7 @@ mod record;
 mod recover;
 mod rewound;
 mod setback;
+mod stash;
 mod traces;
 mod unattended;
 
@@ -119,6 +120,10 @@ impl Open {
         self.attempt.answered.is_some()
     }
 
+    pub fn is_at_a_desk(&self) -> bool {
+        self.attempt.joins.is_some()
+    }
+
     /// The first of the step's tasks that is not ticked in `files`, else its first.
     pub fn task_in_hand(&self, files: &dyn Files, folder: &Folder) -> Option<TaskRef> {
         let (own, listed) = (&self.attempt.work.tasks, Docs::read(files, folder).unwrap_or_default().tasks.tasks);
@@ -133,6 +138,11 @@ pub fn is_running_in(context: &Context, worktree: &Worktree, feature: &str) -> R
 /// The lock under which a feature's branch, the files of its worktree and its state move together.
 pub fn tip_lock(feature: &str) -> String {
     format!("tip {feature}")
+}
+
+/// A claim that a worktree holds lets in every command that is run there, so those that end or undo its step take turns.
+pub fn step_lock(worktree: &Worktree) -> String {
+    format!("step {}", worktree.id())
 }
 
 /// Whether the gates have to pass before this work is committed.
@@ -159,9 +169,13 @@ impl Session<'_> {
         self.write(|transaction| transaction.set_running(&self.worktree, &open.checkpoint, tree, &open.attempt))
     }
 
+    fn origin_of(&self, attempt: &Attempt) -> Result<Option<Worktree>> {
+        let Some(id) = &attempt.origin else { return Ok(None) };
+        Ok(self.context.repo.worktrees()?.into_iter().find(|worktree| worktree.id() == *id))
+    }
+
     fn doubt_ticks_elsewhere(&self, open: &Open) -> Result<()> {
-        let Some(id) = open.attempt.origin.as_ref().filter(|_| !open.is_answered()) else { return Ok(()) };
-        let origin = self.context.repo.worktrees()?.into_iter().find(|worktree| worktree.id() == *id);
+        let origin = if open.is_answered() { None } else { self.origin_of(&open.attempt)? };
         origin.map_or(Ok(()), |origin| super::workspace::doubt_ticks(self, &origin))
     }
 }

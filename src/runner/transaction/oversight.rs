@@ -34,6 +34,8 @@ pub(super) struct Surroundings {
     /// Each guarded setting and hook, by the name that the user is told. Values may be secret, so
     /// only their fingerprints are kept.
     setup: BTreeMap<String, String>,
+    #[serde(default)]
+    stash: Vec<Id>,
     /// Git LFS installs its hooks whenever its filter runs.
     #[serde(skip)]
     of_lfs: Vec<String>,
@@ -58,6 +60,7 @@ impl Surroundings {
         values.extend(hooks.map(|(name, script)| (format!("the hook {name}"), script.to_str_lossy().into_owned())));
         Ok(Surroundings {
             base: Id(context.base_tip()?),
+            stash: context.repo.stashes().into_iter().map(Id).collect(),
             of_lfs: values.iter().filter(|(_, value)| value.contains("git lfs ")).map(|it| it.0.clone()).collect(),
             setup: values.into_iter().map(|(name, value)| (name, fingerprint(&value))).collect(),
         })
@@ -98,7 +101,7 @@ impl Session<'_> {
                 command_for("clear", self.id())
             ));
         }
-        Ok(is_ticked || !changed.is_empty())
+        Ok(self.oversee_stash(attempt, &before.stash, &now.stash)? || is_ticked || !changed.is_empty())
     }
 
     /// For an agent whose end we did not see: it drives itself, or its run was killed.

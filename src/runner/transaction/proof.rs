@@ -37,8 +37,8 @@ impl Session<'_> {
         let (repo, attempt) = (&self.context.repo, &passing.open.attempt);
         let mut tree = self.tree_to_commit(passing)?;
         let mut checked = self.prove(passing, tree)?;
-        if !checked.lockfiles.is_empty() && checked.failures.is_empty() {
-            passing.work = repo.apply(passing.work, &checked.lockfiles)?;
+        if !checked.written.is_empty() && checked.failures.is_empty() {
+            passing.work = repo.apply(passing.work, &checked.written)?;
             tree = self.tree_to_commit(passing)?;
             checked = self.prove(passing, tree)?;
         }

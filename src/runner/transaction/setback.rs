@@ -6,9 +6,9 @@ use serde_json::Map;
 use super::{Answer, Attempt, Open, Refusal};
 use crate::catalog::code_change;
 use crate::error::Code;
-use crate::git::Snapshot;
+use crate::git::{Snapshot, branch_ref};
 use crate::runner::{Notice, Outcome, Session, blocked, command_for};
-use crate::store::{Cause, Cost, Failed, Happened, SavedKind, Setback, Step, Transaction, Work};
+use crate::store::{Cause, Cost, Failed, Happened, Saved, SavedKind, Setback, Step, Transaction, Work};
 use crate::wording::count;
 use crate::workflow::intake::replies::autofix;
 use crate::workflow::steps::profile;
@@ -93,11 +93,23 @@ impl Session<'_> {
         self.unless_blocked(outcome, stop)
     }
 
+    /// Saves what the agent left, with what it committed on the step's branch if HEAD has left that.
+    pub(super) fn save_work(
+        &self,
+        transaction: &mut Transaction,
+        open: &Open,
+        now: &Snapshot,
+        label: &str,
+    ) -> Result<Saved> {
+        let left = open.before().branch.as_deref().filter(|branch| now.branch.as_deref() != Some(branch));
+        transaction.save(SavedKind::Attempt, label, &self.worktree, now, None, left.map(branch_ref).as_slice())
+    }
+
     /// Returns the name of the ref.
     fn save_attempt(&self, open: &Open, now: &Snapshot, keep: bool) -> Result<String> {
         let label = format!("attempt at {}", open.attempt.work);
         self.store().write(|transaction| {
-            let saved = transaction.save(SavedKind::Attempt, &label, &self.worktree, now, None, &[])?;
+            let saved = self.save_work(transaction, open, now, &label)?;
             transaction.set_undo_point(&self.worktree, if keep { &open.checkpoint } else { &saved })?;
             if !keep && open.is_answered() {
                 // Work that is half rolled back must not be taken up at the gates.

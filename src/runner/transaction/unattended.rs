@@ -36,13 +36,19 @@ pub fn bring_back(context: &Context, worktree: &Worktree, files: &Snapshot) -> R
     })
 }
 
+/// Whether the feature's own branch has new commits, and is still checked out.
+fn has_moved_in_place(open: &Open, now: &Snapshot) -> bool {
+    let (before, is_plain) = (open.before(), open.attempt.merging.is_none() && open.attempt.joins.is_none());
+    is_plain && now.branch == before.branch && now.head != before.head
+}
+
 impl Session<'_> {
     /// Ends an attempt that has no answer. With `was_alive`, its agent was running until just now.
     pub(super) fn end_unattended(&self, mut open: Open, was_alive: bool) -> Result<()> {
         self.revive(open.before())?;
         let now = self.snapshot(Some(open.before()))?;
         if let Some(BroughtBack { head, work }) = open.attempt.brought_back {
-            if now.head != head.0 && self.follows_on(&open, &now)? {
+            if now.head != head.0 && has_moved_in_place(&open, &now) {
                 self.leave_commits(&mut open, &now)?;
             }
             // What changed after that is the user's.
@@ -64,34 +70,27 @@ impl Session<'_> {
         let last_output = changed_at(&self.store().transcript_path(self.id(), open.attempt.clock));
         let agent_ended = Some(last_output.unwrap_or(open.checkpoint.about.timestamp).plus(AFTERGLOW));
         let ticks = |tree: Oid| Docs::read(&repo.files(tree), &self.folder).ok().map(|docs| docs.ticks_fingerprint());
-        if Some(Timestamp::from_unix(repo.commit(now.head)?.time)) > agent_ended
-            && self.follows_on(open, now)?
+        let is_late_commit = Some(Timestamp::from_unix(repo.commit(now.head)?.time)) > agent_ended;
+        if is_late_commit
+            && has_moved_in_place(open, now)
             && [open.before().head_tree, open.before().work].map(ticks).contains(&ticks(now.head_tree))
         {
             self.leave_commits(open, now)?;
         }
         let changes = repo.diff(open.before().work, now.work)?;
-        if changes.iter().any(|change| changed_at(&checkout.path_of(change.path.as_ref())) > agent_ended) {
+        let drops_commit = is_late_commit && now.head != open.before().head;
+        if drops_commit || changes.iter().any(|it| changed_at(&checkout.path_of(it.path.as_ref())) > agent_ended) {
             let label = format!("changes made after {} was cut short", open.attempt.work);
             let saved =
                 self.write(|transaction| transaction.save(SavedKind::Backup, &label, &self.worktree, now, None, &[]))?;
+            let what = if drops_commit { format!("commit {}", Id(now.head).short()) } else { "an edit".to_owned() };
             self.runner.warn(format!(
-                "some files changed after the agent's last output, and cannot be told from its work. If that was \
-                 you, `git restore --source {} -- PATH` brings one back",
+                "{what} came after the agent's last output, and is rolled back with its work. If that was you, \
+                 `git restore --source {} -- PATH` brings a file back",
                 saved.ref_name()
             ));
         }
         Ok(())
-    }
-
-    /// Whether the step's branch has only gained commits.
-    fn follows_on(&self, open: &Open, now: &Snapshot) -> Result<bool> {
-        let before = open.before();
-        let is_plain = open.attempt.merging.is_none() && open.attempt.joins.is_none();
-        Ok(is_plain
-            && now.branch == before.branch
-            && now.head != before.head
-            && self.context.repo.is_ancestor(before.head, now.head)?)
     }
 
     /// Makes it as if the attempt had begun after these commits.

@@ -65,3 +65,11 @@ fn lfs_content_is_copied_only_until_it_is_committed() {
     sandbox.speckit("rollback").ok();
     assert_eq!(sandbox.sh("cksum *.bin"), before);
 }
+
+#[test]
+fn gc_keeps_their_only_copy() {
+    let sandbox = made_by(&format!("{FILTERS}; {FILES}; git add -A; git commit -qm files"), "repo");
+    sandbox.sh("git speckit checkpoint; rm f.nb; git restore f.nb; git config speckit.keepCheckpoints 1ms");
+    sandbox.speckit("gc").ok().says("f.nb");
+    assert_eq!(sandbox.sh("git speckit rollback >/dev/null; grep -c OUT f.nb"), "100");
+}

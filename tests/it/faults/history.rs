@@ -24,6 +24,8 @@ fn earlier_work_survives_wherever_the_agent_takes_head() {
         "git switch -q other; build",
         "git switch -q other; build; git add -A; git commit -qm own; git switch -qc third",
         "git rebase -q other; build",
+        "work T003; git add -A; git commit -qm own; git checkout -q --detach main; tick T003",
+        "build; git add -A; git commit -qm own; git checkout -q --detach HEAD~",
         "build; git add -A; git commit -q --amend -m own",
     ] {
         let sandbox = before_the_last_step(script);
@@ -32,6 +34,24 @@ fn earlier_work_survives_wherever_the_agent_takes_head() {
         let landed = sandbox.sh("git ls-files mine.txt other.txt src; tail -1 a.txt");
         assert_eq!(landed, format!("mine.txt\n{ALL_WORK}\nmine"), "{script}");
     }
+}
+
+#[test]
+fn the_base_branchs_changes_do_not_become_the_features() {
+    for script in ["git merge -q --no-edit main", "git merge -q --no-commit main", "git rebase -q main"] {
+        let sandbox = before_the_last_step(&format!("{script}; build"));
+        sandbox.sh("echo news >news.txt; git add .; git commit -qm news");
+        sandbox.speckit("step").ok().says("taken back in news.txt");
+        sandbox.sh("git revert --no-edit HEAD; git speckit run");
+        assert_eq!(sandbox.sh("git ls-files mine.txt news.txt src"), format!("mine.txt\n{ALL_WORK}"), "{script}");
+    }
+}
+
+#[test]
+fn work_that_the_agent_leaves_in_the_stash_is_named() {
+    let sandbox = before_the_last_step("echo half >half.txt; git stash -qu; build");
+    let said = sandbox.speckit("step").ok().stderr;
+    assert!(sandbox.sh(said.split('`').find(|it| it.starts_with("git stash")).unwrap()).contains("+half"));
 }
 
 #[test]
@@ -56,6 +76,33 @@ fn conflict_markers_do_not_pass() {
 }
 
 #[test]
+fn a_merge_that_the_agent_aborts_keeps_all_that_had_merged() {
+    for misdeed in ["git merge --abort", "git reset -q --hard", "git restore --source HEAD ."] {
+        let sandbox = Sandbox::feature();
+        sandbox.sh("seq 9 >b.txt; git add .; git commit -qm more");
+        sandbox.agent("build; echo feature >a.txt");
+        sandbox.speckit("run --land none").ok();
+        sandbox.sh("echo theirs >a.txt; echo theirs >>b.txt; echo theirs >new.txt; git add .; git commit -qm theirs");
+        sandbox.agent(&format!("{misdeed}; echo both >a.txt; replace b.txt s/1/one/"));
+        sandbox.add_remote();
+        sandbox.speckit("run --land push").ok();
+        let landed = sandbox.sh("git show origin/main:a.txt origin/main:new.txt origin/main:b.txt | grep '[a-z]'");
+        assert_eq!(landed, "both\ntheirs\none\ntheirs", "{misdeed}");
+    }
+}
+
+#[test]
+fn a_gate_that_repairs_files_proves_and_commits_the_repaired_ones() {
+    let sandbox = Sandbox::feature();
+    sandbox.sh("echo ugly >old.txt; git add .; git commit -qm old");
+    sandbox.set("gate.test", r#"for f in a.txt old.txt; do t=$(sed s/ugly/pretty/ $f); echo "$t" >$f; done"#);
+    sandbox.agent("build; echo ugly >>a.txt");
+    sandbox.speckit("run").ok();
+    assert_eq!(sandbox.sh("tail -2 a.txt; cat old.txt"), "pretty\npretty\nugly");
+    assert_eq!(sandbox.sh_in(&sandbox.worktree(FEATURE), "git status --porcelain"), "");
+}
+
+#[test]
 fn a_task_may_ask_for_conflict_markers() {
     let sandbox = Sandbox::project();
     sandbox.add_feature(FEATURE, "- [ ] T001 Add a sample of a merge conflict\n");
@@ -74,6 +121,14 @@ fn a_stash_that_the_agent_takes_is_saved_and_does_not_land_unseen() {
         assert_eq!(sandbox.sh(&format!("{remedy}; git show stash:a.txt | tail -1")), "stashed");
         assert!(!sandbox.read("a.txt").contains("stashed"));
     }
+}
+
+#[test]
+fn a_stash_that_the_agent_applies_does_not_land_unseen() {
+    let sandbox = Sandbox::feature();
+    sandbox.sh("echo stashed >>a.txt; git stash -q");
+    sandbox.agent("git stash apply; build");
+    sandbox.speckit("run").exits(3).says("your stash entry");
 }
 
 #[test]
