@@ -152,7 +152,9 @@ impl Catalog<'_> {
     /// A branch's stand-in for a feature, if `watch adopt` or `handoff` has started it.
     pub(super) fn adopted(&self, stand_in: Option<Folder>) -> Result<Option<Folder>> {
         let Some(folder) = stand_in else { return Ok(None) };
-        Ok(self.recorded(&folder.id)?.state.branch.map(|_| folder))
+        let is_adopted = self.recorded(&folder.id)?.state.branch.is_some()
+            && !self.context.is_branch_reused(self.context.store().terms(&folder.id)?.as_ref())?;
+        Ok(is_adopted.then_some(folder))
     }
 
     /// Every feature, by id.

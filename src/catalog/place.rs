@@ -11,6 +11,7 @@ use crate::files::{Disk, Files};
 use crate::git::{Oid, Repo, Worktree};
 use crate::spec::layout::{self, Folder};
 use crate::store::State;
+use crate::workflow::Docs;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Source {
@@ -40,6 +41,12 @@ pub struct Place {
 
 fn holds(worktree: &Worktree, folder: &Folder) -> bool {
     worktree.path.join(&folder.path).is_dir()
+}
+
+/// Whether `other` has removed the feature's folder since the branch at `tip` left it.
+pub fn is_removed_in(repo: &Repo, folder: &Folder, tip: Oid, other: Oid) -> Result<bool> {
+    let has_it = |commit| anyhow::Ok(repo.files(repo.tree_of(commit)?).folder(&folder.path)?.is_some());
+    Ok(!has_it(other)? && has_it(tip)? && repo.merge_base(tip, other)?.map_or(Ok(false), has_it)?)
 }
 
 impl Catalog<'_> {
@@ -94,6 +101,18 @@ impl Catalog<'_> {
         Ok(Place { branch: Some((name, tip)), worktree, ..place })
     }
 
+    /// Whether the feature has come further in this worktree since its branch left the base. Rewording is no progress.
+    fn is_advanced_in(&self, worktree: &Worktree, branch: &str, folder: &Folder) -> Result<bool> {
+        let repo = &self.context.repo;
+        let Some(tip) = self.local_branch(branch)? else { return Ok(false) };
+        let Some(fork) = repo.merge_base(self.base, tip)? else { return Ok(false) };
+        let progress = |files: &dyn Files| {
+            let Docs { spec, plan, tasks, .. } = Docs::read(files, folder)?;
+            anyhow::Ok((spec.is_some(), plan.is_some(), tasks.done_count(), tasks.tasks.len()))
+        };
+        Ok(progress(&Disk(worktree.path.clone()))? > progress(&repo.files(repo.tree_of(fork)?))?)
+    }
+
     fn branch_of(&self, folder: &Folder, state: &State) -> Result<Option<(String, Oid)>> {
         let (repo, base) = (&self.context.repo, &self.context.base);
         // What is left of its work, on the remote or in another clone, is not to be built on.
@@ -114,10 +133,17 @@ impl Catalog<'_> {
             // A branch that is another feature's may hold this one's folder too.
             let is_namesakes = || self.recorded(last).is_ok_and(|it| it.state.branch.as_deref() == Some(name));
             let is_others = last != folder.id && (sibling.is_some_and(|sibling| sibling.is_dir()) || is_namesakes());
-            let same_number = layout::number(last).is_some_and(|number| Some(number) == layout::number(&folder.id));
+            // Spec Kit's branch has the folder's number, but may have another name. So has a branch for an issue.
+            let is_numbered_for_it = || {
+                layout::number(last).is_some_and(|number| Some(number) == layout::number(&folder.id))
+                    && (layout::matches(&folder.id, last)
+                        || self.is_advanced_in(worktree, name, folder).unwrap_or(false))
+            };
             let only_here = !is_on_base && !self.base_checkout().is_some_and(|checkout| holds(checkout, folder));
             let is_renamed = || state.branch.as_ref().is_some_and(|old| repo.was_renamed(name, old));
-            last == folder.id || is_renamed() || (!is_others && (same_number || only_here) && holds(worktree, folder))
+            last == folder.id
+                || is_renamed()
+                || (!is_others && (only_here || is_numbered_for_it()) && holds(worktree, folder))
         };
         for worktree in &self.worktrees {
             if let Some(name) = worktree.branch.as_ref().filter(|name| *name != base && is_own(worktree, name))

@@ -165,9 +165,7 @@ impl Checkout<'_> {
         if self.worktree.git_dir.join("index.lock").exists() && crate::process::is_named_by_a_process(&message) {
             return;
         }
-        let branch = self.worktree.branch.as_ref().map(|name| self.repo.common_dir.join(branch_ref(name) + ".lock"));
-        let own = ["index.lock", "HEAD.lock"].map(|name| self.worktree.git_dir.join(name));
-        for lock in own.into_iter().chain(branch) {
+        for lock in self.locks() {
             let deadline = std::time::Instant::now() + std::time::Duration::from_secs(1);
             while lock.exists() && std::time::Instant::now() < deadline {
                 std::thread::sleep(std::time::Duration::from_millis(20));

@@ -80,11 +80,17 @@ impl Checkout<'_> {
         self.repo.flush_objects()?;
         let merge = self.git(&["merge", "--no-squash"]).args(options).oid(commit);
         if let Some(message) = merge.run_with_hook("post-merge", self.repo.hook_timeout()?)? {
-            fail!(
-                CheckoutInTheWay,
-                format!("cannot fast-forward {}: {message}", self.root().display()),
-                "Commit or move those changes, then run the command again."
-            );
+            let message = format!("cannot fast-forward {}: {message}", self.root().display());
+            let locks: Vec<_> = self.locks().into_iter().filter(|lock| lock.exists()).collect();
+            if !locks.is_empty() {
+                let locks = shell_words::join(locks.iter().map(|lock| lock.to_string_lossy()));
+                fail!(
+                    GitLocked,
+                    message,
+                    format!("If no git is running there, run `rm {locks}`, then run the command again.")
+                );
+            }
+            fail!(CheckoutInTheWay, message, "Commit or move those changes, then run the command again.");
         }
         Ok(())
     }

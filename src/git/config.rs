@@ -22,6 +22,11 @@ impl Repo {
         section_entries(self.inner.config_snapshot().plumbing(), section, |_| true)
     }
 
+    /// Those of them that no file holds, as from `git -c`.
+    pub fn config_overrides(&self, section: &str) -> Vec<(String, String)> {
+        section_entries(self.inner.config_snapshot().plumbing(), section, |from| from.path.is_none())
+    }
+
     pub fn set_config(&self, key: &str, value: &str) -> Result<()> {
         self.git(&["config", "--local", "--", key, value]).run().map(drop)
     }

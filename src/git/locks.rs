@@ -6,7 +6,7 @@
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant, SystemTime};
 
-use super::{RefEdit, Repo};
+use super::{Checkout, RefEdit, Repo, branch_ref};
 
 const OWN_REFS: [&str; 2] = ["refs/speckit/", "refs/notes/speckit"];
 const ABANDONED_AFTER: Duration = Duration::from_secs(3);
@@ -61,5 +61,18 @@ impl Repo {
             abandoned.iter().any(|own| distance(own) < SAME_TRANSACTION) && made(lock) == Some(*time)
         });
         locks.into_iter().map(|(lock, _)| lock).collect()
+    }
+}
+
+impl Checkout<'_> {
+    /// Where git locks this checkout's HEAD and branch. It holds those only for an instant.
+    pub fn ref_locks(&self) -> Vec<PathBuf> {
+        let branch = self.worktree.branch.as_ref().map(|name| self.repo.common_dir.join(branch_ref(name) + ".lock"));
+        ["HEAD.lock", "ORIG_HEAD.lock"].map(|name| self.worktree.git_dir.join(name)).into_iter().chain(branch).collect()
+    }
+
+    /// The same with its index's.
+    pub(super) fn locks(&self) -> Vec<PathBuf> {
+        [vec![self.worktree.git_dir.join("index.lock")], self.ref_locks()].concat()
     }
 }

@@ -3,6 +3,7 @@
 use bstr::ByteSlice;
 
 use super::{Checkout, Oid, Repo, branch_ref};
+use crate::digest::digest;
 
 const STASH: &str = "refs/stash";
 
@@ -12,6 +13,14 @@ pub(super) struct LogEntry {
     /// What the ref pointed at afterwards.
     pub commit: Oid,
     pub message: String,
+    /// Who made it, and when.
+    stamp: Vec<u8>,
+}
+
+impl LogEntry {
+    fn id(&self) -> String {
+        digest(&[self.commit.as_bytes(), &self.stamp, self.message.as_bytes()].concat())
+    }
 }
 
 /// How HEAD got to where it is.
@@ -30,7 +39,8 @@ impl Repo {
             let (fields, message) = line.split_once_str("\t").unwrap_or((line, b""));
             let mut ids = fields.split_str(" ").map(|id| Oid::from_hex(id).ok());
             let (before, commit) = (ids.next()?, ids.next()??);
-            Some(LogEntry { before, commit, message: message.to_str_lossy().into_owned() })
+            let stamp = fields.splitn_str(3, " ").nth(2).unwrap_or_default().to_vec();
+            Some(LogEntry { before, commit, message: message.to_str_lossy().into_owned(), stamp })
         };
         if !self.reftable {
             return std::fs::read(git_dir.join("logs").join(name))
@@ -39,7 +49,8 @@ impl Repo {
                 .filter_map(entry)
                 .collect();
         }
-        let show = self.git(&["reflog", "show", "--no-show-signature", "--format=- %H%x09%gs", name, "--"]);
+        let show =
+            self.git(&["reflog", "show", "--no-show-signature", "--date=unix", "--format=- %H %gD%x09%gs", name, "--"]);
         show.env("GIT_DIR", git_dir).run().unwrap_or_default().lines().rev().filter_map(entry).collect()
     }
 
@@ -53,6 +64,15 @@ impl Repo {
     pub fn former_tips(&self, name: &str) -> std::collections::BTreeSet<Oid> {
         let ids = self.reflog(&self.common_dir, name).into_iter().flat_map(|entry| [entry.before, Some(entry.commit)]);
         ids.flatten().filter(|id| !id.is_null()).collect()
+    }
+
+    /// Identifies each entry of the branch's log since it was made, or made anew as by `git checkout -B`.
+    pub fn life_of(&self, branch: &str) -> Vec<String> {
+        let log = self.reflog(&self.common_dir, &branch_ref(branch));
+        let is_birth = |entry: &LogEntry| {
+            ["branch: Created from", "branch: Reset to"].iter().any(|sign| entry.message.starts_with(sign))
+        };
+        log[log.iter().rposition(is_birth).unwrap_or(0)..].iter().map(LogEntry::id).collect()
     }
 
     /// The entries of `git stash list`, which all worktrees share.

@@ -27,6 +27,28 @@ impl Worktree {
         self.path.join(".git").exists()
     }
 
+    /// Where its folder is now, if that or one above it was renamed in place without git.
+    pub fn moved_to(&self) -> Option<PathBuf> {
+        let missing = self.path.ancestors().take_while(|path| path.symlink_metadata().is_err()).last()?;
+        let (below, own) = (self.path.strip_prefix(missing).ok()?, dunce::canonicalize(&self.git_dir).ok()?);
+        let is_linked = |folder: &PathBuf| {
+            let target = gix::discover::path::from_gitdir_file(&folder.join(".git"));
+            target.is_ok_and(|target| dunce::canonicalize(target).is_ok_and(|target| target == own))
+        };
+        let beside = std::fs::read_dir(missing.parent()?).ok()?.flatten();
+        beside.map(|entry| entry.path().components().chain(below.components()).collect()).find(is_linked)
+    }
+
+    /// Git's entry is all that makes a moved folder a worktree, so that has to stay.
+    pub fn require_not_moved(&self) -> Result<()> {
+        let Some(folder) = self.moved_to() else { return Ok(()) };
+        fail!(
+            InvalidWorktree,
+            format!("{} was moved to {}", self.path.display(), folder.display()),
+            format!("Run `git worktree repair {}`.", shell_words::quote(&folder.to_string_lossy()))
+        )
+    }
+
     pub fn is_locked(&self) -> bool {
         self.git_dir.join("locked").exists()
     }
@@ -159,6 +181,7 @@ impl Repo {
     /// Deletes the folder with all that is in it, ignored files too, or forgets one that is gone.
     /// The caller has saved the files that matter. A locked worktree is refused.
     pub fn delete_worktree(&self, worktree: &Worktree) -> Result<()> {
+        worktree.require_not_moved()?;
         self.keep_submodule_commits(worktree)?;
         self.git(&["worktree", "remove", "--force", "--"]).arg(&worktree.path).run().map(drop)
     }

@@ -17,7 +17,7 @@ use crate::forge::{Comment, Forge, Pull, PullState};
 use crate::git::Worktree;
 use crate::runner::{Observer, Session, forge, redactor};
 use crate::spec::layout::Folder;
-use crate::store::{Handoff, Happened, PullRef, Transaction};
+use crate::store::{Handoff, Happened, PullRef, Terms, Transaction};
 
 const OPENING: &str = "<!-- speckit: handoff -->";
 const CLOSING: &str = "<!-- speckit: handoff finished -->";
@@ -39,14 +39,17 @@ fn open_pull(context: &Context, worktree: &Worktree) -> Result<Option<(Forge, Pu
 
 /// Records, for this clone too, that the tool has a part in the worktree's work and its pull request.
 pub(super) fn take_part(
+    context: &Context,
     transaction: &mut Transaction,
     folder: &Folder,
     worktree: &Worktree,
     pull: Option<PullRef>,
 ) -> Result<()> {
     let state = transaction.recorded(&folder.id)?.state;
-    // A branch's name can be used again after its work has landed.
-    let reopened = folder.is_bare_branch() && state.progress.landed.is_some();
+    let terms = transaction.store.terms(&folder.id)?;
+    let is_reused = context.is_branch_reused(terms.as_ref())?;
+    // A branch's name can be used again after its work has landed, or was given up.
+    let reopened = folder.is_bare_branch() && (state.progress.landed.is_some() || is_reused);
     if let Some(branch) = worktree.branch.clone().filter(|_| reopened || state.branch != worktree.branch) {
         let path = folder.path.clone();
         transaction
@@ -55,7 +58,8 @@ pub(super) fn take_part(
     if let Some(pull) = pull.filter(|pull| state.progress.pull.as_ref() != Some(pull)) {
         transaction.append(&folder.id, Happened::PullOpened(pull))?;
     }
-    transaction.set_terms(&folder.id, &transaction.store.terms(&folder.id)?.unwrap_or_default())
+    let branch = context.mark_branch(&folder.id, worktree.branch.as_deref())?;
+    transaction.set_terms(&folder.id, &Terms { branch, ..terms.filter(|_| !is_reused).unwrap_or_default() })
 }
 
 pub fn handoff(context: &Context, observer: &dyn Observer, run: Option<u64>, note: Option<&str>) -> Result<Report> {
@@ -82,7 +86,7 @@ pub fn handoff(context: &Context, observer: &dyn Observer, run: Option<u64>, not
     let words = format!("Handed off at {short}. `git speckit watch` takes this up when its QA run has ended.");
     forge.comment(pull.number, &format!("{OPENING}\n{words}\n\n```json\n{json}\n```\n"))?;
     context.store().write(|transaction| {
-        take_part(transaction, &folder, worktree, Some(known))?;
+        take_part(context, transaction, &folder, worktree, Some(known))?;
         transaction.append(&folder.id, Happened::HandedOff(handoff.clone()))
     })?;
     for (_, claim) in context.store().claims_of(worktree)?.into_iter().filter(|(id, _)| *id == folder.id) {
@@ -110,7 +114,7 @@ pub(super) fn restore(context: &Context, worktree: &Worktree) -> Result<()> {
         return Ok(());
     };
     context.store().write(|transaction| {
-        take_part(transaction, &folder, worktree, Some(PullRef::try_from(&pull)?))?;
+        take_part(context, transaction, &folder, worktree, Some(PullRef::try_from(&pull)?))?;
         transaction.append(&folder.id, Happened::HandedOff(handoff)).map(drop)
     })
 }

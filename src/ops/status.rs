@@ -133,8 +133,9 @@ impl Row {
             step: decision.step(),
             waiting_for: if let Decision::Wait(wait, _) = decision { Some(*wait) } else { None },
             ask: super::intake::asked(loaded, decision),
+            // Green gates say nothing of a feature of which nothing is built.
+            verified: (tasks.done > 0 || tasks.total == 0) && loaded.is_verified(context)?,
             tasks,
-            verified: loaded.is_verified(context)?,
             paused: feature.state.paused && !feature.merged,
             branch: place.branch.as_ref().map(|(name, _)| name.clone()),
             worktree: place.worktree.as_ref().map(|worktree| shown(&worktree.path)),
@@ -204,6 +205,7 @@ pub(super) fn of(catalog: &Catalog, target: &Target) -> Result<Report> {
     let is_whole = target.feature.is_none() && milestone.is_none();
     let has_no_work = is_whole && features.iter().all(|row| row.state == State::Done);
     let next = next.or(has_no_work.then(|| "git speckit new TEXT".to_owned()));
-    let unsynced = sharing::remote(context)?.map_or(Ok(Vec::new()), |remote| context.store().unsynced(&remote))?;
+    let remote = if sharing::missing_remote(context).is_some() { None } else { sharing::remote(context)? };
+    let unsynced = remote.map_or(Ok(Vec::new()), |remote| context.store().unsynced(&remote))?;
     Ok(Report { milestone, features, unsynced, next, error })
 }

@@ -66,7 +66,7 @@ pub fn sync(context: &Context, observer: &dyn Observer, remote: Option<&str>) ->
         report.next.get_or_insert(push);
     }
     report.turned_on = !context.settings.values.has("sync");
-    if report.turned_on {
+    if report.turned_on || (is_on(context)? && sharing::missing_remote(context).is_some()) {
         turn_on(context, &remote.name)?;
     }
     Ok(report)

@@ -31,8 +31,20 @@ fn outage() -> MutexGuard<'static, Option<Outage>> {
     OUTAGE.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
+/// What `speckit.remote` names, if that has been renamed or removed. No other is used unasked.
+pub fn missing_remote(context: &Context) -> Option<&str> {
+    context.remote.as_deref().filter(|name| context.repo.remote_url(name).is_none())
+}
+
 /// The remote with this name, else the one that the settings choose.
 pub fn remote_named(context: &Context, name: Option<&str>) -> Result<Remote> {
+    if let Some(gone) = missing_remote(context).filter(|_| name.is_none())
+        && let Some(other) = context.repo.default_remote()
+    {
+        let command = shell_words::join(["git", "config", "speckit.remote", &other]);
+        let hint = format!("If it was renamed, run `{command}`. `git remote` lists the remotes.");
+        crate::fail!(NoRemote, format!("there is no remote `{gone}`, which speckit.remote names"), hint);
+    }
     Remote::new(
         &context.repo,
         &context.settings,

@@ -49,7 +49,7 @@ pub use step::Step;
 pub use sync::{Exchange, Exchanged, Remote};
 pub use time::Timestamp;
 pub use transaction::{Transaction, take_has_written};
-pub use watch::{Fix, Handoff, Repair, Terms, Watched};
+pub use watch::{BranchMark, Fix, Handoff, Repair, Terms, Watched};
 pub use work::{Cause, Cost, Discovery, Failed, GateOutcome, GateResult, Hold, Passed, PullRef, TaskRef, Work};
 
 use crate::git::Repo;

@@ -107,6 +107,21 @@ pub struct Terms {
     pub on_complete: Option<(String, String)>,
     /// The limit that ended the run.
     pub spent: Option<String>,
+    /// The landing choice was the run's own, and wins over the feature's.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub lands_as_asked: bool,
+    /// The branch that all this was allowed for, unless its name says which feature it is for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub branch: Option<BranchMark>,
+}
+
+/// Tells a branch from a later one of the same name.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct BranchMark {
+    pub name: String,
+    pub tip: Id,
+    /// The last entry of its reflog, if it has one.
+    pub entry: Option<String>,
 }
 
 impl Store<'_> {

@@ -15,6 +15,8 @@ use crate::store::Timestamp;
 
 /// `git commit` holds the index's lock while its editor is open.
 const LONGEST_LOCK: Duration = Duration::from_secs(10 * 60);
+/// A ref is locked only while its `reference-transaction` hook runs.
+const LONGEST_REF_LOCK: Duration = Duration::from_secs(3);
 
 pub(super) fn base(context: &Context, exam: &mut Exam) -> Result<()> {
     context.base_tip().map(|_| exam.ok(&context.base))
@@ -94,18 +96,27 @@ fn one_worktree(context: &Context, worktree: &Worktree, exam: &mut Exam) -> Resu
 
 pub(super) fn locks(context: &Context, exam: &mut Exam) -> Result<()> {
     let remove = |lock: &std::path::Path| format!("`rm {}`", shell_words::quote(&shown(lock)));
-    for lock in context.repo.abandoned_locks() {
+    let abandoned = context.repo.abandoned_locks();
+    for lock in &abandoned {
         let message = format!("a git that was killed has left {}", lock.display());
-        let problem = Failure::new(Code::AbandonedLock, message, format!("Run {}.", remove(&lock)));
-        exam.add_fixable(Level::Warning, problem, || {
-            Ok(std::fs::remove_file(&lock).map(|()| "It was removed.".into())?)
-        });
+        let problem = Failure::new(Code::AbandonedLock, message, format!("Run {}.", remove(lock)));
+        exam.add_fixable(
+            Level::Warning,
+            problem,
+            || Ok(std::fs::remove_file(lock).map(|()| "It was removed.".into())?),
+        );
     }
-    let indexes = context.repo.worktrees()?.into_iter().map(|worktree| worktree.git_dir.join("index.lock"));
+    let worktrees = context.repo.worktrees()?;
+    let of_checkouts = worktrees.iter().flat_map(|worktree| context.repo.checkout(worktree).ref_locks());
+    let indexes = worktrees.iter().map(|worktree| worktree.git_dir.join("index.lock"));
     let of_refs = ["packed-refs.lock", "reftable/tables.list.lock"].map(|name| context.repo.common_dir().join(name));
-    for lock in indexes.chain(of_refs) {
+    let all = indexes
+        .chain(of_refs)
+        .map(|lock| (lock, LONGEST_LOCK))
+        .chain(of_checkouts.map(|lock| (lock, LONGEST_REF_LOCK)));
+    for (lock, longest) in all.filter(|(lock, _)| !abandoned.contains(lock)) {
         let made = lock.metadata().and_then(|file| file.modified()).map(Timestamp::from);
-        if let Some(made) = made.ok().filter(|made| Timestamp::now().since(*made) > LONGEST_LOCK) {
+        if let Some(made) = made.ok().filter(|made| Timestamp::now().since(*made) > longest) {
             let message = format!("{} is {} old, and is in git's way", lock.display(), made.age());
             let hint = format!("If no git is running there, run {}.", remove(&lock));
             exam.add(Level::Warning, Failure::new(Code::GitLocked, message, hint));

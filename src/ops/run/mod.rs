@@ -137,23 +137,21 @@ impl<'a> Run<'a> {
                 Ok(())
             }
             Selection::Several(folders) if request.all => {
-                self.drive_each(&runner, folders).map(|_| self.nothing_left())
+                self.drive_each(&runner, folders).map(|are_done| self.nothing_left(are_done))
             }
             Selection::Several(folders) => Err(catalog.ambiguity(&folders)),
             Selection::NothingLeft if catalog.folders()?.is_empty() => Err(catalog.no_features()),
             Selection::NothingLeft => {
                 self.report.passed_over = catalog.passed_over();
                 self.report.feature = catalog.folders()?.last().map(|folder| folder.id.clone());
-                self.nothing_left();
+                self.nothing_left(self.report.passed_over.is_empty());
                 Ok(())
             }
         }
     }
 
-    fn nothing_left(&mut self) {
-        self.report.reason =
-            if self.report.passed_over.is_empty() { "all features are done" } else { "no other feature is ready" }
-                .to_owned();
+    fn nothing_left(&mut self, are_done: bool) {
+        self.report.reason = if are_done { "all features are done" } else { "no other feature is ready" }.to_owned();
     }
 
     fn end(mut self, context: &Context, result: Result<()>) -> Report {

@@ -7,7 +7,7 @@ use anyhow::Result;
 
 use super::{DEFAULT_STEPS, Request};
 use crate::catalog::Context;
-use crate::config::Unit;
+use crate::config::{Land, Unit};
 use crate::error::{Code, Failure};
 use crate::runner::{Options, Session};
 use crate::store::{Notification, State, Terms, Timestamp};
@@ -20,14 +20,17 @@ fn steps_taken(state: &State) -> u64 {
 /// is not complete when the feature is.
 pub(super) fn record(session: &Session, request: &Request, steps_done: usize, is_one_of_many: bool) -> Result<()> {
     let (options, state) = (&session.runner.options, session.store().recorded(session.id())?.state);
-    // `complete` never lands, so neither may a run that follows it by itself.
-    let no_landing = session.context.policy.wrap_up.then(|| ("land".to_owned(), "none".to_owned()));
+    let (context, policy) = (session.context, &session.context.policy);
+    // `complete` never lands, so neither may a run that follows it by itself. Other commands choose without a flag too.
+    let land =
+        if policy.wrap_up { Some(Land::None) } else { policy.land.filter(|how| Some(*how) != context.settings.land) };
+    let land = land.map(|how| ("land".to_owned(), how.name().to_owned()));
     // A single step says nothing of how many may follow.
     let is_counted = !request.single && !request.tasks_are_free;
     let steps_left = is_counted.then(|| request.max_iterations.saturating_sub(steps_done));
-    let here = || session.context.repo.top();
+    let here = || context.repo.top();
     let terms = Terms {
-        flags: session.context.flags.iter().cloned().chain(no_landing).collect(),
+        flags: context.repo.config_overrides("speckit").into_iter().chain(context.flags.clone()).chain(land).collect(),
         max_cost: options.max_cost,
         deadline: options.deadline.map(|end| Timestamp::now().plus(end.saturating_duration_since(Instant::now()))),
         last_step: steps_left.map(|left| steps_taken(&state).saturating_add(left as u64)),
@@ -39,6 +42,8 @@ pub(super) fn record(session: &Session, request: &Request, steps_done: usize, is
             .filter(|_| !is_one_of_many)
             .map(|script| (script, crate::ops::shown(here()))),
         spent: None,
+        lands_as_asked: policy.wrap_up || (policy.lands_new && policy.land.is_some()),
+        branch: context.mark_branch(session.id(), session.worktree.branch.as_deref())?,
     };
     session.write(|transaction| transaction.set_terms(session.id(), &terms))
 }
@@ -79,6 +84,7 @@ pub fn context_for(context: &Context, terms: &Terms) -> Result<Context> {
     let flags: Vec<(&str, String)> = terms.flags.iter().map(|(key, text)| (key.as_str(), text.clone())).collect();
     let mut context = Context::in_repo(context.repo.clone(), &flags)?;
     context.policy.unit = context.policy.unit.or(terms.jobs.as_ref().map(|_| Unit::Task));
+    context.policy.lands_new = terms.lands_as_asked;
     Ok(context)
 }
 

@@ -8,7 +8,7 @@ use crate::git::{Scan, Worktree};
 use crate::parallel;
 use crate::project::is_leftover;
 use crate::runner::workspace::carried;
-use crate::workflow::board::{Place, verdict};
+use crate::workflow::board::{Place, Verdict, verdict};
 
 impl Survey<'_> {
     /// Scans the worktrees that need it, side by side, and rules on them again.
@@ -30,6 +30,12 @@ impl Survey<'_> {
         match look.facts.place {
             Place::Unreadable(_) | Place::Gone(_) => false,
             Place::Main { is_behind } => is_behind || self.detail != Detail::Due,
+            // Edits put off a teardown.
+            Place::Linked
+                if look.ruling.verdict == Verdict::Done && self.context.settings.values.has("worktreeTeardown") =>
+            {
+                true
+            }
             Place::Linked => self.shows(look),
         }
     }

@@ -1,6 +1,9 @@
 //! All that was seen of one worktree.
 
-use super::subject::Subject;
+use anyhow::Result;
+
+use super::{Subject, Upstream};
+use crate::catalog::Catalog;
 use crate::forge::{Pull, PullState};
 use crate::git::{Oid, Scan, Worktree};
 use crate::runner::transaction::Attempt;
@@ -56,6 +59,16 @@ impl Look {
 
     pub fn pull(&self) -> Option<&Pull> {
         if let PullFact::Known(pull, _) = &self.facts.pull { Some(pull) } else { None }
+    }
+
+    /// The branch that it tracks and why that matters, if it does. A pull request or a step of its own says where it goes.
+    pub(super) fn foreign_upstream(&self, catalog: &Catalog) -> Result<Option<(Upstream, String)>> {
+        let feature = self.subject.as_ref().filter(|it| !it.loaded.feature.folder.is_bare_branch());
+        let was_run = feature.is_some_and(|it| it.state().progress.last_commit.is_some() || self.step.is_some());
+        let is_settled = self.pull().map_or(was_run, |pull| Some(&pull.branch) == self.worktree.branch.as_ref());
+        let upstream = Upstream::of(catalog.context, &self.worktree).filter(|_| !is_settled);
+        let Some((upstream, head)) = upstream.zip(self.head) else { return Ok(None) };
+        Ok(upstream.doubt(catalog.context, head, catalog.base)?.map(|doubt| (upstream, doubt)))
     }
 
     /// The fix, unless something stands in its way.

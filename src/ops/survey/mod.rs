@@ -10,6 +10,9 @@ mod merged;
 mod pulls;
 mod records;
 mod subject;
+mod upstream;
+
+use std::collections::BTreeSet;
 
 use anyhow::Result;
 
@@ -18,6 +21,7 @@ use self::merged::BaseLine;
 pub use self::pulls::Pulls;
 use self::records::Known;
 pub use self::subject::{Subject, Subjects, folder_or_branch};
+use self::upstream::Upstream;
 use crate::catalog::{Catalog, Context};
 use crate::git::Worktree;
 use crate::runner::workspace::SCRATCH_PREFIX;
@@ -55,7 +59,9 @@ fn is_scratch(worktree: &Worktree) -> bool {
 
 fn ask_forge(context: &Context, subjects: &Subjects, worktrees: &[&Worktree]) -> Result<Pulls> {
     let linked = || worktrees.iter().filter(|worktree| !worktree.is_main);
-    let branches: Vec<String> = linked().filter_map(|it| it.branch.clone()).filter(|it| *it != context.base).collect();
+    let tracked = linked().filter_map(|it| Upstream::of(context, it)).filter(Upstream::is_remote).map(|it| it.branch);
+    let branches = linked().filter_map(|it| it.branch.clone()).filter(|it| *it != context.base).chain(tracked);
+    let branches = Vec::from_iter(BTreeSet::from_iter(branches));
     let runs: Vec<u64> = linked().filter_map(|it| subjects.state_on(it)?.watched.handoff.as_ref()?.run).collect();
     Pulls::ask(context, &branches, &runs)
 }
@@ -96,6 +102,18 @@ impl<'a> Survey<'a> {
             Survey { context, catalog, thresholds: thresholds.clone(), subjects, claims, pulls, looks, detail };
         survey.add_files();
         Ok(survey)
+    }
+
+    /// Why the worktree's branch must not be landed under its own name, with the remedy.
+    pub fn foreign_upstream(&self, look: &Look) -> Result<Option<(String, String)>> {
+        let Some((upstream, doubt)) = look.foreign_upstream(&self.catalog)? else { return Ok(None) };
+        let (base, name) = (&self.context.base, shell_words::quote(&upstream.branch));
+        let own = shell_words::quote(look.worktree.branch.as_deref().unwrap_or_default());
+        let hint = format!(
+            "If it is the same work, give it that name with `git branch -m {own} {name}`. If not, rebase it onto {base}, \
+             or run `git branch --unset-upstream {own}` to land those commits too."
+        );
+        Ok(Some((doubt, hint)))
     }
 
     pub fn shows(&self, look: &Look) -> bool {

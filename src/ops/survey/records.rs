@@ -5,8 +5,8 @@ use std::path::Path;
 use anyhow::Result;
 
 use super::merged::{BaseLine, Standing};
-use super::{Detail, Look, Pulls, Subject, Subjects};
-use crate::catalog::Catalog;
+use super::{Detail, Look, Pulls, Subject, Subjects, Upstream};
+use crate::catalog::{Catalog, is_removed_in};
 use crate::forge::{Pull, PullState, Review};
 use crate::git::{Oid, Worktree};
 use crate::runner::transaction::Open;
@@ -87,7 +87,22 @@ impl Reader<'_> {
         look.subject = if look.team.is_none() { self.known.subjects.of(self.catalog, &worktree)? } else { None };
         self.read_holder(look)?;
         self.read_history(look, head)?;
-        self.read_stage(look, head)
+        self.read_stage(look, head)?;
+        // Only a row with something to do pays for this.
+        if look.facts.ending().is_none() && verdict(&look.facts, self.known.thresholds).fix.is_some() {
+            look.facts.doubt = self.doubt(look, head)?;
+        }
+        Ok(())
+    }
+
+    fn doubt(&self, look: &Look, head: Oid) -> Result<Option<String>> {
+        let context = self.catalog.context;
+        if let Some(subject) = &look.subject
+            && is_removed_in(&context.repo, &subject.loaded.feature.folder, head, self.catalog.base)?
+        {
+            return Ok(Some(format!("its folder was removed from {}", context.base)));
+        }
+        Ok(look.foreign_upstream(self.catalog)?.map(|(_, doubt)| doubt))
     }
 
     /// How far the tool's own workflow has come.
@@ -115,6 +130,10 @@ impl Reader<'_> {
     fn absence(&self, worktree: &Worktree) -> Result<Place> {
         if worktree.path.symlink_metadata().is_ok() {
             return Ok(Place::Unreadable("it is not a valid worktree: its .git file is missing".to_owned()));
+        }
+        if let Some(folder) = worktree.moved_to() {
+            let repair = format!("git worktree repair {}", shell_words::quote(&folder.to_string_lossy()));
+            return Ok(Place::Gone(Some(format!("it was only moved, and `{repair}` follows it"))));
         }
         let home = crate::runner::workspace::home(self.catalog.context)?;
         Ok(Place::Gone(match worktree.is_locked() {
@@ -163,7 +182,12 @@ impl Reader<'_> {
                 pull.head == head || (standing != Standing::OnBase && pull.head.parse().is_ok_and(holds_head));
             pull.state == PullState::Open || is_ours || holds_it
         };
-        let found = branch.and_then(|branch| self.known.pulls.of(branch)).filter(|(pull, _)| is_about_it(pull));
+        // Its commits may be published under another name. With more of them, it is built on that branch.
+        let upstream = Upstream::of(context, &look.worktree).filter(Upstream::is_remote);
+        let tracked = upstream.as_ref().map_or(Ok(None), |upstream| upstream.tip(context))?;
+        let published = upstream.filter(|_| standing != Standing::OnBase && tracked.is_some_and(holds_head));
+        let names = branch.into_iter().chain(published.as_ref().map(|upstream| upstream.branch.as_str()));
+        let found = names.filter_map(|name| self.known.pulls.of(name)).find(|(pull, _)| is_about_it(pull));
         let has_landed = look.subject.as_ref().is_some_and(|subject| matches!(subject.decision, Decision::Done));
         let is_own = standing != Standing::OnBase || checkout.has_made_commits();
         let added = checkout.added_at().filter(|_| !is_own);
@@ -174,11 +198,12 @@ impl Reader<'_> {
         look.facts.has_other_base = found.is_some_and(|(pull, _)| pull.base != context.base);
         look.is_safe_elsewhere = standing != Standing::Unmerged
             || pushed.is_some_and(holds_head)
+            || published.is_some()
             || found.is_some_and(|(pull, _)| pull.state != PullState::Open);
         look.facts.pull = match found {
             Some((pull, checks)) => PullFact::Known(Box::new(pull.clone()), checks.clone()),
             None if self.known.pulls.error.is_some() && branch.is_some() => {
-                PullFact::Unknown { is_pushed: pushed.is_some() || recorded.is_some() }
+                PullFact::Unknown { is_pushed: pushed.is_some() || published.is_some() || recorded.is_some() }
             }
             None => PullFact::None,
         };

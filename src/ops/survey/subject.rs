@@ -29,8 +29,8 @@ pub struct Subjects {
     contexts: Mutex<HashMap<Choices, Context>>,
 }
 
-/// A run's flags, and whether it had `--jobs`.
-type Choices = (Vec<(String, String)>, bool);
+/// A run's flags, whether it had `--jobs`, and whether it was asked how to land.
+type Choices = (Vec<(String, String)>, bool, bool);
 
 pub struct Subject {
     pub loaded: Loaded,
@@ -112,16 +112,17 @@ impl Subjects {
         let (context, Some(loaded)) = (catalog.context, self.find(catalog, worktree)?) else { return Ok(None) };
         let (id, terms) = (loaded.feature.id(), context.store().terms(loaded.feature.id())?);
         let policies = |context: &Context| anyhow::Ok((context.policy_for(id)?, context.policy.land.is_some()));
-        let (policy, has_landing_choice) = match terms.as_ref().filter(|terms| !terms.flags.is_empty()) {
-            Some(terms) => self.on_terms(context, terms, policies)?,
-            None => policies(context)?,
-        };
+        let (policy, has_landing_choice) =
+            match terms.as_ref().filter(|terms| !terms.flags.is_empty() || terms.lands_as_asked) {
+                Some(terms) => self.on_terms(context, terms, policies)?,
+                None => policies(context)?,
+            };
         Ok(Some(Subject { decision: decide(&loaded.feature, &policy), has_landing_choice, loaded, terms }))
     }
 
     fn on_terms<T>(&self, context: &Context, terms: &Terms, read: impl Fn(&Context) -> Result<T>) -> Result<T> {
         let mut contexts = self.contexts.lock().unwrap_or_else(PoisonError::into_inner);
-        read(match contexts.entry((terms.flags.clone(), terms.jobs.is_some())) {
+        read(match contexts.entry((terms.flags.clone(), terms.jobs.is_some(), terms.lands_as_asked)) {
             Entry::Occupied(known) => known.into_mut(),
             Entry::Vacant(new) => new.insert(terms::context_for(context, terms)?),
         })
@@ -165,11 +166,12 @@ impl Subject {
     }
 
     /// Whether the tool has a part in this work. Other work is only shown.
-    pub fn is_adopted(&self) -> bool {
+    pub fn is_adopted(&self, context: &Context) -> Result<bool> {
         let state = self.state();
         let has_steps = state.steps_passed > 0 || state.steps_failed > 0 || state.watched.handoff.is_some();
         // Anyone can push a record that names a branch, so a branch is ours only by our own word.
-        self.terms.is_some() || (has_steps && !self.loaded.feature.folder.is_bare_branch())
+        let is_ours = self.terms.is_some() || (has_steps && !self.loaded.feature.folder.is_bare_branch());
+        Ok(is_ours && !context.is_branch_reused(self.terms.as_ref())?)
     }
 
     /// `has_forge` says that landing would publish, which takes the user's word.

@@ -151,10 +151,13 @@ pub fn adopt(context: &Context, path: &Path, with_changes: bool) -> Result<Ackno
         return Err(failure.into());
     }
     let folder = folder_or_branch(&survey.catalog, &worktree)?;
+    if let Some((doubt, hint)) = survey.looks.first().map_or(Ok(None), |look| survey.foreign_upstream(look))? {
+        fail!(WrongBranch, doubt, hint);
+    }
     let pull = survey.looks.first().and_then(Look::pull).filter(|pull| pull.state == PullState::Open);
     let now = with_changes.then(|| context.repo.checkout(&worktree).snapshot(context.scope(None), None)).transpose()?;
     context.store().write(|transaction| {
-        handoff::take_part(transaction, &folder, &worktree, pull.map(PullRef::try_from).transpose()?)?;
+        handoff::take_part(context, transaction, &folder, &worktree, pull.map(PullRef::try_from).transpose()?)?;
         let kept = now.map(|now| Kept { head_tree: now.head_tree, baseline: now.head_tree, work: now.work });
         kept.map_or(Ok(()), |kept| transaction.set_kept(&worktree, &folder.id, Some(kept)))
     })?;

@@ -68,10 +68,13 @@ pub(super) fn due<'a>(survey: &'a Survey) -> Vec<Chore<'a>> {
     }
     for look in &survey.looks {
         let is_finished = look.ruling.verdict == Verdict::Done || look.facts.place == Place::Gone(None);
-        if look.has_dead_lock && look.facts.place == Place::Linked && is_overdue(look) {
+        let unlocks = look.has_dead_lock && look.facts.place == Place::Linked && is_overdue(look);
+        if unlocks {
             chores.push(Chore::Unlock(look));
         }
-        if is_finished && !look.facts.is_held && worktree::needs_teardown(context, look) {
+        let is_edited = !look.facts.is_clean && !is_overdue(look);
+        let is_in_use = || look.facts.is_held || is_edited || (look.worktree.is_locked() && !unlocks);
+        if is_finished && !is_in_use() && worktree::needs_teardown(context, look) {
             chores.push(Chore::Teardown(look));
         }
         chores.extend(look.due_fix().filter(|fix| !fix.needs_worker()).map(|fix| Chore::Fix(fix, look)));

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use crate::ops::survey::{Look, Subject, Survey};
+use crate::ops::survey::{Look, Survey};
 use crate::ops::worktree;
 use crate::runner::workspace::Inventory;
 use crate::store::Fix;
@@ -24,7 +24,10 @@ fn obstacle(survey: &Survey, look: &Look) -> Result<Option<String>> {
             Some(refusal) => Ok(Some(refusal.message)),
             None => Ok(Inventory::take(survey.context, &look.worktree, look.scan.as_ref())?.at_risk()),
         },
-        Some(fix) if fix.needs_worker() && !look.subject.as_ref().is_some_and(Subject::is_adopted) => {
+        Some(fix)
+            if fix.needs_worker()
+                && !look.subject.as_ref().map_or(Ok(false), |it| it.is_adopted(survey.context))? =>
+        {
             let path = shell_words::quote(&look.worktree.path.to_string_lossy()).into_owned();
             Ok(Some(format!("it is left alone until `git speckit watch adopt {path}`")))
         }

@@ -108,6 +108,7 @@ pub fn remove(context: &Context, path: &Path, discard_large: bool) -> Result<Rem
 }
 
 fn inventory(context: &Context, look: &Look, discard_large: bool) -> Result<Inventory> {
+    look.worktree.require_not_moved()?;
     if look.worktree.is_valid() {
         context.repo.checkout(&look.worktree).require_no_operation()?;
     }

@@ -4,7 +4,7 @@ use anyhow::Result;
 use bstr::{BString, ByteSlice};
 
 use super::Stage;
-use crate::catalog::{Loaded, code_change};
+use crate::catalog::{Loaded, code_change, is_removed_in};
 use crate::error::Code;
 use crate::files::Files;
 use crate::git::Oid;
@@ -67,6 +67,19 @@ impl Session<'_> {
         let (repo, tip) = (&self.context.repo, self.checkout().head_commit()?);
         if repo.is_ancestor(commit, tip)? {
             return Ok(Ok(loaded));
+        }
+        // Whether it is still wanted is no conflict for an agent to settle.
+        if is_removed_in(repo, &self.folder, tip, commit)? {
+            let hint = format!(
+                "`{}` discards it. To land it all the same, merge {name} into its branch and keep the folder.",
+                crate::runner::command_for("clear", self.id())
+            );
+            return Err(self.wait(
+                &loaded.feature,
+                Code::MergeConflict,
+                format!("its folder was removed from {name}"),
+                hint,
+            ));
         }
         let conflicts = self.conflicts_with(commit)?.real;
         let reason = format!("it conflicts with {name} in {}", conflicts.join(", "));

@@ -105,6 +105,8 @@ pub struct Facts {
     pub qa: Qa,
     pub is_handed_off: bool,
     pub laps: u32,
+    /// Why landing it on the base may not be what anyone wants.
+    pub doubt: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -120,6 +122,9 @@ fn rule(verdict: Verdict, fix: Option<Fix>, reason: impl Into<String>) -> Ruling
 
 pub fn verdict(facts: &Facts, thresholds: &Thresholds) -> Ruling {
     let Ruling { verdict, fix, reason } = first_rule(facts, thresholds);
+    if let Some(doubt) = facts.doubt.as_ref().filter(|_| fix.is_some_and(Fix::needs_worker)) {
+        return rule(Verdict::Waiting, None, doubt);
+    }
     match (fix, &facts.pull) {
         (Some(fix), PullFact::Unknown { is_pushed }) if fix == Fix::Remove || (fix.needs_worker() && *is_pushed) => {
             rule(verdict, None, format!("{reason}; the forge could not be asked about it"))

@@ -1,6 +1,7 @@
 //! `watch`, `worktree` and `handoff`, on real worktrees.
 
 mod board;
+mod consent;
 mod dispatch;
 mod live;
 mod pulls;

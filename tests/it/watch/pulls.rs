@@ -221,3 +221,12 @@ fn a_merge_request_on_gitlab_is_repaired_merged_and_cleaned_up() {
     sandbox.speckit(&format!("watch --fix {NOW}")).ok();
     assert!(!path.exists());
 }
+
+#[test]
+fn the_pull_request_of_the_branch_that_is_tracked_is_not_opened_again() {
+    let Some((sandbox, _forge)) = pending() else { return };
+    sandbox.sh(&format!("git worktree add -q ../review -b review --track origin/{BRANCH}"));
+    assert_eq!(expect(&sandbox, &sandbox.root.join("review"), NOW, "waiting")["pr"]["number"], 1);
+    sandbox.speckit("worktree remove ../review").exits(1).says("#1 is open");
+    sandbox.speckit("watch adopt ../review").exits(1).says(&format!("git branch -m review {BRANCH}"));
+}

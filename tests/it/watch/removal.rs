@@ -151,3 +151,31 @@ fn a_submodules_unpushed_commit_keeps_its_worktree() {
     sandbox.speckit("undo").ok();
     assert_eq!(sandbox.read(path.join("lib/f")), "lib\n");
 }
+
+#[test]
+fn a_folder_that_was_only_renamed_keeps_its_entry() {
+    let sandbox = Sandbox::feature();
+    let path = sandbox.worktree(FEATURE);
+    sandbox.speckit("step").ok();
+    for (old, new) in [("repo.worktrees/001-notes", "repo.worktrees/moved"), ("repo.worktrees", "trees")] {
+        sandbox.sh(&format!("mv ../{old} ../{new}"));
+        let row = expect(&sandbox, &path, &format!("--fix {NOW}"), "gone");
+        assert!(row["reason"].as_str().unwrap().contains(new), "{row:#}");
+        sandbox.speckit(&format!("worktree remove {}", path.display())).exits(1).says("git worktree repair");
+        sandbox.speckit("step 001").exits(1).says("git worktree repair");
+        sandbox.sh(&format!("mv ../{new} ../{old}; git -C ../repo.worktrees/001-notes status"));
+    }
+}
+
+#[test]
+fn a_merged_worktree_is_not_torn_down_while_it_is_in_use() {
+    let sandbox = Sandbox::project();
+    sandbox.set("worktreeTeardown", "echo $SPECKIT_BRANCH >>\"$OUT/torn\"");
+    let [edited, _] = ["edited", "locked"].map(|name| by_hand(&sandbox, name, 60));
+    sandbox.sh("git merge -q --no-edit edited locked; git worktree lock ../locked; echo more >>../edited/a.txt");
+    sandbox.speckit("watch --gate").ok();
+    expect(&sandbox, &edited, "--fix", "done");
+    assert!(!sandbox.root.join("torn").exists());
+    sandbox.speckit(&format!("watch --fix {NOW}")).ok();
+    assert_eq!(sandbox.read("../torn"), "edited\n");
+}

@@ -101,3 +101,37 @@ fn what_was_written_beside_killed_workers_outlives_clean_up_and_the_next_run() {
     let attempts = "$(git for-each-ref --format='%(refname)' refs/speckit/local/attempts)";
     assert_eq!(sandbox.sh(&format!("git grep -hE '^(edit|new|b)$' {attempts} | sort | xargs")), "b edit new");
 }
+
+#[test]
+fn the_locks_of_a_git_that_was_killed_in_a_landing_are_named() {
+    let sandbox = Sandbox::feature();
+    sandbox.speckit("run --land none").ok();
+    sandbox.sh("touch -t 200101010000 .git/HEAD.lock .git/refs/heads/main.lock");
+    sandbox.speckit("land --land local").exits(1).says("run `rm ").says("refs/heads/main.lock`");
+    sandbox.speckit("doctor --offline").says("HEAD.lock is").says("main.lock is");
+    sandbox.sh("rm .git/HEAD.lock .git/refs/heads/main.lock");
+    sandbox.speckit("land --land local").ok();
+    assert_eq!(sandbox.sh("git status --porcelain"), "");
+}
+
+#[test]
+fn a_renamed_remote_stops_only_what_needs_it_until_it_is_named() {
+    let sandbox = Sandbox::feature();
+    sandbox.add_remote();
+    sandbox.sh("git speckit sync; git speckit step; git remote rename origin up");
+    sandbox.speckit("status").ok();
+    sandbox.speckit("watch").ok();
+    sandbox.speckit("step").exits(1).says("git config speckit.remote up");
+    sandbox.speckit("doctor").exits(1).says("git config speckit.remote up");
+    sandbox.speckit("sync up").ok();
+    sandbox.speckit("step").ok();
+}
+
+#[test]
+fn nothing_is_called_done_or_verified_too_early() {
+    let sandbox = Sandbox::feature();
+    sandbox.speckit("worktree add 001").ok();
+    sandbox.speckit("verify 001");
+    assert_eq!(sandbox.status(FEATURE)["verified"], false);
+    assert_eq!(sandbox.json("run --all --land none")["reason"], "no other feature is ready");
+}
