@@ -128,6 +128,8 @@ pub enum Code {
     CheckoutInTheWay,
     UncommittedOverlap,
     BaseMoving,
+    BaseRewritten,
+    BaseUnpushed,
     BranchMoved,
 
     // Remotes

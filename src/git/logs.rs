@@ -60,10 +60,11 @@ impl Repo {
         self.reflog(&self.common_dir, &branch_ref(branch)).iter().any(|entry| entry.message.starts_with(&sign))
     }
 
-    /// All that the ref's log says it has pointed at. Those commits may have been pruned since.
-    pub fn former_tips(&self, name: &str) -> std::collections::BTreeSet<Oid> {
+    /// All that the ref's log says it has pointed at, the latest first. Those commits may have been pruned since.
+    pub fn former_tips(&self, name: &str) -> Vec<Oid> {
         let ids = self.reflog(&self.common_dir, name).into_iter().flat_map(|entry| [entry.before, Some(entry.commit)]);
-        ids.flatten().filter(|id| !id.is_null()).collect()
+        let mut seen = std::collections::HashSet::new();
+        ids.flatten().rev().filter(|id| !id.is_null() && seen.insert(*id)).collect()
     }
 
     /// Identifies each entry of the branch's log since it was made, or made anew as by `git checkout -B`.

@@ -101,6 +101,7 @@ impl Repo {
             .arg("--")
             .arg(remote)
             .args(refspecs)
+            .env("LANGUAGE", "en")
             .run_on_network(timeout)?;
         if !end.success() && output.contains(".lock") && self.clear_abandoned_locks() {
             return self.fetch_with(options, remote, refspecs, timeout);
@@ -219,11 +220,15 @@ pub(super) fn check(action: &str, remote: &str, end: End, output: &str, timeout:
         End::Interrupted => "interrupted".to_owned(),
         _ => output.trim().to_owned(),
     };
-    fail!(
-        RemoteFailed,
-        format!("cannot {action} {remote}: {cause}"),
-        format!("Check that `git fetch {remote}` works without asking for a password, then run the command again.")
-    )
+    let remedy = if output.contains("couldn't find remote ref") {
+        format!(
+            "If that branch was renamed, run `git fetch --prune {remote}` and `git remote set-head {remote} --auto`, \
+             and correct speckit.base if it is set"
+        )
+    } else {
+        format!("Check that `git fetch {remote}` works without asking for a password")
+    };
+    fail!(RemoteFailed, format!("cannot {action} {remote}: {cause}"), format!("{remedy}, then run the command again."))
 }
 
 #[cfg(test)]

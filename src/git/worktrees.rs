@@ -74,6 +74,15 @@ impl Worktree {
 }
 
 impl Repo {
+    /// A git command for the user to paste, which acts on `branch`.
+    pub fn git_on(&self, branch: &str, args: &[&str]) -> String {
+        let args = shell_words::join(args);
+        match self.worktrees().unwrap_or_default().iter().find(|it| it.branch.as_deref() == Some(branch)) {
+            Some(worktree) => format!("git -C {} {args}", shell_words::quote(&worktree.path.to_string_lossy())),
+            None => format!("git switch {} && git {args}", shell_words::quote(branch)),
+        }
+    }
+
     /// Every worktree that git knows, the main one first. A bare repository has no main one.
     pub fn worktrees(&self) -> Result<Vec<Worktree>> {
         let mut places = Vec::from_iter(self.main_root()?.map(|path| (path, self.common_dir.clone())));

@@ -52,8 +52,10 @@ pub(super) fn take_part(
     let reopened = folder.is_bare_branch() && (state.progress.landed.is_some() || is_reused);
     if let Some(branch) = worktree.branch.clone().filter(|_| reopened || state.branch != worktree.branch) {
         let path = folder.path.clone();
-        transaction
-            .append(&folder.id, Happened::Started { path, branch, description: None, milestone: None, reopened })?;
+        transaction.append(
+            &folder.id,
+            Happened::Started { path, branch, description: None, milestone: None, reopened, base: None },
+        )?;
     }
     if let Some(pull) = pull.filter(|pull| state.progress.pull.as_ref() != Some(pull)) {
         transaction.append(&folder.id, Happened::PullOpened(pull))?;

@@ -52,7 +52,7 @@ pub fn sync(context: &Context, observer: &dyn Observer, remote: Option<&str>) ->
     let remote = sharing::remote_named(context, remote)?;
     let mut exchange = context.store().exchange(&remote)?;
     exchange.fetch()?;
-    let published = exchange.publish();
+    let published = exchange.publish().and_then(|()| exchange.publish_branches());
     let mut report = Report::of(&remote, &exchange.report);
     drop(exchange);
     CatchUp { context, observer, remote: &remote }.all()?;

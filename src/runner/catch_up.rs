@@ -3,10 +3,10 @@
 use anyhow::Result;
 
 use super::transaction::{Open, forget_details};
-use super::{Notice, Observer, Runner, sharing};
+use super::{Notice, Observer, Runner, Session, sharing};
 use crate::catalog::Context;
 use crate::git::{Oid, Snapshot, Worktree, branch_ref};
-use crate::store::{FEATURES, Remote, SavedKind, State, superseded_ref};
+use crate::store::{FEATURES, Remote, Rewritten, SavedKind, Sides, State, superseded_ref};
 
 pub struct CatchUp<'a> {
     pub context: &'a Context,
@@ -30,7 +30,49 @@ impl Runner<'_> {
     }
 }
 
+impl Session<'_> {
+    /// The same between steps, as a step's push may have found the remote's branch changed. Returns
+    /// whether the local one has moved.
+    pub(super) fn keep_up(&self) -> Result<bool> {
+        let (context, repo) = (self.context, &self.context.repo);
+        let (Some(_), Some(branch)) = (sharing::remote(context)?, &self.worktree.branch) else { return Ok(false) };
+        let theirs = context.remote_branch(branch)?;
+        if theirs.is_none() || theirs == self.store().shared_point(self.id())? {
+            return Ok(false);
+        }
+        let tip = repo.find_branch(branch)?;
+        self.runner.catch_up(self.id())?;
+        Ok(repo.find_branch(branch)? != tip)
+    }
+}
+
 impl CatchUp<'_> {
+    /// Moves the worktree's branch on top of the remote's, where one of the two was rewritten.
+    pub(super) fn after_rewrite(
+        &self,
+        state: &State,
+        sides: &Sides,
+        worktree: &Worktree,
+        is_shared: bool,
+    ) -> Result<()> {
+        let (name, theirs) = (sides.branch.to_owned(), Some(sides.theirs));
+        let branch = Branch { name, tip: sides.ours, theirs, worktree: Some(worktree.clone()) };
+        let combined = self.context.store().combine_branch(state, sides, self.remote)?;
+        self.move_to(&state.feature, &branch, combined, theirs.filter(|_| is_shared))?;
+        self.report_rewrite(&state.feature, sides)
+    }
+
+    /// Keeps the old history, which `undo` alone would hold only until the next step.
+    fn report_rewrite(&self, feature: &str, sides: &Sides) -> Result<()> {
+        if let Rewritten::Theirs(_) = sides.rewritten(&self.context.repo)? {
+            let (Sides { branch, remote, ours, .. }, kept) = (*sides, superseded_ref(feature, sides.ours));
+            self.context.store().write(|transaction| transaction.set(&kept, Some(ours)))?;
+            let warning = format!("{remote}/{branch} was rewritten, and {branch} follows it; the old tip is in {kept}");
+            self.observer.notice(Notice::Warning(warning));
+        }
+        Ok(())
+    }
+
     fn before_work(&self, feature: &str) -> Result<()> {
         let (store, repo) = (self.context.store(), &self.context.repo);
         let state = store.recorded(feature)?.state;
@@ -39,9 +81,13 @@ impl CatchUp<'_> {
             return Ok(());
         };
         let Some(theirs) = branch.theirs else { return Ok(()) };
-        let combined = store.combine_branch(&state, &branch.name, branch.tip, theirs, self.remote)?;
-        if repo.tree_of(combined)? != repo.tree_of(branch.tip)? {
-            self.move_to(feature, &branch, combined, theirs)?;
+        let sides = store.sides(feature, &branch.name, branch.tip, theirs, self.remote)?;
+        let combined = store.combine_branch(&state, &sides, self.remote)?;
+        if repo.tree_of(combined)? != repo.tree_of(branch.tip)?
+            || matches!(sides.rewritten(repo)?, Rewritten::Theirs(_))
+        {
+            self.move_to(feature, &branch, combined, Some(theirs))?;
+            self.report_rewrite(feature, &sides)?;
         } else if repo.is_ancestor(theirs, branch.tip)? {
             store.write(|transaction| transaction.set_shared_point(feature, Some(theirs)))?;
         }
@@ -77,7 +123,7 @@ impl CatchUp<'_> {
                 && !store.live_claims(&state.feature)?.iter().any(|claim| claim.holder.clone == store.clone_id())
                 && branch.worktree.as_ref().map_or(Ok(true), |worktree| self.is_untouched(worktree, theirs))?
             {
-                self.move_to(&state.feature, &branch, theirs, theirs)?;
+                self.move_to(&state.feature, &branch, theirs, Some(theirs))?;
             }
         }
         store.write(|transaction| finished.iter().try_for_each(|feature| transaction.set_shared_point(feature, None)))
@@ -131,7 +177,7 @@ impl CatchUp<'_> {
                 if repo.is_ancestor(void, branch.tip)? {
                     kept = branch.tip;
                 }
-                self.move_to(feature, &branch, target, target)?;
+                self.move_to(feature, &branch, target, Some(target))?;
             }
             None if state.branch.as_ref().map_or(Ok(None), |name| repo.find_branch(name))?.is_some() => return Ok(()),
             None => {}
@@ -148,7 +194,7 @@ impl CatchUp<'_> {
     }
 
     /// Saves what is there first. A step that was left open ends, and the user's own edits stay.
-    fn move_to(&self, feature: &str, branch: &Branch, target: Oid, shared: Oid) -> Result<()> {
+    fn move_to(&self, feature: &str, branch: &Branch, target: Oid, shared: Option<Oid>) -> Result<()> {
         let (store, repo, name) = (self.context.store(), &self.context.repo, branch_ref(&branch.name));
         let Some(worktree) = &branch.worktree else {
             return store.write(|transaction| {
@@ -156,7 +202,7 @@ impl CatchUp<'_> {
                     transaction.set(&superseded_ref(feature, branch.tip), Some(branch.tip))?;
                 }
                 transaction.set(&name, Some(target))?;
-                transaction.set_shared_point(feature, Some(shared))
+                shared.map_or(Ok(()), |_| transaction.set_shared_point(feature, shared))
             });
         };
         let (checkout, open) = (repo.checkout(worktree), Open::find(self.context, worktree)?);
@@ -199,7 +245,7 @@ impl CatchUp<'_> {
         store.write(|transaction| {
             transaction.clear_running(worktree)?;
             transaction.set_kept(worktree, feature, None)?;
-            transaction.set_shared_point(feature, Some(shared))
+            shared.map_or(Ok(()), |_| transaction.set_shared_point(feature, shared))
         })?;
         if open.is_some() || !replaced.is_empty() {
             self.observer.notice(Notice::Warning(format!(

@@ -77,6 +77,7 @@ fn record_start(runner: &Runner, transaction: &mut Transaction, description: &st
         description: Some(description.to_owned()),
         milestone: None,
         reopened: false,
+        base: Some(crate::store::Id(context.base_tip()?)),
     };
     transaction.append(&folder.id, started).map(|_| folder)
 }

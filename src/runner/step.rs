@@ -50,6 +50,7 @@ impl Session<'_> {
     pub fn step(&self) -> Result<Outcome> {
         self.patiently(|| {
             loop {
+                self.keep_up()?;
                 let loaded = self.load_with_inputs()?;
                 let decision = loaded.decide(self.context)?;
                 if matches!(decision, Decision::Wait(Wait::Landing, _)) || decision.step() == Some(Step::Land) {

@@ -40,6 +40,9 @@ pub enum Happened {
         description: Option<String>,
         milestone: Option<String>,
         reopened: bool,
+        /// The commit of the base branch that the work sets out from.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        base: Option<Id>,
     },
     Claimed {
         claim: String,

@@ -46,7 +46,7 @@ pub use setup::{WrittenFile, WrittenSetting};
 pub use size::{Size, bytes_in_words, room_of};
 pub use state::{Awaited, Landing, Progress, Setback, State, Waiting};
 pub use step::Step;
-pub use sync::{Exchange, Exchanged, Remote};
+pub use sync::{Exchange, Exchanged, Lineage, Remote, Rewritten, Sides};
 pub use time::Timestamp;
 pub use transaction::{Transaction, take_has_written};
 pub use watch::{BranchMark, Fix, Handoff, Repair, Terms, Watched};

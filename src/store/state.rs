@@ -16,6 +16,9 @@ pub struct State {
     pub branch: Option<String>,
     pub description: Option<String>,
     pub milestone: Option<String>,
+    /// The commit of the base branch that the work set out from.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub base: Option<super::Id>,
     pub clock: u64,
     pub last_event: Timestamp,
     /// Everything spent, on failed attempts too. Undoing a step gives none of it back.
@@ -41,8 +44,9 @@ impl State {
             self.cost += cost;
         }
         match happened {
-            Happened::Started { path, branch, description, milestone, .. } => {
+            Happened::Started { path, branch, description, milestone, reopened, base } => {
                 self.cleared = false;
+                self.base = base.or(self.base.filter(|_| !reopened));
                 self.path = Some(path.clone());
                 self.branch = Some(branch.clone());
                 self.description = description.clone().or(self.description.take());

@@ -44,6 +44,7 @@ mod real_agents;
 mod recovery;
 mod renumber;
 mod report;
+mod rewrites;
 mod safety;
 mod saved_files;
 mod schemas;

@@ -125,7 +125,8 @@ fn renew_and_start(session: &Session, feature: &Feature) -> Result<()> {
         transaction.renew(feature.id(), &session.held.claim.id, session.context.settings.lease)?;
         if let Some(branch) = session.worktree.branch.clone().filter(|_| feature.state.branch.is_none()) {
             let path = feature.folder.path.clone();
-            let started = Happened::Started { path, branch, description: None, milestone: None, reopened: false };
+            let started =
+                Happened::Started { path, branch, description: None, milestone: None, reopened: false, base: None };
             transaction.append(feature.id(), started)?;
         }
         Ok(())

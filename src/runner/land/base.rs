@@ -21,6 +21,10 @@ impl Session<'_> {
         let follow = || {
             let (fetched, known) = (fetch()?, self.context.base_tip()?);
             let is_ahead = |tip: &Oid| self.context.repo.is_ancestor(known, *tip).unwrap_or(false);
+            if fetched.is_some_and(|tip| !is_ahead(&tip) && !self.context.repo.is_ancestor(tip, known).unwrap_or(true))
+            {
+                anyhow::bail!("it has commits that the remote's lacks; `git pull --rebase` there joins the two");
+            }
             self.advance_base(feature, fetched.filter(is_ahead).unwrap_or(known))
         };
         if let Err(error) = follow() {

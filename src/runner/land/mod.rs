@@ -3,6 +3,7 @@
 mod base;
 mod checks;
 mod description;
+mod inherited;
 mod leftover;
 mod merge;
 mod pull;

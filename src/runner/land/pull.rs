@@ -4,14 +4,16 @@
 use anyhow::Result;
 
 use super::checks::Poll;
+use super::inherited::Bound;
 use super::{Proven, Route, Stage, note_merged, proceed};
 use crate::catalog::Loaded;
 use crate::error::Code;
-use crate::forge::{Pull, PullState};
+use crate::forge::{Method, Pull, PullState};
 use crate::git::Oid;
+use crate::runner::catch_up::CatchUp;
 use crate::runner::transaction::subject;
 use crate::runner::{Outcome, Session, command_for, sharing};
-use crate::store::{Awaited, GateResult, Happened, Id, PullRef, Waiting};
+use crate::store::{Awaited, GateResult, Happened, Id, PullRef, Rewritten, Sides, Step, Waiting};
 use crate::workflow::Feature;
 
 impl Session<'_> {
@@ -64,16 +66,63 @@ impl Session<'_> {
             Some(remote) => context.remote_branch(branch)?.map(|tip| (tip, format!("{}/{branch}", remote.name))),
             None => None,
         };
+        let out =
+            theirs.as_ref().map(|(tip, _)| *tip).filter(|_| self.merge_method().is_ok_and(|it| it == Method::Squash));
         if let Some((theirs, name)) = theirs {
+            if self.follow_rewrite(route, &loaded.feature, branch, theirs)? {
+                loaded = self.load()?;
+                if !matches!(loaded.decide(context)?.step(), Some(Step::Land) | None) {
+                    return self.step().map(Err);
+                }
+            }
             loaded = match self.bring_in(loaded, theirs, &name, true)? {
                 Ok(loaded) => loaded,
                 ended => return Ok(ended),
             };
         }
+        self.require_own_work(&loaded.feature, base, &base_name, Bound::PullRequest { out })?;
         // Once it is open, a new head would restart its checks and may dismiss its reviews.
         let conflicts = self.conflicts_with(base)?;
         let needs_base = !is_open || is_outdated || !conflicts.real.is_empty() || !conflicts.settled.is_empty();
         if needs_base { self.bring_in(loaded, base, &base_name, true) } else { Ok(Ok(loaded)) }
+    }
+
+    /// A merge of the branch's copy would undo a rewrite of either. Returns whether there was one.
+    fn follow_rewrite(&self, route: &Route, feature: &Feature, branch: &str, theirs: Oid) -> Result<bool> {
+        let (context, repo, ours) = (self.context, &self.context.repo, self.checkout().head_commit()?);
+        let (name, is_shared) = (route.source(branch).0, self.has_shared_point_with(route, branch)?);
+        let shared = self.store().shared_point(self.id())?.filter(|_| is_shared);
+        let sides = Sides { branch, remote: &name, ours, theirs, shared }.with_reflogs(repo)?;
+        let rewritten = sides.rewritten(repo)?;
+        if rewritten == Rewritten::Neither {
+            return Ok(false);
+        }
+        let replace = repo.git_on(branch, &["push", "--force-with-lease", &name, &format!("{ours}:{branch}")]);
+        if rewritten == Rewritten::Ours && self.merge_method()? != Method::Squash {
+            let hint = format!(
+                "With this speckit.mergeMethod, the commits that you dropped would reach {}. Run `{replace}`, then run again.",
+                context.base
+            );
+            return Err(sides.diverged("differ, as you rewrote the branch", hint));
+        }
+        let remote = &sharing::remote_named(context, Some(&name))?;
+        let catch_up = CatchUp { context, observer: self.runner.observer, remote };
+        catch_up.after_rewrite(&feature.state, &sides, &self.worktree, is_shared)?;
+        if rewritten == Rewritten::Ours {
+            self.runner.warn(format!(
+                "only the rewritten files of {branch} land, but its old commits stay on {name}; `{replace}` removes them"
+            ));
+        }
+        Ok(true)
+    }
+
+    /// There is one shared point, and with sync on it is about the remote that state is shared through.
+    fn has_shared_point_with(&self, route: &Route, branch: &str) -> Result<bool> {
+        Ok(sharing::remote(self.context)?.is_none_or(|remote| route.source(branch) == (remote.name, None)))
+    }
+
+    fn merge_method(&self) -> Result<Method> {
+        Ok(self.context.settings.values.parsed("mergeMethod")?.unwrap_or_default())
     }
 
     /// Pushes the proven commit, opens a pull request unless one is `open`, and records it.
@@ -89,6 +138,11 @@ impl Session<'_> {
         if open.as_ref().is_none_or(|pull| pull.head != proven.tip) {
             self.confirm_claim(None)?;
             route.push(branch, proven.tip)?;
+        }
+        if self.has_shared_point_with(route, branch)? {
+            let remote = sharing::remote(context)?;
+            self.store()
+                .write(|transaction| transaction.note_pushed(self.id(), branch, proven.tip, remote.as_ref()))?;
         }
         let create = || {
             let title = subject(context, self.id(), "feat", &feature.title(), &[]);
@@ -118,7 +172,7 @@ impl Session<'_> {
         let forge = &route.forge;
         if !pull.queued {
             self.confirm_claim(None)?;
-            forge.merge(pull, self.context.settings.values.parsed("mergeMethod")?.unwrap_or_default())?;
+            forge.merge(pull, self.merge_method()?)?;
         }
         let mut poll = Poll::new();
         loop {

@@ -69,7 +69,7 @@ impl<'a> Route<'a> {
     }
 
     /// The remote that `branch` is pushed to, and its push URL if that is a fork which it does not fetch from.
-    fn source(&self, branch: &str) -> (String, Option<String>) {
+    pub fn source(&self, branch: &str) -> (String, Option<String>) {
         let (remote, repo) = (self.push_remote(Some(branch)), &self.context.repo);
         let fetched = beside(self.context, &self.forge, repo.remote_url(&remote));
         let is_elsewhere = |fork| fetched.is_none_or(|fetched| fetched.repository() != fork);

@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 
+use super::inherited::Bound;
 use super::{Proven, note_merged, proceed, remarks};
 use crate::catalog::Loaded;
 use crate::error::{Code, Failure};
@@ -19,7 +20,7 @@ impl Session<'_> {
     pub(super) fn land_by_squash(&self, mut loaded: Loaded, pushes: bool) -> Result<Outcome> {
         let (context, repo) = (self.context, &self.context.repo);
         // Features take turns, so that none has to run its gates again for another's landing.
-        let _turn = self.store().lock("land")?;
+        let turn = self.store().lock("land")?;
         for _ in 0..MAX_RACES {
             if pushes {
                 context.fetch_branch(&context.base)?;
@@ -31,6 +32,8 @@ impl Session<'_> {
                 }
                 _ => (local, context.base.clone()),
             };
+            let bound = if pushes { Bound::RemoteBase } else { Bound::LocalBase };
+            self.require_own_work(&loaded.feature, base, &name, bound)?;
             loaded = proceed!(self.bring_in(loaded, base, &name, pushes));
             if loaded.feature.merged {
                 return note_merged(context, &loaded);
@@ -38,10 +41,14 @@ impl Session<'_> {
             self.require_submodules_pushed(&loaded.feature, base, !pushes)?;
             let proven = proceed!(self.prove_tip(&loaded.feature));
             self.require_proof(&loaded.feature, &proven)?;
+            if self.keep_up()? {
+                drop(turn);
+                return self.step();
+            }
             let commit = self.squash(&loaded.feature, &proven, base)?;
             match self.confirm_claim(pushes.then_some(commit)) {
                 Err(error) if Failure::is(&error, Code::PushRejected) => continue,
-                confirmed => confirmed?,
+                confirmed => confirmed.map_err(|error| explain_refusal(error, &context.base))?,
             }
             if pushes {
                 self.follow(&loaded.feature, || {
@@ -94,4 +101,14 @@ impl Session<'_> {
         self.write(|transaction| transaction.note_commit(commit, &fields))?;
         Ok(commit)
     }
+}
+
+/// Adds the likely remedy when the remote has declined the push to `base`.
+fn explain_refusal(error: anyhow::Error, base: &str) -> anyhow::Error {
+    let (failure, sign) = (Failure::of(&error), format!(":refs/heads/{base}\t[remote rejected]"));
+    if !failure.message.lines().any(|line| line.contains(&sign) && !line.contains("(atomic ")) {
+        return error;
+    }
+    let hint = format!("If {base} is protected, land through a pull request, with `--land pr`.");
+    Failure { hint, ..failure }.into()
 }

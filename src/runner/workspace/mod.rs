@@ -4,6 +4,7 @@ mod doubts;
 mod inputs;
 mod inventory;
 mod provision;
+mod start;
 mod submodules;
 
 use std::path::PathBuf;
@@ -24,7 +25,7 @@ use crate::error::{Code, Exit, Failure};
 use crate::fail;
 use crate::git::{Worktree, branch_ref, is_valid_branch};
 use crate::spec::layout::Folder;
-use crate::store::{Happened, State, key};
+use crate::store::{Happened, Id, State, key};
 
 /// Starts the folder name of a clean checkout for gates.
 pub const SCRATCH_PREFIX: &str = ".gates-";
@@ -252,12 +253,23 @@ fn ensure_branch(runner: &Runner, loaded: &Loaded, is_checked_out: impl Fn(&str)
     }
     let base = context.base_tip()?;
     // A branch with nothing of its own starts afresh too.
-    let start = match tip {
-        Some(tip) if is_checked_out(&branch) || !repo.is_ancestor(tip, base)? => tip,
-        _ => base,
+    let (start, set_out, has_own_files) = match tip {
+        Some(tip) if is_checked_out(&branch) || !repo.is_ancestor(tip, base)? => {
+            let is_new = reopened || feature.state.base.is_none();
+            (tip, start::of_existing_branch(context, tip)?.filter(|_| is_new), false)
+        }
+        _ => {
+            let start = start::of_new_branch(runner, &feature.folder, &branch)?;
+            (start.tip, Some(start.base), start.tip != start.base)
+        }
     };
+    // The local base's version of those files then conflicts with nothing, if it is merged in later.
+    let imported = has_own_files.then(|| repo.tree_of(base)).transpose()?;
     let theirs = super::sharing::remote(context)?.and(context.remote_branch(&branch)?);
     context.store().write(|transaction| {
+        if reopened || tip.is_none() {
+            transaction.set_shared_point(feature.id(), None)?;
+        }
         // A branch that is made from the remote's follows it, even if no step comes of this.
         if let Some(theirs) = theirs
             && transaction.get(&branch_ref(&branch))?.is_none()
@@ -270,11 +282,18 @@ fn ensure_branch(runner: &Runner, loaded: &Loaded, is_checked_out: impl Fn(&str)
             let (path, milestone) = (feature.folder.path.clone(), runner.options.milestone.clone());
             transaction.append(
                 feature.id(),
-                Happened::Started { path, branch: branch.clone(), description: None, milestone, reopened },
+                Happened::Started {
+                    path,
+                    branch: branch.clone(),
+                    description: None,
+                    milestone,
+                    reopened,
+                    base: set_out.map(Id),
+                },
             )?;
         }
-        if reopened {
-            transaction.amend_memo(feature.id(), |memo| (memo.imported, memo.doubted) = Default::default())?;
+        if reopened || has_own_files {
+            transaction.amend_memo(feature.id(), |memo| (memo.imported, memo.doubted) = (imported, [].into()))?;
         }
         Ok(())
     })?;

@@ -74,7 +74,7 @@ impl Store<'_> {
         Ok(report.set_aside.into_values().collect())
     }
 
-    /// The features with results or claims that the remote does not have yet.
+    /// The features with results, claims or commits that the remote does not have yet.
     pub fn unsynced(&self, remote: &Remote) -> Result<Vec<String>> {
         let ahead = |name: &str| -> Result<Option<(Oid, Option<Oid>)>> {
             let (Some(tip), seen) = (self.repo.find_ref(name)?, self.repo.find_ref(&remote.seen(name))?) else {
@@ -96,6 +96,14 @@ impl Store<'_> {
                     || self.happened_since(seen, tip).map_or(true, |happened| happened.iter().any(is_result)))
             {
                 features.push(self.recorded_at(Some(tip), &events)?.state.feature);
+            }
+        }
+        for (key, _) in self.shared_points()? {
+            if let Ok(recorded) = self.recorded_at(self.repo.find_ref(&format!("{FEATURES}{key}"))?, &key)
+                && !features.contains(&recorded.state.feature)
+                && self.unsent_branch(&recorded.state, remote)?.is_some()
+            {
+                features.push(recorded.state.feature);
             }
         }
         Ok(features)

@@ -7,17 +7,21 @@ mod branch;
 mod claims;
 mod events;
 mod incoming;
+mod inherited;
 mod notes;
 mod outgoing;
 mod peek;
 mod remote;
+mod sides;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use anyhow::Result;
 
+pub use inherited::Lineage;
 pub use remote::Remote;
+pub use sides::{Rewritten, Sides};
 
 use self::incoming::Item;
 use self::outgoing::Parcel;
@@ -41,12 +45,14 @@ pub struct Exchanged {
     pub sent: BTreeSet<String>,
     pub branches: BTreeSet<String>,
     set_aside: BTreeMap<Item, Failure>,
+    /// The features whose branch alone stays here.
+    held_back: BTreeMap<String, Failure>,
 }
 
 impl Exchanged {
     /// Why each thing that could be neither joined nor pushed was left as it is.
     pub fn set_aside(&self) -> impl Iterator<Item = &Failure> {
-        self.set_aside.values()
+        self.set_aside.values().chain(self.held_back.values())
     }
 }
 
@@ -94,13 +100,37 @@ impl<'a> Exchange<'a> {
             let mut notes = vec![NOTES, GATE_NOTES];
             notes.retain(|name| !this.report.set_aside.contains_key(&Item::Notes(name)));
             parcels.push(this.store.parcel_of_notes(remote, &notes, parcels.iter().any(|parcel| parcel.is_mid_run))?);
-            for parcels in parcels.chunks(FEATURES_PER_PUSH) {
-                if !this.push(parcels)? {
-                    return Ok(None);
-                }
-            }
-            Ok(Some(()))
+            Ok(this.push_in_turns(&parcels)?.then_some(()))
         })
+    }
+
+    /// Pushes the features' branches that have changed without a step, as by the user's own commit.
+    pub fn publish_branches(&mut self) -> Result<()> {
+        self.until_accepted(|this, _| {
+            let (store, remote, mut parcels) = (this.store, this.remote, Vec::new());
+            for (key, tip) in store.repo.list_refs(FEATURES)? {
+                let is_set_aside = this.report.set_aside.contains_key(&Item::Feature(key.clone()));
+                let Some(recorded) = store.recorded_at(Some(tip), &key).ok().filter(|_| !is_set_aside) else {
+                    continue;
+                };
+                let Some(branch) = store.unsent_branch(&recorded.state, remote)? else { continue };
+                let mut parcel = Parcel { feature: Some(recorded.state.feature.clone()), ..Parcel::default() };
+                if let Err(error) = store.pack_branch(&recorded.state, branch, remote, &mut parcel) {
+                    parcel.held_back = Some(Failure::of(&error));
+                }
+                parcels.push(parcel);
+            }
+            Ok(this.push_in_turns(&parcels)?.then_some(()))
+        })
+    }
+
+    fn push_in_turns(&mut self, parcels: &[Parcel]) -> Result<bool> {
+        for parcels in parcels.chunks(FEATURES_PER_PUSH) {
+            if !self.push(parcels)? {
+                return Ok(false);
+            }
+        }
+        Ok(true)
     }
 
     /// A write of events and claims that happens on the remote first, and here only if it was accepted
@@ -161,6 +191,7 @@ impl<'a> Exchange<'a> {
         let refs = || parcels.iter().flat_map(|parcel| &parcel.refs);
         let branches = || refs().filter_map(|(name, tip)| Some((name.strip_prefix("refs/heads/")?, *tip)));
         let refspecs: Vec<String> = refs().map(|(name, tip)| format!("{tip}:{}", remote.there(name))).collect();
+        self.report.held_back.extend(parcels.iter().filter_map(|it| it.feature.clone().zip(it.held_back.clone())));
         if refspecs.is_empty() {
             return Ok(true);
         }
@@ -180,7 +211,9 @@ impl<'a> Exchange<'a> {
             }
             Ok(())
         })?;
-        self.report.sent.extend(parcels.iter().filter_map(|parcel| parcel.feature.clone()));
+        self.report.sent.extend(
+            parcels.iter().filter(|parcel| !parcel.refs.is_empty()).filter_map(|parcel| parcel.feature.clone()),
+        );
         self.report.branches.extend(branches().map(|(branch, _)| branch.to_owned()));
         Ok(true)
     }

@@ -3,10 +3,11 @@
 
 use anyhow::Result;
 
-use super::Remote;
+use super::{Lineage, Remote};
+use crate::error::Failure;
 use crate::git::{Oid, branch_ref};
 use crate::store::names::{CLAIMS, FEATURES};
-use crate::store::{Happened, Store, Transaction};
+use crate::store::{Happened, State, Store, Transaction};
 
 /// Refs that the remote takes together or not at all.
 #[derive(Default)]
@@ -19,9 +20,54 @@ pub(super) struct Parcel {
     pub shared_point: Option<Oid>,
     /// A run goes on with the feature and will push again, and no check on the forge reads its notes yet.
     pub is_mid_run: bool,
+    /// Why the feature's branch is not in it.
+    pub held_back: Option<Failure>,
 }
 
 impl Store<'_> {
+    /// Why the branch at `tip` has to stay here, if it would publish commits that it only has from the base.
+    fn why_held_back(&self, state: &State, branch: &str, tip: Oid, remote: &Remote) -> Result<Option<Failure>> {
+        let Some((base, name)) = self.published_base(&remote.name, &remote.base)? else { return Ok(None) };
+        let (repo, folder) = (self.repo, state.path.as_deref().unwrap_or_default());
+        let lineage = Lineage { repo, branch, folder, base, base_name: &name };
+        let (local, out) = (repo.find_branch(&remote.base)?, repo.find_ref(&remote.seen(&branch_ref(branch)))?);
+        let fork = local.map_or(Ok(None), |local| repo.merge_base(local, tip))?;
+        let start = state.base.map(|id| id.0).filter(|start| repo.is_ancestor(*start, tip).unwrap_or(false));
+        for commit in fork.into_iter().chain(start) {
+            let mut commits = lineage.foreign_commits(commit, out)?;
+            // What has landed here went out before, on its own branch.
+            commits.retain(|commit| !self.is_landing(*commit).unwrap_or(false));
+            if commits.is_empty() {
+                continue;
+            }
+            let was_published = repo.former_tips(&format!("refs/remotes/{name}")).contains(&commit);
+            return Ok(Some(match Some(commit) == fork && !was_published {
+                true => lineage.unpushed(&remote.base, commit, &commits)?,
+                false => lineage.rewritten(commit, &lineage.brought_back(commit, tip)?)?,
+            }));
+        }
+        Ok(None)
+    }
+
+    /// Adds the feature's branch to `parcel`.
+    pub(super) fn pack_branch(&self, state: &State, branch: &str, remote: &Remote, parcel: &mut Parcel) -> Result<()> {
+        let is_void = self.void_work(&state.feature)?.is_some();
+        let Some(ours) = self.settled_tip(branch)?.filter(|_| !is_void) else { return Ok(()) };
+        let theirs = self.repo.find_ref(&remote.seen(&branch_ref(branch)))?;
+        let combine =
+            |theirs| self.combine_branch(state, &self.sides(&state.feature, branch, ours, theirs, remote)?, remote);
+        let combined = theirs.map_or(Ok(ours), combine)?;
+        if Some(combined) != theirs {
+            parcel.held_back = self.why_held_back(state, branch, combined, remote)?;
+            if parcel.held_back.is_some() {
+                return Ok(());
+            }
+            parcel.refs.push((branch_ref(branch), combined));
+        }
+        (parcel.feature, parcel.shared_point) = (Some(state.feature.clone()), Some(ours));
+        Ok(())
+    }
+
     /// What happened from `seen` to `tip`.
     pub(super) fn happened_since(&self, seen: Option<Oid>, tip: Oid) -> Result<Vec<Happened>> {
         let links = match seen {
@@ -62,17 +108,9 @@ impl Transaction<'_> {
         let landed = state.progress.landed.as_ref().and_then(|landing| landing.commit);
         let has_arrived = (landed.zip(self.get(&remote.seen(&branch_ref(&remote.base)))?))
             .map_or(Ok(false), |(commit, base)| repo.is_ancestor(commit.0, base))?;
-        if has_arrived
-            || store.void_work(&state.feature)?.is_some()
-            || !store.happened_since(seen, tip)?.iter().any(moves_branch)
-        {
-            return Ok(parcel);
+        if !has_arrived && store.happened_since(seen, tip)?.iter().any(moves_branch) {
+            store.pack_branch(&state, branch, remote, &mut parcel)?;
         }
-        let Some(ours) = store.settled_tip(branch)? else { return Ok(parcel) };
-        let theirs = self.get(&remote.seen(&branch_ref(branch)))?;
-        let combined = theirs.map_or(Ok(ours), |theirs| store.combine_branch(&state, branch, ours, theirs, remote))?;
-        parcel.refs.extend((Some(combined) != theirs).then(|| (branch_ref(branch), combined)));
-        parcel.shared_point = Some(ours);
         Ok(parcel)
     }
 }
