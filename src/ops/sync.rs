@@ -76,7 +76,10 @@ pub fn sync(context: &Context, observer: &dyn Observer, remote: Option<&str>) ->
 pub(super) fn push_of_base(context: &Context) -> Result<Option<String>> {
     let tips = context.repo.find_branch(&context.base)?.zip(context.remote_branch(&context.base)?);
     let Some(((own, theirs), remote)) = tips.zip(context.remote.as_ref()) else { return Ok(None) };
-    Ok((!context.repo.is_ancestor(own, theirs)?).then(|| shell_words::join(["git", "push", remote, &context.base])))
+    // What the remote once had and has dropped is not to be pushed again.
+    let was_there = || context.repo.former_tips(&format!("refs/remotes/{remote}/{}", context.base)).contains(&own);
+    Ok((!context.repo.is_ancestor(own, theirs)? && !was_there())
+        .then(|| shell_words::join(["git", "push", remote, &context.base])))
 }
 
 /// The features that share their number with one of `received`, and the one to renumber. Numbers that

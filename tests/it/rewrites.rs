@@ -122,6 +122,17 @@ fn a_commit_that_the_base_has_dropped_does_not_land_with_the_feature() {
 }
 
 #[test]
+fn a_local_base_that_still_has_a_purged_commit_does_not_spread_it() {
+    let sandbox = Sandbox::feature();
+    sandbox.sh(LEAK);
+    sandbox.add_remote();
+    sandbox.sh("git push -qf origin main~:main");
+    assert!(!sandbox.speckit("sync").ok().stdout.contains("git push"));
+    sandbox.speckit("run --land push").ok();
+    assert!(!has_leak(&sandbox, "--branches"));
+}
+
+#[test]
 fn a_base_that_was_only_reworded_is_no_obstacle() {
     let sandbox = Sandbox::feature();
     sandbox.sh(LEAK);
@@ -141,7 +152,7 @@ fn of_an_unpushed_base_only_the_features_folder_goes_out() {
         sandbox.sh(other_work);
         let ran = sandbox.speckit("run --land push").ok();
         assert_eq!(ran.stderr.contains("(leak)"), other_work == LEAK, "{}", ran.stderr);
-        assert!(!has_leak(sandbox, "--branches"));
+        assert!(!has_leak(sandbox, "--branches") && !ran.stdout.contains("git push"));
         team.remote().sh("git cat-file -e main:specs/001-notes/spec.md");
     }
 }

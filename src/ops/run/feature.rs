@@ -196,13 +196,18 @@ impl Run<'_> {
         match outcome {
             Outcome::Landed { .. } | Outcome::Finished { .. } => {
                 self.has_finished |= !report.steps.is_empty();
-                let is_merged = runner.context.catalog()?.load_alone(folder)?.feature.merged;
+                let feature = runner.context.catalog()?.load_alone(folder)?.feature;
+                let landing = feature.state.progress.landed.as_ref().and_then(|landing| landing.commit);
+                let is_pushed = (landing.zip(runner.context.remote_branch(&runner.context.base)?))
+                    .map_or(Ok(false), |(commit, base)| runner.context.repo.is_ancestor(commit.0, base))?;
                 report.completed.push(folder.id.clone());
                 report.outcome = Ending::FeatureComplete;
-                report.next = match is_merged {
+                report.next = match feature.merged {
                     false => Some(command_for("land", &folder.id)),
                     // Other clones now count it as done, and do not have its code.
-                    true if crate::ops::sync::is_on(runner.context)? => crate::ops::sync::push_of_base(runner.context)?,
+                    true if !is_pushed && crate::ops::sync::is_on(runner.context)? => {
+                        crate::ops::sync::push_of_base(runner.context)?
+                    }
                     true => None,
                 };
                 Ok(true)

@@ -23,7 +23,10 @@ impl Session<'_> {
             let is_ahead = |tip: &Oid| self.context.repo.is_ancestor(known, *tip).unwrap_or(false);
             if fetched.is_some_and(|tip| !is_ahead(&tip) && !self.context.repo.is_ancestor(tip, known).unwrap_or(true))
             {
-                anyhow::bail!("it has commits that the remote's lacks; `git pull --rebase` there joins the two");
+                anyhow::bail!(
+                    "it has commits that the remote's lacks. Run `git pull --rebase` there, and keep the remote's \
+                     version of files that have landed"
+                );
             }
             self.advance_base(feature, fetched.filter(is_ahead).unwrap_or(known))
         };
