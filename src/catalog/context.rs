@@ -159,6 +159,14 @@ impl Context {
         })
     }
 
+    /// This context with the team's settings as `commit` has them, if they change a gate.
+    pub fn with_gates_of(&self, commit: Oid) -> Result<Option<Context>> {
+        let known = &self.settings.values;
+        let values = known.clone().with_team(team_settings(&self.repo, commit)?);
+        let differs = ["gate", "workspace"].iter().any(|group| values.group(group) != known.group(group));
+        Ok(differs.then(|| Context { settings: Settings { values, ..self.settings.clone() }, ..self.clone() }))
+    }
+
     pub fn scope<'a>(&self, folder: Option<&'a str>) -> Scope<'a> {
         Scope { folder, max_file_bytes: self.settings.max_file_bytes, is_leftover }
     }

@@ -5,10 +5,9 @@ use anyhow::Result;
 
 use super::trace::Trace;
 use super::{Catalog, is_finished_at};
-use crate::files::Files;
 use crate::git::{Oid, branch_ref};
 use crate::spec::layout::Folder;
-use crate::spec::tasks::{self, Task, TaskFile};
+use crate::spec::tasks::{Task, TaskFile};
 use crate::store::{Id, Landing, State};
 use crate::workflow::{Docs, TASKS, open_tasks};
 
@@ -62,6 +61,17 @@ impl Landed<'_> {
         Ok(if is_reverted { Fate::Reopened } else { if_there })
     }
 
+    /// Whether another clone made it, and no base branch that this one knows has its work.
+    pub fn is_only_elsewhere(&self, commit: Oid) -> Result<bool> {
+        let (catalog, context) = (self.catalog, self.catalog.context);
+        for tip in [catalog.base].into_iter().chain(catalog.remote_branch(&context.base)?) {
+            if context.repo.is_ancestor(commit, tip)? || self.is_rewritten_in(commit, tip)? {
+                return Ok(false);
+            }
+        }
+        Ok(!self.was_here(commit)?)
+    }
+
     /// Whether the base can have the ticks only from this landing.
     fn trusts_ticks(&self) -> bool {
         !self.state.progress.reopened && !self.state.doubts_base
@@ -72,9 +82,7 @@ impl Landed<'_> {
     }
 
     fn tasks_at(&self, commit: Oid) -> Result<TaskFile> {
-        let repo = &self.catalog.context.repo;
-        let bytes = repo.files(repo.tree_of(commit)?).read(&format!("{}/{TASKS}", self.folder.path))?;
-        Ok(tasks::parse(&bytes.unwrap_or_default()))
+        super::doubts::tasks_at(self.catalog.context, self.folder, commit)
     }
 
     /// Whether this list is finished, but for tasks that were added to those that landed.

@@ -3,14 +3,14 @@
 use anyhow::Result;
 
 use super::landing::{Fate, Landed};
-use super::{Catalog, Context, Place, Source, cached};
+use super::{Catalog, Context, Place, Source, cached, is_finished_at};
 use crate::files::Files;
 use crate::git::{Change, Oid, is_under};
 use crate::spec::docs::depends;
 use crate::spec::layout::{self, Folder, Layout};
 use crate::spec::tasks;
 use crate::spec::text::{fingerprint, markdown};
-use crate::store::{GateResult, Progress, Recorded, Step};
+use crate::store::{GateResult, Progress, Recorded, State, Step};
 use crate::workflow::rules::{PROGRESS_TABLE, is_instructions};
 use crate::workflow::steps::WRAP_UP;
 use crate::workflow::{CodeChange, Decision, Docs, Feature, TASKS, decide, open_tasks};
@@ -23,6 +23,8 @@ pub struct Loaded {
     pub reopens: bool,
     /// Its record still has a landing that the base branch has lost. `feature` is without that.
     pub is_dropped: bool,
+    /// It was reopened and has nothing to show for that, so it is as done as it was.
+    pub(super) is_reopened_in_vain: bool,
 }
 
 impl Loaded {
@@ -102,6 +104,9 @@ pub fn is_all_ticked(layout: Layout, file: &tasks::TaskFile, with_optional: bool
 impl Catalog<'_> {
     pub fn load(&self, folder: &Folder) -> Result<Loaded> {
         let mut loaded = self.load_alone(folder)?;
+        if self.context.policy.wrap_up && loaded.is_reopened_in_vain {
+            (loaded.feature.merged, loaded.feature.state.progress.landed) = (false, None);
+        }
         // Writing up a finished feature is new work, on a new branch.
         if self.context.policy.wrap_up && loaded.feature.merged && !loaded.is_written_up(self.context) {
             (loaded.feature.merged, loaded.reopens) = (false, true);
@@ -171,9 +176,35 @@ impl Catalog<'_> {
                 docs = read(&place)?;
             }
         }
+        let is_reopened_in_vain =
+            !merged && !reopens && !is_dropped && self.adds_nothing(folder, &state, &place, &docs)?;
+        if is_reopened_in_vain {
+            state.progress.landed = state.progress.landed_before.as_deref().cloned();
+        }
         let mut feature = Feature::new(folder.clone(), docs, state);
-        feature.merged = merged;
-        Ok(Loaded { feature, place, reopens, is_dropped })
+        feature.merged = merged || is_reopened_in_vain;
+        Ok(Loaded { feature, place, reopens, is_dropped, is_reopened_in_vain })
+    }
+
+    /// Whether a reopened feature has no task left and no change on its branch, as after a write-up
+    /// that was rejected, and is still done on the base branch.
+    fn adds_nothing(&self, folder: &Folder, state: &State, place: &Place, docs: &Docs) -> Result<bool> {
+        let (context, repo, progress) = (self.context, &self.context.repo, &state.progress);
+        if !progress.reopened
+            || progress.finished.contains_key(&Step::Implement)
+            || !is_all_ticked(folder.layout, &docs.tasks, context.policy.optional_tasks)
+        {
+            return Ok(false);
+        }
+        if let Some((_, tip)) = &place.branch
+            && repo.merge_base(self.base, *tip)?.map(|fork| repo.tree_of(fork)).transpose()?
+                != Some(repo.tree_of(*tip)?)
+        {
+            return Ok(false);
+        }
+        let Some(landing) = &progress.landed_before else { return is_finished_at(context, folder, self.base) };
+        let on_base = Docs::read(self.place_on_base(folder)?.source.files(repo).as_ref(), folder)?;
+        Ok(Landed { catalog: self, folder, state, landing }.fate(&on_base)? == Fate::Holds)
     }
 
     /// Whether all of the feature's tasks are ticked on the base branch. `docs` is its current copy.

@@ -8,6 +8,7 @@ mod landing;
 mod listing;
 mod load;
 mod monorepo;
+mod moved;
 mod namesakes;
 mod needs;
 mod numbers;

@@ -5,12 +5,13 @@ use std::collections::HashSet;
 use anyhow::Result;
 use bstr::ByteSlice;
 
+use super::landing::Landed;
 use super::load::code_between;
 use super::{Context, Loaded, is_finished_at};
 use crate::git::{Change, Leaf, Oid, Repo};
 use crate::inert::command_for;
 use crate::spec::layout::Folder;
-use crate::store::Id;
+use crate::store::{Happened, Id};
 use crate::wording::count;
 
 /// Larger files are compared only as a whole.
@@ -41,7 +42,7 @@ impl Trace {
 }
 
 /// Whether `now` is the changed file, or has at least half of the lines that the change added.
-fn shows(repo: &Repo, change: &Change, now: Option<Leaf>) -> Result<bool> {
+pub(super) fn shows(repo: &Repo, change: &Change, now: Option<Leaf>) -> Result<bool> {
     if now == change.after || now == change.before {
         return Ok(now == change.after);
     }
@@ -57,13 +58,25 @@ fn shows(repo: &Repo, change: &Change, now: Option<Leaf>) -> Result<bool> {
     Ok(!added.is_empty() && added.intersection(&now).count() * 2 >= added.len())
 }
 
+/// The commits from `head` to `tip` whose code the base branch lacks, oldest first.
+pub(super) fn unlanded_commits(context: &Context, folder: &Folder, head: Oid, tip: Oid) -> Result<Vec<Oid>> {
+    let (repo, base, mut commits) = (&context.repo, context.base_tip()?, Vec::new());
+    let own: HashSet<Oid> = repo.commits_since(base, tip)?.into_iter().collect();
+    for id in repo.commits_since(head, tip)?.into_iter().rev().filter(|id| own.contains(id)) {
+        let [parent] = repo.commit(id)?.parents[..] else { continue };
+        let code = Trace::of(context, folder, parent, id, base)?;
+        commits.extend((code.found < code.changes).then_some(id));
+    }
+    Ok(commits)
+}
+
 /// What the branch of a feature that is done holds, and the base branch does not.
 pub struct Stranded {
     pub reason: String,
     /// The command that brings it over.
     pub command: String,
-    /// It is the whole of a finished feature, of which only the ticks have reached the base.
-    pub can_land: bool,
+    /// Where it is the whole of a finished feature: the event after which that can land.
+    pub lands_after: Option<Happened>,
 }
 
 impl Loaded {
@@ -78,6 +91,9 @@ impl Loaded {
     }
 
     pub fn stranded(&self, context: &Context) -> Result<Option<Stranded>> {
+        if let Some(stranded) = self.landed_elsewhere(context)? {
+            return Ok(Some(stranded));
+        }
         let Some((branch, tip)) = self.ticked_without_code(context)? else { return self.made_after_landing(context) };
         let can_land = is_finished_at(context, &self.feature.folder, *tip)?;
         Ok(Some(Stranded {
@@ -86,7 +102,24 @@ impl Loaded {
                 true => command_for("land", self.feature.id()),
                 false => format!("git merge {}", shell_words::quote(branch)),
             },
-            can_land,
+            lands_after: can_land.then_some(Happened::TickedOnBase { commit: Id(context.base_tip()?) }),
+        }))
+    }
+
+    fn landed_elsewhere(&self, context: &Context) -> Result<Option<Stranded>> {
+        let (folder, state) = (&self.feature.folder, &self.feature.state);
+        let Some(landing) = &state.progress.landed else { return Ok(None) };
+        let Some(commit) = landing.commit else { return Ok(None) };
+        let catalog = &context.catalog()?;
+        if !(Landed { catalog, folder, state, landing }).is_only_elsewhere(commit.0)? {
+            return Ok(None);
+        }
+        let tip = catalog.place(folder, state)?.branch.map(|(_, tip)| tip);
+        let can_land = tip.is_some() && !self.is_reopened_in_vain;
+        Ok(Some(Stranded {
+            reason: format!("it landed in another clone, and {} here does not have its work", context.base),
+            command: if can_land { command_for("land", self.feature.id()) } else { "git pull".to_owned() },
+            lands_after: can_land.then_some(Happened::LandingDropped { commit }),
         }))
     }
 
@@ -97,13 +130,8 @@ impl Loaded {
         let Some(tip) = repo.find_branch(branch)?.filter(|tip| *tip != head && repo.has_object(head)) else {
             return Ok(None);
         };
-        let (base, mut commits) = (context.base_tip()?, Vec::new());
-        let own: HashSet<Oid> = repo.commits_since(base, tip)?.into_iter().collect();
-        for id in repo.commits_since(head, tip)?.into_iter().rev().filter(|id| own.contains(id)) {
-            let [parent] = repo.commit(id)?.parents[..] else { continue };
-            let code = Trace::of(context, &self.feature.folder, parent, id, base)?;
-            commits.extend((code.found < code.changes).then(|| Id(id).short()));
-        }
+        let commits = unlanded_commits(context, &self.feature.folder, head, tip)?;
+        let commits: Vec<_> = commits.into_iter().map(|id| Id(id).short()).collect();
         Ok((!commits.is_empty()).then(|| Stranded {
             reason: format!(
                 "it has landed, but {} lacks {} made on {branch} since",
@@ -111,7 +139,7 @@ impl Loaded {
                 count(commits.len(), "commit")
             ),
             command: format!("git cherry-pick {}", commits.join(" ")),
-            can_land: false,
+            lands_after: None,
         }))
     }
 }

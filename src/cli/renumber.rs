@@ -9,7 +9,8 @@ use crate::ui::Ui;
 
 pub const HELP: Help = Help {
     about: "Its folder moves in one commit, and its branch, progress and uncommitted work come along. The old id ends \
-            in every clone. A feature that is on the base branch or has a pull request keeps its number.",
+            in every clone. A feature that is on the base branch or has a pull request keeps its number. If \
+            its folder was renamed on the base branch, it takes that name.",
     examples: &[("End a clash that `sync` has reported", "git speckit renumber 005-search")],
 };
 

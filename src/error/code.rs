@@ -124,6 +124,7 @@ pub enum Code {
 
     // Landing
     LandingNotAsked,
+    FolderMoved,
     MergeConflict,
     CheckoutInTheWay,
     UncommittedOverlap,

@@ -15,7 +15,7 @@ use crate::runner::{Observer, Options, Runner, Session, command_for, sharing, wo
 use crate::spec::layout::{self, Folder};
 use crate::store::{Happened, Id, Kept, Memo, SavedKind, State, Watched};
 
-/// Without `number`, the feature gets the next one that is free.
+/// Without `number`, the feature gets the name that the base branch has given its folder, else the next free number.
 pub fn renumber(
     context: &Context,
     observer: &dyn Observer,
@@ -26,22 +26,26 @@ pub fn renumber(
     let (catalog, runner) = (context.catalog()?, Runner::new(context, observer, Options::default()));
     let loaded = catalog.load_alone(&catalog.find(feature)?)?;
     let old = &loaded.feature.folder;
-    if let Some(why) = catalog.why_number_stays(&loaded)? {
+    let renamed = catalog.renamed_on_base(&loaded)?;
+    let is_followed = |new: &Folder| number.is_none() || number == layout::number(&new.id);
+    if renamed.as_ref().is_some_and(|new| !is_followed(new)) {
+        catalog.require_not_moved(&loaded)?;
+    } else if let Some(why) = catalog.why_number_stays(&loaded)?.filter(|_| renamed.is_none()) {
         let hint = "Renumber the other feature, or go on with both under their full names.";
         fail!(CannotRenumber, format!("{} cannot be renumbered: {why}", old.id), hint);
     }
     let session = Session::open(&runner, old)?;
     session.recover()?;
     session.checkout().require_no_operation()?;
-    let origin = catalog.holder_of_uncommitted(old)?;
+    let origin = catalog.holder_of_uncommitted(old)?.filter(|_| renamed.is_none());
     origin.map(|_| session.load_with_inputs()).transpose()?;
 
     let _lock = context.store().lock("numbers")?;
-    let number = number.map_or_else(|| context.catalog()?.highest_number().map(|highest| highest + 1), Ok)?;
-    require_free(context, number, None)?;
-    let id = format!("{number:03}{}", old.id.trim_start_matches(|c: char| c.is_ascii_digit()));
-    let path = format!("{}{id}", old.path.strip_suffix(&old.id).unwrap_or_default());
-    let change = Move::plan(&session, Folder { id, path, ..old.clone() })?;
+    let (new, number) = match renamed {
+        Some(new) => (new, None),
+        None => numbered(context, old, number).map(|(new, number)| (new, Some(number)))?,
+    };
+    let change = Move::plan(&session, new, loaded.feature.state.progress.pull.is_some())?;
     change.record(number)?;
     change.follow(origin)?;
     Ok(Acknowledgement {
@@ -49,6 +53,14 @@ pub fn renumber(
         next: Some(command_for("run", &change.new.id)),
         feature: change.new.id,
     })
+}
+
+fn numbered(context: &Context, old: &Folder, number: Option<u64>) -> Result<(Folder, u64)> {
+    let number = number.map_or_else(|| context.catalog()?.highest_number().map(|highest| highest + 1), Ok)?;
+    require_free(context, number, None)?;
+    let id = format!("{number:03}{}", old.id.trim_start_matches(|c: char| c.is_ascii_digit()));
+    let path = format!("{}{id}", old.path.strip_suffix(&old.id).unwrap_or_default());
+    Ok((Folder { id, path, ..old.clone() }, number))
 }
 
 fn require_free(context: &Context, number: u64, except: Option<&str>) -> Result<()> {
@@ -73,12 +85,12 @@ struct Move<'a> {
 }
 
 impl<'a> Move<'a> {
-    /// Makes the commit, which no ref has yet.
-    fn plan(session: &'a Session<'a>, new: Folder) -> Result<Move<'a>> {
+    /// Makes the commit, which no ref has yet. A branch that `has_pull` keeps its name, which that goes by.
+    fn plan(session: &'a Session<'a>, new: Folder, has_pull: bool) -> Result<Move<'a>> {
         let (context, before) = (session.context, session.snapshot(None)?);
         let own = before.branch.clone().unwrap_or_default();
         let is_taken = |name: &str| Ok(context.repo.find_branch(name)?.or(context.remote_branch(name)?).is_some());
-        let branch = match own.contains(session.id()) {
+        let branch = match own.contains(session.id()) && !has_pull {
             true => workspace::first_free(&own.replacen(session.id(), &new.id, 1), is_taken)?,
             false => own,
         };
@@ -110,7 +122,8 @@ impl<'a> Move<'a> {
     }
 
     /// The branch comes first, since with sync on it goes to the remote in one push with the events.
-    fn record(&self, number: u64) -> Result<()> {
+    /// `number` is the one that this move takes, and so has to be free.
+    fn record(&self, number: Option<u64>) -> Result<()> {
         let (session, context, name) = (self.session, self.session.context, branch_ref(&self.branch));
         let (earlier, is_shared) = (context.repo.find_ref(&name)?, sharing::remote(context)?.is_some());
         session.write(|transaction| transaction.set(&name, Some(self.commit)))?;
@@ -118,7 +131,7 @@ impl<'a> Move<'a> {
             if is_shared {
                 transaction.take_turn_at_numbering()?;
             }
-            require_free(context, number, Some(&self.new.id))?;
+            number.map(|number| require_free(context, number, Some(&self.new.id))).transpose()?;
             transaction.claims(session.id())?.require(session.id(), &session.held.claim.id)?;
             let mut state = Box::new(State {
                 path: Some(self.new.path.clone()),
@@ -128,6 +141,7 @@ impl<'a> Move<'a> {
             });
             // The gates have not seen the tree with the folder in its new place.
             state.progress.verified_ticks = None;
+            state.progress.waiting = None;
             state.progress.last_commit = state.progress.last_commit.map(|_| Id(self.commit));
             transaction.append(&self.new.id, Happened::Continued { from: session.id().to_owned(), state })?;
             transaction.append(session.id(), Happened::Renumbered { to: self.new.id.clone() }).map(drop)

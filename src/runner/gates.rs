@@ -12,7 +12,7 @@ pub use check::{Check, Checked};
 use super::workspace;
 use crate::catalog::{Context, within};
 use crate::files::{Disk, Files};
-use crate::git::Worktree;
+use crate::git::{Oid, Worktree};
 use crate::process::{self, Job};
 use crate::project::{self, Workspace};
 use crate::store::{Gate, Progress};
@@ -20,9 +20,42 @@ use crate::store::{Gate, Progress};
 /// How much of a failure's output goes into a prompt or a record.
 pub const EXCERPT_LIMIT: usize = 6000;
 
-/// The gates for a tree, by name: as configured, else as the feature has seen them, else as
-/// detected. A gate that is set to nothing is off, unless the feature has seen it.
+/// The gates for a tree. A feature that has merged the base branch in has those that it has gained, too.
 pub fn resolve(context: &Context, feature: Option<(&str, &Progress)>, files: &dyn Files) -> Result<Vec<Gate>> {
+    match feature.and_then(|(_, progress)| progress.last_commit) {
+        Some(last) => resolve_with_base(context, feature, files, context.base_tip()?, last.0),
+        None => as_read(context, feature, files),
+    }
+}
+
+/// Where `tip` has `base`, the gates that `base` sets are added to those that the command read at its
+/// start. They replace none: whoever changed them may be the agent.
+pub fn resolve_with_base(
+    context: &Context,
+    feature: Option<(&str, &Progress)>,
+    files: &dyn Files,
+    base: Oid,
+    tip: Oid,
+) -> Result<Vec<Gate>> {
+    let mut gates = as_read(context, feature, files)?;
+    let Some(newer) = context.with_gates_of(base)? else { return Ok(gates) };
+    if base != tip && !context.repo.is_ancestor(base, tip)? {
+        return Ok(gates);
+    }
+    let apart = |command: &str| format!("(eval {})", shell_words::quote(command));
+    for new in as_read(&newer, feature, files)? {
+        match gates.iter_mut().find(|gate| gate.name == new.name) {
+            Some(gate) if *gate == new || gate.command.ends_with(&apart(&new.command)) => {}
+            Some(gate) => gate.command = format!("{} && {}", apart(&gate.command), apart(&new.command)),
+            None => gates.push(new),
+        }
+    }
+    Ok(gates)
+}
+
+/// By name: as configured, else as the feature has seen them, else as
+/// detected. A gate that is set to nothing is off, unless the feature has seen it.
+fn as_read(context: &Context, feature: Option<(&str, &Progress)>, files: &dyn Files) -> Result<Vec<Gate>> {
     let seen = feature.map(|(id, _)| context.store().memo(id)).transpose()?.unwrap_or_default().gates;
     let is_pinned = feature.is_some_and(|(_, progress)| progress.holds.iter().any(|hold| hold.pins_gates));
     let mut gates: Vec<Gate> =

@@ -171,3 +171,69 @@ fn a_step_cut_short_is_ended_although_another_clone_has_landed_the_feature() {
     assert!(!a.speckit("doctor").stdout.contains("cut short in") && !team.sandbox.is_running("agent"));
     assert_eq!(a.worktree(FEATURE).sh("git status --porcelain"), "");
 }
+
+#[test]
+fn a_landing_that_another_clone_never_pushed_is_not_said_to_be_here_and_can_be_made_again() {
+    for is_pushed in [false, true] {
+        let team = Team::new();
+        let (a, b) = (team.join("a"), team.join("b"));
+        a.speckit("run --land local").ok();
+        b.sync();
+        b.speckit("run 1 --land push").ok().says("main here does not have its work").says("git speckit land 001-notes");
+        if is_pushed {
+            a.sh("git push -q origin main");
+        }
+        b.speckit("land 1 --land push").ok();
+        assert_eq!(team.remote().sh(&format!("git show main:{CODE}")), "T003");
+        assert_eq!(team.remote().sh("git log --oneline --grep ^Spec: main | wc -l").trim(), "1");
+        b.speckit("run 1").ok().says("its work is on main");
+    }
+}
+
+#[test]
+fn gates_that_the_base_gains_run_beside_those_that_the_command_read() {
+    for (name, command, spoil) in
+        [("lint", "test ! -f ugly", "ugly"), ("test", "test ! -f ugly", "ugly"), ("test", "true", "broken")]
+    {
+        let sandbox = Sandbox::feature();
+        sandbox.unset("gate.test");
+        sandbox.sh("git config -f .speckitconfig speckit.gate.test 'test ! -f broken'");
+        sandbox.commit();
+        sandbox.add_remote();
+        sandbox.speckit("run --land none").ok();
+        sandbox.sh(&format!(
+            "git clone -q ../remote.git ../other; cd ../other; touch {spoil}
+             git config -f .speckitconfig speckit.gate.{name} '{command}'; git add -A; git commit -qm gate; git push -q"
+        ));
+        sandbox.agent(&format!("touch tried; [ -f ../tried ] && rm {spoil}; touch ../tried"));
+        sandbox.speckit("run --land push").ok().says(&format!("the gate {name} failed"));
+        assert_eq!(sandbox.calls()[2..], ["fix", "fix"]);
+        assert_eq!(sandbox.sh(&format!("git ls-tree origin/main {spoil}")), "");
+    }
+}
+
+#[test]
+fn a_folder_that_the_base_renames_stops_the_feature_until_renumber_follows() {
+    for (new, is_fetched) in [("002-notes", false), ("001-memos", true)] {
+        let sandbox = Sandbox::feature();
+        sandbox.add_remote();
+        sandbox.speckit(if is_fetched { "step" } else { "run --land none" }).ok();
+        sandbox.sh(&format!(
+            "git clone -q ../remote.git ../other; cd ../other; git mv specs/001-notes specs/{new}
+             echo More. >>specs/{new}/spec.md; git commit -qam rename; git push -q"
+        ));
+        sandbox.sh(if is_fetched { "git pull -q" } else { "true" });
+        sandbox.set("skip", "clarify,research,checklist,analyze,review,feedback,reflect");
+        let calls = sandbox.calls().len();
+        for id in [FEATURE, new] {
+            sandbox.speckit(&format!("run {id} --land push")).exits(3).says("git speckit renumber 001-notes");
+        }
+        sandbox.speckit(&format!("next {new} --claim")).exits(3).says("folder_moved");
+        assert_eq!(sandbox.calls().len(), calls);
+        sandbox.speckit("renumber 001-notes").ok();
+        sandbox.speckit(&format!("run {new} --land push")).ok();
+        assert_eq!(sandbox.calls().iter().filter(|call| call.starts_with("implement")).count(), 2);
+        assert_eq!(sandbox.sh("ls specs; cat src/*-T001.txt src/*-T003.txt"), format!("{new}\nT001\nT003"));
+        assert_eq!(sandbox.json("status")["features"].as_array().unwrap().len(), 1);
+    }
+}

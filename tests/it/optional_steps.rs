@@ -189,3 +189,19 @@ fn complete_writes_up_a_landed_feature_on_a_new_branch() {
     assert_eq!(sandbox.calls()[2..], ["docs", "release", "retro"]);
     assert!(sandbox.read("specs/001-notes/retro.md").contains("# retro"));
 }
+
+#[test]
+fn a_landed_feature_stays_done_until_complete_has_written_something() {
+    let sandbox = Sandbox::feature();
+    sandbox.agent(WRITES_UP);
+    sandbox.speckit("run").ok();
+    sandbox.write("../verdict", "false");
+    sandbox.speckit("complete 1").exits(3).says("not accepted");
+    let status = sandbox.status(FEATURE);
+    assert_eq!((&status["state"], &status["verified"]), (&json!("done"), &json!(true)));
+    sandbox.speckit("run 1").ok().says("its work is on main");
+    sandbox.write("../verdict", "true");
+    sandbox.speckit("complete 1").ok();
+    let status = sandbox.status(FEATURE);
+    assert_eq!((&status["step"], &status["branch"]), (&json!("land"), &json!("feature/001-notes-2")));
+}

@@ -293,3 +293,65 @@ fn a_merge_that_was_forced_off_the_base_lands_in_a_new_pull_request() {
         assert_eq!((forge.pulls().len(), sandbox.sh("head -1 a.txt")), (2, "feature".into()));
     });
 }
+
+/// Commits what `change` does to the remote's base branch, from another clone.
+fn push_from_elsewhere(sandbox: &Sandbox, change: &str) {
+    sandbox.sh(&format!(
+        "git clone -q ../remote.git ../other; cd ../other; {change}; git add -A; git commit -qm other; git push -q"
+    ));
+}
+
+#[test]
+fn work_that_a_merged_pull_request_lacks_lands_in_a_new_one() {
+    let task = r"printf '\n## Phase 9: More\n- [ ] T009 More\n' >>specs/001-notes/tasks.md; git speckit step";
+    for (later, pull) in [(task, "true"), ("true", "git pull -q")] {
+        on_each_forge(|sandbox, forge| {
+            forge.set_review(Review::Awaited);
+            sandbox.speckit("land").exits(3);
+            let by_hand = "echo later >a.txt; git rm -q src/001-notes-T001.txt; git commit -qam later";
+            sandbox.sh_in(&sandbox.worktree(FEATURE), &format!("{later}; {by_hand}"));
+            forge.merge(1, Method::Squash);
+            sandbox.sh(pull);
+            let calls = sandbox.calls().len();
+            sandbox.speckit("run").exits(3).says("#2 awaits review");
+            assert_ne!(sandbox.status(FEATURE)["state"], "done");
+            forge.set_review(Review::Approved);
+            sandbox.speckit("run").ok();
+            assert_eq!((remote_main(sandbox), sandbox.calls().len()), ("later".into(), calls));
+            assert_eq!(sandbox.sh("git diff --stat origin/main feature/001-notes; ls src | grep T001 || true"), "");
+            assert_eq!(sandbox.status(FEATURE)["state"], "done");
+        });
+    }
+}
+
+#[test]
+fn the_gates_see_the_merge_with_a_base_that_has_moved() {
+    for (file, fixes) in [("news", 0), ("broken", 1)] {
+        on_each_forge(|sandbox, forge| {
+            forge.set_review(Review::Awaited);
+            sandbox.speckit("land").exits(3);
+            let head = forge.pulls()[0].head.clone();
+            push_from_elsewhere(sandbox, &format!("touch {file}"));
+            forge.set_review(Review::Approved);
+            sandbox.agent("rm broken");
+            sandbox.speckit("run").ok();
+            assert_eq!((sandbox.calls().len() - 2, forge.pulls()[0].head == head), (fixes, fixes == 0));
+            assert_eq!(sandbox.sh("git ls-tree origin/main broken"), "");
+            assert_eq!(sandbox.status(FEATURE)["verified"], true);
+        });
+    }
+}
+
+#[test]
+fn a_pull_request_goes_on_after_the_base_has_renamed_its_folder() {
+    on_each_forge(|sandbox, forge| {
+        forge.set_review(Review::Awaited);
+        sandbox.speckit("land").exits(3);
+        push_from_elsewhere(sandbox, "git mv specs/001-notes specs/002-notes");
+        forge.set_review(Review::Approved);
+        sandbox.speckit("run 001-notes").exits(3).says("git speckit renumber 001-notes");
+        sandbox.speckit("renumber 001-notes").ok();
+        sandbox.speckit("run 002-notes").ok();
+        assert_eq!((remote_main(sandbox), forge.pulls().len(), sandbox.calls().len()), ("feature".into(), 1, 2));
+    });
+}

@@ -123,6 +123,8 @@ fn claim_next_of(runner: &Runner, loaded: &Loaded) -> Result<next::Report> {
 
 /// Claims the whole feature, and gets its worktree ready for a step.
 fn claim_whole<'a>(runner: &'a Runner<'a>, folder: &Folder) -> Result<(Session<'a>, Loaded)> {
+    let catalog = runner.context.catalog()?;
+    catalog.require_not_moved(&catalog.load_alone(folder)?)?;
     let session = Session::open(runner, folder)?;
     session.recover()?;
     let mut loaded = session.load_with_inputs()?;

@@ -55,6 +55,7 @@ impl Run<'_> {
             Decision::Wait(..) => {}
             Decision::Do(next) => {
                 self.check_limits(runner)?;
+                context.catalog()?.require_not_moved(&loaded)?;
                 runner.preflight(next.work.step, &equipped_checkout(context, &loaded)?)?;
             }
         }

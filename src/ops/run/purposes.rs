@@ -9,7 +9,7 @@ use crate::config::Land;
 use crate::error::Code;
 use crate::ops::{Acknowledgement, intake, sync};
 use crate::runner::{Notice, Observer, Options, blocked, command_for};
-use crate::store::{Happened, Id, Step};
+use crate::store::{Happened, Step};
 use crate::workflow::{Decision, open_tasks};
 
 fn only(feature: &str) -> Target {
@@ -23,10 +23,14 @@ pub fn land(mut context: Context, observer: &dyn Observer, feature: Option<&str>
     context.policy.lands_new = true;
     sync::refresh(&context, observer)?;
     let mut loaded = context.catalog()?.select_one(feature)?;
+    // Another clone's landing may only need fetching.
+    if let Some(Stranded { lands_after: Some(Happened::LandingDropped { .. }), .. }) = loaded.stranded(&context)? {
+        context.fetch_branch(&context.base)?;
+        loaded = context.catalog()?.load(&loaded.feature.folder)?;
+    }
     match loaded.stranded(&context)? {
-        Some(stranded) if stranded.can_land && feature.is_some() => {
-            let ticked = Happened::TickedOnBase { commit: Id(context.base_tip()?) };
-            context.store().write(|transaction| transaction.append(loaded.feature.id(), ticked))?;
+        Some(Stranded { lands_after: Some(event), .. }) if feature.is_some() => {
+            context.store().write(|transaction| transaction.append(loaded.feature.id(), event))?;
             loaded = context.catalog()?.load(&loaded.feature.folder)?;
         }
         Some(Stranded { reason, command, .. }) => {

@@ -4,6 +4,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
+use super::squash::MAX_RACES;
 use super::{Route, Stage};
 use crate::catalog::Loaded;
 use crate::error::Code;
@@ -11,7 +12,7 @@ use crate::files::Files;
 use crate::forge::{Checks, Mergeable, Pull, Review};
 use crate::git::Oid;
 use crate::process::interrupt;
-use crate::runner::{Session, interrupted};
+use crate::runner::{Session, gates, interrupted};
 
 const CI_FILES: [&str; 7] = [
     ".gitlab-ci.yml",
@@ -110,6 +111,7 @@ impl Session<'_> {
     /// Waits until the pull request may be merged at `tip`.
     pub(super) fn await_green(&self, route: &Route, loaded: &Loaded, number: u64, tip: Oid) -> Stage<Pull> {
         let (forge, mut vigil) = (&route.forge, self.vigil(tip)?);
+        let mut proven_bases = Vec::new();
         self.began(format!("waiting for the checks of pull request #{number}"));
         loop {
             let pull = forge.view(number)?;
@@ -125,7 +127,7 @@ impl Session<'_> {
             let is_green = vigil.sees_green(checks.as_ref());
             match pull.mergeable {
                 Mergeable::Conflicting | Mergeable::Behind
-                    if checks.is_some() && self.base_has_moved(route, tip)? =>
+                    if checks.is_some() && self.moved_base(route, tip)?.is_some() =>
                 {
                     return self.land_by_pull_request(route, self.load()?, true).map(Err);
                 }
@@ -135,7 +137,19 @@ impl Session<'_> {
                 _ if !forge.may_merge(&pull)? => {
                     return Err(self.wait_for_merge(&loaded.feature, &pull, "waits for a maintainer to merge it"));
                 }
-                Mergeable::Yes => return Ok(Ok(pull)),
+                Mergeable::Yes => {
+                    let Some(base) = self.moved_base(route, tip)?.filter(|base| !proven_bases.contains(base)) else {
+                        return Ok(Ok(pull));
+                    };
+                    if proven_bases.len() == MAX_RACES {
+                        return stop((Code::BaseMoving, "has a base that moves on whenever the gates run".into()));
+                    } else if !self.merge_would_pass(tip, base)? {
+                        return self.land_by_pull_request(route, self.load()?, true).map(Err);
+                    }
+                    // The pull request and its base may both have changed meanwhile.
+                    proven_bases.push(base);
+                    continue;
+                }
                 Mergeable::Blocked if vigil.is_past_grace() => {
                     return stop((Code::MergeBlocked, "is blocked by the repository's rules".into()));
                 }
@@ -166,8 +180,24 @@ impl Session<'_> {
         Ok(self.context.settings.values.duration("checkGrace")?.unwrap_or(Duration::from_secs(20)))
     }
 
-    fn base_has_moved(&self, route: &Route, tip: Oid) -> Result<bool> {
-        route.fetch_base()?.map_or(Ok(false), |(base, _)| Ok(!self.context.repo.is_ancestor(base, tip)?))
+    /// The base's tip, if it has commits that `tip` lacks.
+    fn moved_base(&self, route: &Route, tip: Oid) -> Result<Option<Oid>> {
+        let Some((base, _)) = route.fetch_base()? else { return Ok(None) };
+        Ok((!self.context.repo.is_ancestor(base, tip)?).then_some(base))
+    }
+
+    /// Runs the gates on what the forge would make of the two. A commit of that would restart checks and reviews.
+    fn merge_would_pass(&self, tip: Oid, base: Oid) -> Result<bool> {
+        let (repo, loaded) = (&self.context.repo, self.load()?);
+        let (merged, progress) = (repo.merge_commits(tip, base)?, &loaded.feature.state.progress);
+        if !merged.conflicts.is_empty() || self.context.catalog()?.moved_by(&loaded, tip, base, "")?.is_some() {
+            return Ok(false);
+        }
+        let files = repo.files(merged.tree);
+        let all = gates::resolve_with_base(self.context, Some((self.id(), progress)), &files, base, base)?;
+        let checked = self.check(merged.tree, &self.snapshot(None)?, &all, progress, false)?;
+        self.write(|transaction| transaction.note_gates(merged.tree, &checked.results))?;
+        Ok(checked.failures.is_empty())
     }
 
     /// Whether the project has CI that would report on a pull request.

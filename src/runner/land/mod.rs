@@ -23,7 +23,7 @@ pub use route::forge;
 
 use super::transaction::tick_summaries;
 use super::{Outcome, Session, blocked, command_for, gates};
-use crate::catalog::{Context, Loaded, Stranded};
+use crate::catalog::{Context, Loaded, Stranded, is_finished_at};
 use crate::config::Land;
 use crate::error::Code;
 use crate::fail;
@@ -140,16 +140,26 @@ impl Session<'_> {
         Ok(if goes_on { Ok(loaded) } else { Err(outcome) })
     }
 
-    /// Runs the gates on the branch's tip. A failure calls for a fix step.
-    fn prove_tip(&self, feature: &Feature) -> Stage<Proven> {
+    /// Runs the gates on the branch's tip. A failure calls for a fix step. `base` is where it is to land.
+    fn prove_tip(&self, feature: &Feature, base: Oid) -> Stage<Proven> {
         let (now, progress) = (self.snapshot(None)?, &feature.state.progress);
-        let all = gates::resolve(self.context, Some((self.id(), progress)), &self.context.repo.files(now.head_tree))?;
+        let files = self.context.repo.files(now.head_tree);
+        let all = gates::resolve_with_base(self.context, Some((self.id(), progress)), &files, base, now.head)?;
+        // The ticks that an earlier pull request brought say nothing of the work that is left.
+        let is_ticked_early =
+            progress.pull.is_some() && !feature.state.doubts_base && is_finished_at(self.context, &self.folder, base)?;
         let checked = self.check(now.head_tree, &now, &all, progress, false)?;
         let ticks = feature.docs.ticks_fingerprint();
         let is_news = progress.last_commit != Some(Id(now.head)) || progress.verified_ticks.as_ref() != Some(&ticks);
         let reason = format!("the gate {} fails on what would land", checked.failed_names());
         let stop = self.write(|transaction| {
             transaction.note_gates(now.head_tree, &checked.results)?;
+            if is_ticked_early && !progress.reopened {
+                transaction.append(self.id(), Happened::TickedOnBase { commit: Id(base) })?;
+            }
+            if all.iter().any(|gate| !progress.gates_seen.contains(&gate.name)) {
+                transaction.amend_memo(self.id(), |memo| memo.gates.clone_from(&all))?;
+            }
             if is_news && !all.is_empty() {
                 transaction.append(
                     self.id(),

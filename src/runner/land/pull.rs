@@ -29,7 +29,7 @@ impl Session<'_> {
         }
         let feature = &loaded.feature;
         self.require_submodules_pushed(feature, self.context.base_tip()?, false)?;
-        let proven = proceed!(self.prove_tip(feature));
+        let proven = proceed!(self.prove_tip(feature, route.fetched_base()?));
         let pull = self.propose(route, feature, branch, open, &proven)?;
         self.require_qa(forge, feature, &pull, proven.tip)?;
         let pull = proceed!(self.await_green(route, &loaded, pull.number, proven.tip));
@@ -233,7 +233,8 @@ impl Session<'_> {
         self.follow(feature, || Ok(route.fetch_base()?.map(|(tip, _)| tip)));
         let commit =
             pull.merge_commit.as_ref().and_then(|commit| commit.parse().ok()).filter(|commit| repo.has_object(*commit));
-        let verified = head == Some(tip) && GateResult::prove(&self.store().gate_results(repo.tree_of(tip)?)?);
+        let landed_tree = repo.tree_of(commit.unwrap_or(tip))?;
+        let verified = head == Some(tip) && GateResult::prove(&self.store().gate_results(landed_tree)?);
         if let Some(commit) = commit.filter(|commit| *commit != tip) {
             let fields = [
                 ("Feature", self.id().to_owned()),

@@ -82,7 +82,13 @@ impl<'a> Route<'a> {
         self.fetch(&self.project, &self.project, &self.context.base)
     }
 
-    /// The same for the copy of `branch` that its pull request shows.
+    /// Its tip as it was last fetched.
+    pub fn fetched_base(&self) -> Result<Oid> {
+        let fetched = self.context.repo.find_ref(&format!("refs/remotes/{}/{}", self.project, self.context.base))?;
+        fetched.map_or_else(|| self.context.base_tip(), Ok)
+    }
+
+    /// Fetches the copy of `branch` that its pull request shows.
     pub fn fetch_branch(&self, branch: &str) -> Result<Option<(Oid, String)>> {
         let (remote, url) = self.source(branch);
         self.fetch(url.as_ref().unwrap_or(&remote), &remote, branch)

@@ -14,7 +14,7 @@ use crate::store::GateResult;
 use crate::workflow::Feature;
 
 /// How often the base may move on while the gates run before the step gives up.
-const MAX_RACES: usize = 20;
+pub(super) const MAX_RACES: usize = 20;
 
 impl Session<'_> {
     pub(super) fn land_by_squash(&self, mut loaded: Loaded, pushes: bool) -> Result<Outcome> {
@@ -39,7 +39,7 @@ impl Session<'_> {
                 return note_merged(context, &loaded);
             }
             self.require_submodules_pushed(&loaded.feature, base, !pushes)?;
-            let proven = proceed!(self.prove_tip(&loaded.feature));
+            let proven = proceed!(self.prove_tip(&loaded.feature, base));
             self.require_proof(&loaded.feature, &proven)?;
             if self.keep_up()? {
                 drop(turn);

@@ -48,6 +48,9 @@ pub struct Progress {
     pub dropped: Option<Id>,
     /// The feature was done once, so ticks on the base branch no longer mean that it is.
     pub reopened: bool,
+    /// The landing from before it was reopened, until there is another.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub landed_before: Option<Box<Landing>>,
     /// For a feature that was started with `new`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub intake: Option<Box<Intake>>,
@@ -197,7 +200,10 @@ impl Progress {
 
     pub(super) fn apply(&mut self, happened: &Happened) {
         match happened {
-            Happened::Started { reopened: true, .. } => *self = Progress::reopened(),
+            Happened::Started { reopened: true, .. } => {
+                let landed_before = self.landed.take().map(Box::new).or(self.landed_before.take());
+                *self = Progress { landed_before, ..Progress::reopened() };
+            }
             Happened::StepStarted { .. } => self.waiting = None,
             Happened::StepPassed(passed) => self.pass(passed),
             Happened::StepFailed(failed) => self.fail(failed),
@@ -229,7 +235,7 @@ impl Progress {
             Happened::PullOpened(pull) => self.pull = Some(pull.clone()),
             Happened::LandingDropped { .. } => self.drop_landing(),
             Happened::Landed { landing, .. } => {
-                self.landed = Some(landing.clone());
+                (self.landed, self.landed_before) = (Some(landing.clone()), None);
                 (self.waiting, self.blocked) = (None, None);
                 self.setbacks.clear();
             }
