@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use git_speckit::store::{Happened, Local};
+use git_speckit::store::{Happened, Local, State, key};
 use serde_json::{Value, json};
 
 use crate::support::sandbox::{FEATURE, Sandbox};
@@ -121,6 +121,40 @@ mod format_1 {
         sandbox.speckit("doctor --offline").ok().says("all readable").says("none missing");
         sandbox.speckit("gc").ok();
         assert_eq!(states(&sandbox, &sandbox.repo), expected);
+    }
+
+    /// Whether `now` has every field of `then`, with the same value.
+    fn has_all_of(now: &Value, then: &Value) -> bool {
+        match (now, then) {
+            (Value::Object(now), Value::Object(then)) => {
+                then.iter().all(|(name, then)| now.get(name).is_some_and(|now| has_all_of(now, then)))
+            }
+            (Value::Array(now), Value::Array(then)) => {
+                now.len() == then.len() && now.iter().zip(then).all(|(now, then)| has_all_of(now, then))
+            }
+            _ => now == then,
+        }
+    }
+
+    /// `events.jsonl` has a record of each type as it was first written. Lines are added, and never changed.
+    #[test]
+    fn every_type_of_event_reads_whole() {
+        let lines = std::fs::read_to_string(format!("{ROOT}/tests/fixtures/format-1/events.jsonl")).unwrap();
+        let (sandbox, mut unseen) = (Sandbox::feature(), Vec::new());
+        types_in(schemars::schema_for!(Happened).as_value(), &mut unseen);
+        for line in lines.lines() {
+            let record: Value = serde_json::from_str(line).unwrap();
+            sandbox.write("../message", format!("event\n\n{line}\n"));
+            let name = format!("refs/speckit/features/{}", key(record["event"]["feature"].as_str().unwrap()));
+            sandbox.sh(&format!("git update-ref {name} $(git commit-tree $(git mktree </dev/null) <../message)"));
+            let shown = sandbox.json("log");
+            sandbox.sh(&format!("git update-ref -d {name}"));
+            assert!(has_all_of(&shown, &record["event"]), "{line} reads as {shown}");
+            let state: State = serde_json::from_value(record["state"].clone()).unwrap();
+            assert!(has_all_of(&json!(state), &record["state"]), "the state of {line}");
+            unseen.retain(|name| record["event"]["type"] != *name);
+        }
+        assert_eq!(unseen, ["void"], "add a record of each new type");
     }
 
     #[test]

@@ -23,7 +23,6 @@ fn write_shim(folder: &Path) {
     }
 }
 
-#[expect(clippy::print_stdout, reason = "this is the agent's output")]
 fn act_as_the_agent(received: &Path) {
     let mut input = Vec::new();
     std::io::stdin().read_to_end(&mut input).unwrap();
