@@ -22,7 +22,7 @@ use page::{Page, Shown};
 const NOT_RUN: &[(&str, &str)] = &[
     ("cargo test", "it is this suite, which .ci/run runs"),
     ("cargo install", "a build takes minutes; .ci/run installs the package and runs its demo"),
-    ("cargo bench", "it takes eight minutes"),
+    ("cargo bench", "it takes ten minutes"),
     (".ci/run", "it runs this suite"),
 ];
 
