@@ -162,8 +162,13 @@ impl Catalog<'_> {
             if reopens {
                 state.progress = Progress::reopened();
             } else if !is_all_ticked(folder.layout, &docs.tasks, false) {
-                // The base branch has not been fetched since, or git ignores the folder.
+                // The base branch here has not caught up, or git ignores the folder.
                 place = self.place(folder, &state)?;
+                let fetched = state.progress.landed.as_ref().and_then(|it| repo.tree_of(it.commit?.0).ok());
+                if let Some(tree) = fetched.filter(|tree| matches!(repo.files(*tree).folder(&folder.path), Ok(Some(_))))
+                {
+                    place.source = Source::Tree(tree);
+                }
                 docs = read(&place)?;
             }
         } else if !state.progress.reopened

@@ -88,6 +88,11 @@ impl Checkout<'_> {
         Oid::from_hex(std::fs::read(self.worktree.git_dir.join("MERGE_HEAD")).ok()?.lines().next()?).ok()
     }
 
+    /// How many commits were made here, on any branch, as far as HEAD's log goes back.
+    pub fn commits_made(&self) -> usize {
+        self.repo.reflog(&self.worktree.git_dir, "HEAD").iter().filter(|it| it.message.starts_with("commit")).count()
+    }
+
     /// Since HEAD was last at `start`.
     pub fn route_since(&self, start: Oid) -> Route {
         let log = self.repo.reflog(&self.worktree.git_dir, "HEAD");

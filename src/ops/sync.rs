@@ -73,13 +73,21 @@ pub fn sync(context: &Context, observer: &dyn Observer, remote: Option<&str>) ->
 }
 
 /// The command that shares a local landing, if the base branch is ahead of the remote's as last fetched.
+/// If it is behind as well, that is the pull which has to come first.
 pub(super) fn push_of_base(context: &Context) -> Result<Option<String>> {
     let tips = context.repo.find_branch(&context.base)?.zip(context.remote_branch(&context.base)?);
     let Some(((own, theirs), remote)) = tips.zip(context.remote.as_ref()) else { return Ok(None) };
     // What the remote once had and has dropped is not to be pushed again.
     let was_there = || context.repo.former_tips(&format!("refs/remotes/{remote}/{}", context.base)).contains(&own);
-    Ok((!context.repo.is_ancestor(own, theirs)? && !was_there())
-        .then(|| shell_words::join(["git", "push", remote, &context.base])))
+    if context.repo.is_ancestor(own, theirs)? || was_there() {
+        return Ok(None);
+    }
+    if context.repo.is_ancestor(theirs, own)? {
+        return Ok(Some(shell_words::join(["git", "push", remote, &context.base])));
+    }
+    let checkout = context.repo.worktrees()?.into_iter().find(|it| it.branch.as_ref() == Some(&context.base));
+    let pull = |path: &str| shell_words::join(["git", "-C", path, "pull", "--rebase", remote, &context.base]);
+    Ok(checkout.map(|checkout| pull(&super::shown(&checkout.path))))
 }
 
 /// The features that share their number with one of `received`, and the one to renumber. Numbers that

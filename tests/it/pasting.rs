@@ -94,3 +94,16 @@ fn with_sync_on_a_local_landing_names_its_push() {
     sandbox.sh("git push -q origin main");
     sandbox.speckit("sync").ok().says("In sync");
 }
+
+#[test]
+fn a_base_that_has_diverged_is_pulled_first_and_its_landed_tasks_are_counted() {
+    let sandbox = Sandbox::feature();
+    sandbox.add_remote();
+    sandbox
+        .sh("git speckit sync; git speckit step; git commit -q --allow-empty -m mine; git clone -q ../remote.git ../b");
+    sandbox.sh("git -C ../b speckit sync; git -C ../b speckit run --land push");
+    let next = sandbox.json("sync")["next"].take();
+    assert_eq!(sandbox.status(FEATURE)["tasks"]["done"], 3);
+    sandbox.sh(next.as_str().unwrap());
+    sandbox.speckit("sync").ok().ends_with("Next: git push origin main");
+}

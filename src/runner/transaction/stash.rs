@@ -21,12 +21,13 @@ impl Session<'_> {
                     format!("the changes of your stash entry {} are among those of {}", entry.short(), attempt.work);
                 self.runner.warn(format!("{reason}; the feature does not merge until you approve that"));
                 self.record(Happened::Held(hold(reason, attempt.clock, false)))?;
-            } else if !is_gone || self.is_with_the_user(attempt, *entry)? {
+            } else if !is_gone || self.is_with_the_user(attempt, *entry, now)? {
                 continue;
             }
             has_news = true;
-            if is_gone {
-                let name = superseded_ref(self.id(), entry.0);
+            let name = superseded_ref(self.id(), entry.0);
+            // Another worker may have seen it go.
+            if is_gone && self.context.repo.find_ref(&name)?.is_none() {
                 self.store().write(|transaction| transaction.set(&name, Some(entry.0)))?;
                 self.runner.warn(format!(
                     "a stash entry went away during {}. If that was not you, `git stash store {name}` brings it back",
@@ -53,7 +54,14 @@ impl Session<'_> {
             && !self.is_applied(entry, &self.context.repo.files(attempt.start.0))?)
     }
 
-    fn is_with_the_user(&self, attempt: &Attempt, entry: Id) -> Result<bool> {
+    /// Whether its changes are in the user's checkout, or in the newest of the entries that there are `now`.
+    fn is_with_the_user(&self, attempt: &Attempt, entry: Id, now: &[Id]) -> Result<bool> {
+        let repo = &self.context.repo;
+        if let Some(newest) = now.last()
+            && self.is_applied(entry, &repo.files(repo.tree_of(newest.0)?))?
+        {
+            return Ok(true);
+        }
         self.origin_of(attempt)?.map_or(Ok(false), |origin| self.is_applied(entry, &Disk(origin.path)))
     }
 

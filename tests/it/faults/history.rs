@@ -137,16 +137,25 @@ fn an_edit_in_the_main_checkout_that_the_agent_overwrites_is_saved() {
     sandbox.sh("echo mine >>a.txt; echo mine >notes.txt");
     sandbox.agent(r#"build; echo agent >"$OUT/repo/a.txt"; echo more >>"$OUT/repo/notes.txt""#);
     let said = sandbox.speckit("step").ok().says("changes to a.txt in").stderr;
-    let remedy = said.split('`').find(|it| it.starts_with("git restore")).unwrap();
-    assert_eq!(sandbox.sh(&format!("{}; tail -1 a.txt", remedy.replace("PATH", "a.txt"))), "mine");
+    let remedy = said.split('`').find(|it| it.starts_with("git -C")).unwrap();
+    assert_eq!(sandbox.sh(&format!("{remedy}; tail -1 a.txt")), "mine");
 }
 
 #[test]
-fn the_user_may_take_their_own_stash_and_go_on_editing() {
-    let sandbox = Sandbox::feature();
-    sandbox.sh("echo stashed >>a.txt; git stash -q; echo mine >notes.txt");
-    sandbox.agent(r#"build; cd "$OUT/repo"; git stash pop; echo more >>notes.txt"#);
-    assert!(!sandbox.speckit("step").ok().stderr.contains("warning"));
+fn the_user_may_go_on_working_in_the_main_checkout() {
+    for doing in [
+        "git stash pop; echo more >>b.txt",
+        "git stash pop; echo more >>a.txt; git stash",
+        "git stash",
+        "replace b.txt s/mine/better/",
+        "git switch -qc side; git commit -qam mine; git switch -q main",
+    ] {
+        let sandbox = Sandbox::feature();
+        sandbox.sh("seq 5 >b.txt; git add .; git commit -qm more");
+        sandbox.sh("echo stashed >>a.txt; git stash -q; echo mine >>b.txt");
+        sandbox.agent(&format!(r#"build; cd "$OUT/repo"; {doing}"#));
+        assert!(!sandbox.speckit("step").ok().stderr.contains("warning"), "{doing}");
+    }
 }
 
 #[test]
