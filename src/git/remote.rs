@@ -78,8 +78,8 @@ impl Repo {
     pub fn mirror(&self, remote: &str, refspecs: &[String], timeout: Duration) -> Result<()> {
         let tracking = format!("--refmap=+refs/heads/*:refs/remotes/{remote}/*");
         match self.fetch_with(&["--prune", "--no-prune-tags", &tracking], remote, refspecs, timeout) {
-            // One of those can be in another's way, as a deleted `fix` is for `fix/a`.
-            Err(error) if error.to_string().contains("refs/remotes/") => {
+            // One of those can be in another's way, as a deleted `fix` is for `fix/a`. Only older gits name the ref.
+            Err(error) if ["refs/remotes/", "git remote prune"].iter().any(|it| error.to_string().contains(it)) => {
                 self.fetch_with(&["--prune", "--no-prune-tags"], remote, refspecs, timeout)
             }
             fetched => fetched,
