@@ -3,7 +3,6 @@
 use std::collections::HashSet;
 
 use anyhow::Result;
-use bstr::ByteSlice;
 
 use super::landing::Landed;
 use super::load::code_between;
@@ -11,6 +10,7 @@ use super::{Context, Loaded, is_finished_at};
 use crate::git::{Change, Leaf, Oid, Repo};
 use crate::inert::command_for;
 use crate::spec::layout::Folder;
+use crate::spec::likeness::keeps_added_lines;
 use crate::store::{Happened, Id};
 use crate::wording::count;
 
@@ -50,12 +50,7 @@ pub(super) fn shows(repo: &Repo, change: &Change, now: Option<Leaf>) -> Result<b
         Some(leaf) if repo.object_size(leaf.id)?.is_some_and(|size| size <= MAX_BYTES) => repo.blob(leaf.id),
         _ => Ok(Vec::new()),
     };
-    let texts = [text(change.before)?, text(change.after)?, text(now)?];
-    let [before, after, now] = texts
-        .each_ref()
-        .map(|text| text.lines().map(|line| line.trim()).filter(|it| !it.is_empty()).collect::<HashSet<_>>());
-    let added = &after - &before;
-    Ok(!added.is_empty() && added.intersection(&now).count() * 2 >= added.len())
+    Ok(keeps_added_lines(&text(change.before)?, &text(change.after)?, &text(now)?))
 }
 
 /// The commits from `head` to `tip` whose code the base branch lacks, oldest first.

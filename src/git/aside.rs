@@ -22,7 +22,7 @@ impl Checkout<'_> {
         }
         // A partial clone lacks the files that a sparse checkout leaves out.
         if let Ok(patterns) = std::fs::read(self.worktree.git_dir.join("info/sparse-checkout"))
-            && self.git(&["config", "--type=bool", "core.sparseCheckout"]).output()?.stdout.starts_with(b"true")
+            && self.is_sparse()?
         {
             std::fs::create_dir_all(git_dir.join("info"))?;
             std::fs::write(git_dir.join("info/sparse-checkout"), patterns)?;

@@ -4,6 +4,7 @@
 pub mod docs;
 mod heading;
 pub mod layout;
+pub mod likeness;
 pub mod tasks;
 pub mod text;
 mod visible;

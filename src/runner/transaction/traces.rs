@@ -1,12 +1,10 @@
 //! Whether a change can still be seen in files that may have been edited further since.
 
-use std::collections::HashSet;
-
 use anyhow::Result;
-use bstr::ByteSlice;
 
 use crate::files::Files;
 use crate::git::{Change, Leaf, Repo};
+use crate::spec::likeness::keeps_added_lines;
 
 /// Whether `files` have the changed file as it became, or at least half of the lines that it gained.
 pub(super) fn shows(repo: &Repo, files: &dyn Files, change: &Change) -> Result<bool> {
@@ -14,10 +12,5 @@ pub(super) fn shows(repo: &Repo, files: &dyn Files, change: &Change) -> Result<b
     let (now, after) = (files.read(&change.name()).ok().flatten(), content(change.after)?);
     let (Some(now), Some(after)) = (&now, &after) else { return Ok(now == after) };
     let before = content(change.before)?.unwrap_or_default();
-    let gained = &lines(after) - &lines(&before);
-    Ok(now == after || (!gained.is_empty() && gained.intersection(&lines(now)).count() * 2 >= gained.len()))
-}
-
-fn lines(text: &[u8]) -> HashSet<&[u8]> {
-    text.lines().map(|line| line.trim()).filter(|line| !line.is_empty()).collect()
+    Ok(now == after || keeps_added_lines(&before, after, now))
 }
